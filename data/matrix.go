@@ -1,0 +1,48 @@
+package data
+
+import "github.com/laconic-ml/laconic/internal/kernel"
+
+// Matrix is a list of row blocks. It is not changed once built, so goroutines can share it.
+type Matrix struct {
+	Rows, Cols int
+	Blocks     []Block
+}
+
+// Block stores consecutive rows in the smallest layout that keeps their values.
+//
+// A block is dense if Start is nil: row i holds columns 0 to Width-1, at positions i*Width onward.
+// Otherwise row i is at positions Start[i] to Start[i+1]-1, and Index gives each position's column,
+// rising within a row. Values come from Decimals or Floats, whichever is not nil; a sparse block with
+// neither holds only ones.
+type Block struct {
+	Rows     int
+	Width    int
+	Start    []uint32
+	Index    []uint32
+	Decimals []kernel.Decimal
+	Floats   []float64
+}
+
+// Dense reports whether the block stores every column of its rows.
+func (b *Block) Dense() bool { return b.Start == nil }
+
+// Position returns where row i starts; Position(Rows) is the number of stored values.
+func (b *Block) Position(i int) int {
+	if b.Dense() {
+		return i * b.Width
+	}
+	return int(b.Start[i])
+}
+
+// Values returns the values at positions lo to hi-1, or nil if they are all ones. Packed values
+// are written to scratch, which must be long enough. The result must not be changed.
+func (b *Block) Values(lo, hi int, scratch []float64) []float64 {
+	switch {
+	case b.Floats != nil:
+		return b.Floats[lo:hi]
+	case b.Decimals != nil:
+		kernel.Unpack(scratch, b.Decimals[lo:hi])
+		return scratch[:hi-lo]
+	}
+	return nil
+}

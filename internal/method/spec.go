@@ -1,0 +1,68 @@
+package method
+
+import (
+	"time"
+
+	"github.com/laconic-ml/laconic/objective"
+)
+
+// Spec is a training job, with all defaults filled in. The root and every worker hold the same one.
+type Spec struct {
+	// Loss names the loss; Epsilon and HuberDelta are the parameters of those that have one.
+	Loss                string
+	Epsilon, HuberDelta float64
+	// L2 and L1 weigh the penalties. If C is positive, L2 is 1/(C n) instead.
+	L2, L1, C float64
+	Intercept bool
+	// Standardize applies the penalties to the weights of columns scaled to unit variance.
+	Standardize bool
+
+	// Features counts the columns, and Classes the classes: 0 for regression.
+	Features, Classes int
+	// Positive is the positive class, if there are two.
+	Positive int
+	// ClassWeights multiplies the weight of each class's rows, or is nil. Balanced chooses them so
+	// that all classes weigh the same.
+	ClassWeights []float64
+	Balanced     bool
+
+	Tol float64
+	// MaxRounds is 0 for no limit.
+	MaxRounds int
+	Seed      uint64
+
+	// Workers is 0 on one machine.
+	Workers int
+	// Method and Codec are names, or "auto".
+	Method, Codec string
+	// Bits and LocalSteps are 0 for automatic.
+	Bits       float64
+	LocalSteps int
+	// Step fixes a first-order method's step, if positive. TheoryStep uses the guaranteed one.
+	Step       float64
+	TheoryStep bool
+	// Bandwidth, in bits a second, and RoundTrip describe the link, if it is known.
+	Bandwidth float64
+	RoundTrip time.Duration
+}
+
+// Outputs returns the number of scores that the model gives a row.
+func (s *Spec) Outputs() int {
+	if s.Classes > 2 {
+		return s.Classes
+	}
+	return 1
+}
+
+// Outcome is the best model of a run.
+type Outcome struct {
+	objective.Progress
+	Status objective.Status
+	// Weights has Outputs values for each feature, and then the Outputs intercepts.
+	Weights []float64
+	// Rows is the number of rows over all workers, and N the sum of their weights.
+	Rows int64
+	N    float64
+	// L2 is the penalty that was used.
+	L2 float64
+}
