@@ -24,8 +24,9 @@ func NewDecimal(mantissa int32, places int) Decimal {
 func (d Decimal) Float() float64 { return float64(d>>4) * tenths[d&15] }
 
 // Unpack writes the value of each src[i] to dst[i].
-func Unpack(dst []float64, src []Decimal) {
-	dst = dst[:len(src)]
+func Unpack(dst []float64, src []Decimal) { unpack(dst[:len(src)], src) }
+
+func unpackPortable(dst []float64, src []Decimal) {
 	for i, d := range src {
 		dst[i] = d.Float()
 	}

@@ -1,0 +1,65 @@
+package kernel
+
+import "math"
+
+//go:generate go run -C _generate ./train -out ../train_amd64.s -stubs ../train_stubs_amd64.go -pkg kernel
+
+// Dot returns the inner product of x with the first len(x) values of y.
+func Dot(x, y []float64) float64 { return dot(x, y[:len(x)]) }
+
+// Axpy adds a*x to the first len(x) values of y.
+func Axpy(a float64, x, y []float64) { axpy(a, x, y[:len(x)]) }
+
+// Exp replaces each x by its exponential, after clamping it to [-600, 700] so that the result is
+// finite and products with it do not become subnormal.
+func Exp(x []float64) { exp(x) }
+
+// Log replaces each x, which must be positive, normal and finite, by its logarithm.
+func Log(x []float64) { log(x) }
+
+// Moments adds weight*x to sum, weight*x*x to square, and 1 to count wherever x is not zero.
+// (A subnormal x counts for less.)
+func Moments(weight float64, x, count, sum, square []float64) {
+	moments(weight, x, count[:len(x)], sum[:len(x)], square[:len(x)])
+}
+
+func momentsPortable(weight float64, x, count, sum, square []float64) {
+	for i, v := range x {
+		count[i] += min(1, math.Abs(v)*math.MaxFloat64)
+		sum[i] += weight * v
+		square[i] += weight * v * v
+	}
+}
+
+func dotPortable(x, y []float64) float64 {
+	var s0, s1, s2, s3 float64
+	for ; len(x) >= 4 && len(y) >= 4; x, y = x[4:], y[4:] {
+		s0 += x[0] * y[0]
+		s1 += x[1] * y[1]
+		s2 += x[2] * y[2]
+		s3 += x[3] * y[3]
+	}
+	for i, v := range x {
+		s0 += v * y[i]
+	}
+	return (s0 + s1) + (s2 + s3)
+}
+
+func axpyPortable(a float64, x, y []float64) {
+	y = y[:len(x)]
+	for i, v := range x {
+		y[i] += a * v
+	}
+}
+
+func expPortable(x []float64) {
+	for i, v := range x {
+		x[i] = math.Exp(min(max(v, -600), 700))
+	}
+}
+
+func logPortable(x []float64) {
+	for i, v := range x {
+		x[i] = math.Log(v)
+	}
+}

@@ -1,0 +1,113 @@
+//go:build !noasm
+
+package kernel
+
+import (
+	"unsafe"
+
+	"golang.org/x/sys/cpu"
+)
+
+// The instruction sets in use. GODEBUG=cpu.avx512f=off or cpu.avx2=off turns them off.
+var (
+	useAVX2   = cpu.X86.HasAVX2 && cpu.X86.HasFMA && cpu.X86.HasBMI2
+	useAVX512 = useAVX2 && cpu.X86.HasAVX512F && cpu.X86.HasAVX512DQ && cpu.X86.HasAVX512VL
+)
+
+// Prefetch asks for s to be brought into the cache.
+func Prefetch[T any](s []T) {
+	prefetch((*byte)(unsafe.Pointer(unsafe.SliceData(s))), len(s)*int(unsafe.Sizeof(s[0])))
+}
+
+func unpack(dst []float64, src []Decimal) {
+	switch first := (*int32)(unsafe.SliceData(src)); {
+	case useAVX512:
+		unpackAVX512(dst, first, &tenths)
+	case useAVX2:
+		unpackAVX2(dst, first, &tenths)
+	default:
+		unpackPortable(dst, src)
+	}
+}
+
+func dot(x, y []float64) float64 {
+	switch {
+	case useAVX512:
+		return dotAVX512(x, y)
+	case useAVX2:
+		return dotAVX2(x, y)
+	}
+	return dotPortable(x, y)
+}
+
+func axpy(a float64, x, y []float64) {
+	switch {
+	case useAVX512:
+		axpyAVX512(a, x, y)
+	case useAVX2:
+		axpyAVX2(a, x, y)
+	default:
+		axpyPortable(a, x, y)
+	}
+}
+
+func exp(x []float64) { widest(expAVX512, expAVX2, expPortable)(x) }
+func log(x []float64) { widest(logAVX512, logAVX2, logPortable)(x) }
+
+func moments(weight float64, x, count, sum, square []float64) {
+	widest(momentsAVX512, momentsAVX2, momentsPortable)(weight, x, count, sum, square)
+}
+
+// sparseRows gathers or scatters, and reports whether it could.
+func sparseRows(gather bool, z []float64, index []uint32, values, w []float64) bool {
+	if !useAVX2 || len(index) == 0 {
+		return false
+	}
+	highest := uint32(0)
+	for _, j := range index {
+		highest = max(highest, j)
+	}
+	_, _ = values[len(index)-1], w[(int(highest)+1)*len(z)-1]
+	kernel := widest(scatterRowsAVX512, scatterRowsAVX2, nil)
+	if gather {
+		kernel = widest(gatherRowsAVX512, gatherRowsAVX2, nil)
+	}
+	for j := 0; j+Lanes <= len(z); j += Lanes {
+		kernel(&z[j], index, &values[0], &w[j], len(z))
+	}
+	return true
+}
+
+func widest[F any](avx512, avx2, portable F) F {
+	switch {
+	case useAVX512:
+		return avx512
+	case useAVX2:
+		return avx2
+	}
+	return portable
+}
+
+// mulAddTiles does MulAdd's work for as many rows as fill whole tiles, and returns their number.
+func mulAddTiles(c []float64, cRow int, a Strided, b []float64, bRow, m, n, k int) int {
+	if !useAVX2 {
+		return 0
+	}
+	height := widest(8, 4, 0)
+	m -= m % height
+	for j, width := 0, 0; j < n; j += width {
+		tile := tile4x8AVX2
+		switch width = 8; {
+		case useAVX512 && n-j >= 24:
+			tile, width = tile8x24AVX512, 24
+		case useAVX512 && n-j == 16:
+			tile, width = tile8x16AVX512, 16
+		case useAVX512:
+			tile = tile8x8AVX512
+		}
+		for i := 0; i < m; i += height {
+			tile(&c[i*cRow+j], 8*cRow, &a.Data[i*a.Row], 8*a.Row, 8*a.Col, &b[j], 8*bRow, k)
+		}
+	}
+	return m
+}

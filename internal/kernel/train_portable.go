@@ -1,0 +1,20 @@
+//go:build !amd64 || noasm
+
+package kernel
+
+// Prefetch asks for s to be brought into the cache, where the processor can be asked.
+func Prefetch[T any]([]T) {}
+
+func unpack(dst []float64, src []Decimal) { unpackPortable(dst, src) }
+func dot(x, y []float64) float64          { return dotPortable(x, y) }
+func axpy(a float64, x, y []float64)      { axpyPortable(a, x, y) }
+func exp(x []float64)                     { expPortable(x) }
+func log(x []float64)                     { logPortable(x) }
+
+func mulAddTiles([]float64, int, Strided, []float64, int, int, int, int) int { return 0 }
+
+func sparseRows(bool, []float64, []uint32, []float64, []float64) bool { return false }
+
+func moments(weight float64, x, count, sum, square []float64) {
+	momentsPortable(weight, x, count, sum, square)
+}

@@ -1,0 +1,101 @@
+package kernel
+
+import (
+	"math"
+	"math/rand/v2"
+	"slices"
+	"testing"
+)
+
+// TestTrainingKernels checks each kernel against its definition, at every length of tail, and that
+// it writes nothing past its slice.
+func TestTrainingKernels(t *testing.T) {
+	rng := rand.New(rand.NewPCG(1, 2))
+	normal := func(n int) []float64 {
+		x := make([]float64, n)
+		for i := range x {
+			x[i] = rng.NormFloat64()
+		}
+		return x
+	}
+	near := func(name string, got, want, tol float64) {
+		t.Helper()
+		if !(math.Abs(got-want) <= tol) {
+			t.Fatalf("%s = %v, want %v", name, got, want)
+		}
+	}
+	for n := range 80 {
+		x, y := normal(n), normal(n+1)
+		packed, index := make([]Decimal, n), make([]uint32, n)
+		wide, positive := make([]float64, n), make([]float64, n)
+		var product, sum float64
+		for i := range x {
+			product += x[i] * y[i]
+			sum += y[i]
+			index[i] = uint32(i)
+			packed[i] = NewDecimal(rng.Int32N(2*MaxMantissa)-MaxMantissa, rng.IntN(MaxPlaces+1))
+			wide[i] = x[i] * math.Pow(10, float64(i%5-1))
+			positive[i] = math.Exp(x[i] * math.Pow(10, float64(i%6-3)))
+		}
+		near("Dot", Dot(x, y), product, 1e-13)
+		near("SparseDot", SparseDot(index, x, y), product, 1e-13)
+		near("SparseDot of ones", SparseDot(index, nil, y), sum, 1e-13)
+		count, first, second := make([]float64, n+1), make([]float64, n+1), make([]float64, n+1)
+		Moments(3, append([]float64{0}, x...), count, first, second)
+		near("count of a zero", count[0], 0, 0)
+		for i, v := range x {
+			near("count", count[i+1], 1, 0)
+			near("sum", first[i+1], 3*v, 0)
+			near("square", second[i+1], 3*v*v, 1e-14)
+		}
+		w, z, outer := normal(16*n), make([]float64, 16), make([]float64, 16*n)
+		GatherRows(z, index, x, w)
+		ScatterRows(z, index, x, outer)
+		for c := range z {
+			want := 0.0
+			for i, v := range x {
+				want += v * w[16*i+c]
+				near("ScatterRows", outer[16*i+c], v*z[c], 0)
+			}
+			near("GatherRows", z[c], want, 1e-13)
+		}
+		for name, c := range map[string]struct {
+			run  func(out []float64)
+			want func(i int) float64
+		}{
+			"Axpy":               {func(out []float64) { Axpy(2, x, out) }, func(i int) float64 { return y[i] + 2*x[i] }},
+			"SparseAxpy":         {func(out []float64) { SparseAxpy(2, index, x, out) }, func(i int) float64 { return y[i] + 2*x[i] }},
+			"SparseAxpy of ones": {func(out []float64) { SparseAxpy(2, index, nil, out) }, func(i int) float64 { return y[i] + 2 }},
+			"Unpack":             {func(out []float64) { Unpack(out, packed) }, func(i int) float64 { return packed[i].Float() }},
+			"Exp":                {func(out []float64) { Exp(out[:copy(out, wide)]) }, func(i int) float64 { return math.Exp(min(max(wide[i], -600), 700)) }},
+			"Log":                {func(out []float64) { Log(out[:copy(out, positive)]) }, func(i int) float64 { return math.Log(positive[i]) }},
+		} {
+			out := slices.Clone(y)
+			c.run(out)
+			for i := range n {
+				near(name, out[i], c.want(i), 1e-15*math.Abs(c.want(i)))
+			}
+			near(name+" past the end", out[n], y[n], 0)
+		}
+	}
+	for range 100 {
+		m, n, k := rng.IntN(20), Lanes*rng.IntN(8), rng.IntN(9)
+		a := Strided{normal(m * k), k, 1}
+		if rng.IntN(2) == 0 {
+			a.Row, a.Col = 1, m
+		}
+		b, c := normal(k*(n+1)), normal(m*(n+3))
+		want := slices.Clone(c)
+		for i := range m {
+			for j := range n {
+				for l := range k {
+					want[i*(n+3)+j] += a.Data[i*a.Row+l*a.Col] * b[l*(n+1)+j]
+				}
+			}
+		}
+		MulAdd(c, n+3, a, b, n+1, m, n, k)
+		for i := range c {
+			near("MulAdd", c[i], want[i], 1e-13)
+		}
+	}
+}
