@@ -33,6 +33,8 @@ type Spec struct {
 
 	// Workers is 0 on one machine.
 	Workers int
+	// Graph says that the workers are peers on a graph, where auto picks the method that sends least.
+	Graph bool
 	// Method and Codec are names, or "auto".
 	Method, Codec string
 	// Bits and LocalSteps are 0 for automatic.
@@ -60,6 +62,9 @@ type Outcome struct {
 	Status objective.Status
 	// Weights has Outputs values for each feature, and then the Outputs intercepts.
 	Weights []float64
+	// StandardErrors is laid out as Weights. It is nil but for narrow, unpenalised logistic, Poisson
+	// and least-squares fits of full rank.
+	StandardErrors []float64
 	// Rows is the number of rows over all workers, and N the sum of their weights.
 	Rows int64
 	N    float64

@@ -1,0 +1,176 @@
+// Package tile multiplies a matrix by vectors, a few rows at a time. A tile is unpacked once into
+// the cache and then serves both products, so that compact storage costs no second trip to memory.
+//
+// A model with several outputs keeps [Stride] values for each column and each row.
+package tile
+
+import (
+	"github.com/laconic-ml/laconic/data"
+	"github.com/laconic-ml/laconic/internal/kernel"
+)
+
+// MaxRows is the most rows in a tile.
+const MaxRows = 256
+
+// Stride returns the padded number of outputs.
+func Stride(outputs int) int {
+	if outputs == 1 {
+		return 1
+	}
+	return kernel.Pad(outputs)
+}
+
+// Restride copies rows of outputs values from src to dst, where they start dstStride apart.
+func Restride(dst []float64, dstStride int, src []float64, srcStride, outputs int) {
+	for i := range len(src) / srcStride {
+		copy(dst[i*dstStride:][:outputs], src[i*srcStride:])
+	}
+}
+
+// Tile is the rows Lo to Hi-1 of a block. The first is row First of the matrix.
+type Tile struct {
+	Block         *data.Block
+	Lo, Hi, First int
+}
+
+// Rows returns the number of rows.
+func (t Tile) Rows() int { return t.Hi - t.Lo }
+
+// Size returns the number of stored values.
+func (t Tile) Size() int { return t.Block.Position(t.Hi) - t.Block.Position(t.Lo) }
+
+// Split cuts a matrix into tiles.
+func Split(x *data.Matrix, outputs int) []Tile {
+	var tiles []Tile
+	first := 0
+	for k := range x.Blocks {
+		b := &x.Blocks[k]
+		if b.Rows == 0 {
+			continue
+		}
+		length := b.Position(b.Rows)/b.Rows + 1
+		rows := min(max(2048/length, 1), MaxRows)
+		if b.Dense() && outputs > 1 { // the matrix product wants whole register tiles
+			rows = min(kernel.Pad(32768/length+1), MaxRows)
+		}
+		for lo := 0; lo < b.Rows; lo += rows {
+			tiles = append(tiles, Tile{b, lo, min(lo+rows, b.Rows), first + lo})
+		}
+		first += b.Rows
+	}
+	return tiles
+}
+
+// Reader holds one goroutine's unpacked tile. The zero value is ready.
+type Reader struct {
+	Tile
+	values        []float64 // nil for ones
+	scratch, ones []float64
+}
+
+// Load unpacks a tile.
+func (r *Reader) Load(t Tile) {
+	lo, hi := t.Block.Position(t.Lo), t.Block.Position(t.Hi)
+	if hi-lo > len(r.scratch) && t.Block.Decimals != nil {
+		r.scratch = make([]float64, 2*(hi-lo))
+	}
+	r.Tile, r.values = t, t.Block.Values(lo, hi, r.scratch)
+}
+
+// Row returns the tile's row i: its columns, or nil if it is dense, and its values, or nil for ones.
+func (r *Reader) Row(i int) (index []uint32, values []float64) {
+	b := r.Block
+	if b.Dense() {
+		return nil, r.values[i*b.Width:][:b.Width]
+	}
+	base, lo, hi := b.Start[r.Lo], b.Start[r.Lo+i], b.Start[r.Lo+i+1]
+	if r.values != nil {
+		values = r.values[lo-base : hi-base]
+	}
+	return b.Index[lo:hi], values
+}
+
+// Spell returns a row's values, writing out the ones that nil stands for.
+func (r *Reader) Spell(index []uint32, values []float64) []float64 {
+	if values != nil {
+		return values
+	}
+	for len(r.ones) < len(index) {
+		r.ones = append(r.ones, 1)
+	}
+	return r.ones[:len(index)]
+}
+
+// Scores sets z to the tile times w.
+func (r *Reader) Scores(z, w []float64, stride int) {
+	rows, dense, width := r.Rows(), r.Block.Dense(), r.Block.Width
+	switch {
+	case stride == 1 && dense:
+		for i := range rows {
+			z[i] = kernel.Dot(r.values[i*width:][:width], w)
+		}
+	case stride == 1:
+		start := r.Block.Start[r.Lo : r.Hi+1]
+		kernel.SparseScores(z, start, r.Block.Index[start[0]:], r.values, w)
+	case dense:
+		clear(z[:rows*stride])
+		kernel.MulAdd(z, stride, kernel.Strided{Data: r.values, Row: width, Col: 1}, w, stride, rows, stride, width)
+	default:
+		clear(z[:rows*stride])
+		for i := range rows {
+			index, values := r.Row(i)
+			kernel.GatherRows(z[i*stride:][:stride], index, r.Spell(index, values), w)
+		}
+	}
+}
+
+// Accumulate adds the tile's transpose times a to u.
+func (r *Reader) Accumulate(u, a []float64, stride int) {
+	rows, dense, width := r.Rows(), r.Block.Dense(), r.Block.Width
+	switch {
+	case stride == 1 && dense:
+		for i, factor := range a[:rows] {
+			if factor != 0 {
+				kernel.Axpy(factor, r.values[i*width:][:width], u)
+			}
+		}
+	case stride == 1:
+		start := r.Block.Start[r.Lo : r.Hi+1]
+		kernel.SparseAccumulate(a, start, r.Block.Index[start[0]:], r.values, u)
+	case dense:
+		kernel.MulAdd(u, stride, kernel.Strided{Data: r.values, Row: 1, Col: width}, a, stride, width, stride, rows)
+	default:
+		for i := range rows {
+			index, values := r.Row(i)
+			kernel.ScatterRows(a[i*stride:][:stride], index, r.Spell(index, values), u)
+		}
+	}
+}
+
+// Multiplier multiplies matrices by one set of weights. Goroutines may share it.
+type Multiplier struct {
+	weights []float64
+	outputs int
+}
+
+// NewMultiplier takes outputs weights for each column.
+func NewMultiplier(weights []float64, outputs int) Multiplier {
+	if stride := Stride(outputs); stride != outputs {
+		padded := make([]float64, len(weights)/outputs*stride)
+		Restride(padded, stride, weights, outputs, outputs)
+		weights = padded
+	}
+	return Multiplier{weights, outputs}
+}
+
+// Multiply sets z, which has outputs values for each row, to x times the weights.
+func (m Multiplier) Multiply(z []float64, x *data.Matrix) {
+	var r Reader
+	stride := Stride(m.outputs)
+	padded := make([]float64, MaxRows*stride)
+	for _, t := range Split(x, m.outputs) {
+		r.Load(t)
+		r.Scores(padded, m.weights, stride)
+		Restride(z[t.First*m.outputs:], m.outputs, padded[:t.Rows()*stride], stride, m.outputs)
+	}
+}

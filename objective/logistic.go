@@ -1,0 +1,80 @@
+package objective
+
+import (
+	"math"
+
+	"github.com/laconic-ml/laconic/internal/kernel"
+)
+
+// Logistic is log(1 + exp(-y z)). Its dual variable is y b, where b in [0, 1] is the probability
+// of the other class, and its conjugate is the entropy of b.
+type Logistic struct{}
+
+// Evaluate implements [Loss].
+func (Logistic) Evaluate(y, z, value, dual, curvature []float64) {
+	y, value, dual, curvature = y[:len(z)], value[:len(z)], dual[:len(z)], curvature[:len(z)]
+	for i, score := range z {
+		dual[i] = -math.Abs(score)
+	}
+	kernel.Exp(dual)
+	for i, e := range dual {
+		value[i] = 1 + e
+	}
+	kernel.Log(value)
+	for i, e := range dual {
+		margin, sum := y[i]*z[i], 1+e
+		inverse := 1 / sum
+		wrong := float64(int64(math.Float64bits(margin) >> 63)) // 0 or 1, without a branch
+		value[i] += (e-(sum-1))*inverse - wrong*margin          // the first term restores what 1 + e rounded away
+		dual[i] = y[i] * (wrong + (1-wrong)*e) * inverse
+		curvature[i] = e * inverse * inverse
+	}
+}
+
+// Conjugate implements [Loss].
+func (Logistic) Conjugate(y, a, value, scratch []float64) {
+	y, value, scratch = y[:len(a)], value[:len(a)], scratch[:len(a)]
+	for i := range a {
+		b := y[i] * a[i]
+		value[i], scratch[i] = b+tiny, 1-b+tiny
+	}
+	kernel.Log(value)
+	kernel.Log(scratch)
+	for i := range a {
+		b := y[i] * a[i]
+		value[i] = -b*value[i] - (1-b)*scratch[i]
+	}
+}
+
+// Clip implements [Loss].
+func (Logistic) Clip(y, a []float64) {
+	for i := range a {
+		a[i] = y[i] * min(max(y[i]*a[i], 0), 1)
+	}
+}
+
+// Ascend implements [Scalar]. It finds the root of t + y z + q (sigmoid(t) - b) by Newton's method
+// inside a bracket, starting from the root for b at its optimum, so that one exponential usually does.
+func (Logistic) Ascend(y, a, z, q float64) float64 {
+	b, margin := y*a, y*z
+	t, low, high := -margin, -margin-q*(1-b), -margin+q*b
+	for range 100 {
+		p := 1 / (1 + math.Exp(-t))
+		slope := p * (1 - p)
+		residual := t + margin + q*(p-b)
+		step := -residual / (1 + q*slope)
+		if math.Abs(step) < 0.25 {
+			bend := (0.5 - p) * step
+			return y * (p + slope*step*(1+bend/(1+q*slope)))
+		}
+		if residual > 0 {
+			high = t
+		} else {
+			low = t
+		}
+		if t += step; t <= low || t >= high {
+			t = (low + high) / 2
+		}
+	}
+	return a
+}
