@@ -1,0 +1,44 @@
+package kernel
+
+import "math"
+
+// Levels is a quantizer of up to 16 levels that is symmetric about zero.
+type Levels struct {
+	// Values are the positive levels, and Bounds the rising magnitudes that part them: +Inf past the last.
+	Values, Bounds [8]float32
+}
+
+// NearestLevels sets y to the level of each x, and codes to twice its index, plus 1 if it is negative.
+func NearestLevels(codes []uint8, y, x []float32, q *Levels) {
+	for i, v := range x {
+		negative, size := math.Float32bits(v)>>31, math.Float32bits(v)&^signBit32
+		at := (math.Float32bits(q.Bounds[3]) - size) >> 31 << 2
+		at |= (math.Float32bits(q.Bounds[at+1]) - size) >> 31 << 1
+		at |= (math.Float32bits(q.Bounds[at]) - size) >> 31
+		codes[i] = uint8(at<<1 | negative)
+		y[i] = math.Float32frombits(math.Float32bits(q.Values[at]) | negative<<31)
+	}
+}
+
+// ToSteps sets k to floor(c |x| + rounding), with the sign of x. It returns the sum of c |x| - |k|
+// over the k that are not zero, and their number.
+func ToSteps(k []int32, x []float32, c, rounding float32) (excess float64, count int) {
+	for i, v := range x {
+		negative := int32(math.Float32bits(v)) >> 31
+		size := float32(math.Float32frombits(math.Float32bits(v)&^signBit32) * c)
+		steps := int32(size + rounding)
+		nonzero := -steps >> 31
+		excess += float64(math.Float32frombits(math.Float32bits(size-float32(steps)) & uint32(nonzero)))
+		count -= int(nonzero)
+		k[i] = steps ^ negative - negative
+	}
+	return excess, count
+}
+
+// FromSteps sets y to k, moved away from zero by offset unless it is zero.
+func FromSteps(y []float32, k []int32, offset float32) {
+	for i, v := range k {
+		outwards := (math.Float32bits(offset) ^ uint32(v)&signBit32) & uint32((v|-v)>>31)
+		y[i] = float32(v) + math.Float32frombits(outwards)
+	}
+}
