@@ -1,5 +1,16 @@
 // Package data reads training data and holds it in memory.
+//
+// [Read] loads LIBSVM text, CSV, TSV or Parquet into a [Dataset], and [Scan] streams them in the
+// columns of an existing [Schema]. [FromDense], [FromCSR] and [Builder] take matrices from memory.
+// Shards that were read apart agree on their columns through [Merge] and [Dataset.Conform].
 package data
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"sort"
+)
 
 // Dataset is a matrix with what belongs to its rows and columns.
 type Dataset struct {
@@ -15,10 +26,70 @@ type Dataset struct {
 	FileRows []int
 }
 
-// Schema names a matrix's columns and classes.
-type Schema struct {
-	// Classes lists the labels in sorted order. It is empty for regression.
-	Classes []string
-	// Index gives each column's LIBSVM index, rising.
-	Index []uint32
+// Select returns a copy of the given rows, in the given order, with the same columns and classes.
+func (d *Dataset) Select(rows []int) *Dataset {
+	firsts := make([]int, len(d.X.Blocks)+1)
+	for i := range d.X.Blocks {
+		firsts[i+1] = firsts[i] + d.X.Blocks[i].Rows
+	}
+	b, at := NewBuilder(d.X.Cols), 0
+	for _, row := range rows {
+		if row < firsts[at] || row >= firsts[at+1] {
+			at = sort.SearchInts(firsts, row+1) - 1
+		}
+		b.stage.addRow(&d.X.Blocks[at], row-firsts[at])
+		b.EndRow()
+	}
+	return &Dataset{
+		X: b.matrix(), Y: pick(d.Y, rows), Weight: pick(d.Weight, rows), Offset: pick(d.Offset, rows),
+		Schema: d.Schema,
+	}
 }
+
+func pick(values []float64, rows []int) []float64 {
+	if values == nil {
+		return nil
+	}
+	out := make([]float64, len(rows))
+	for i, row := range rows {
+		out[i] = values[row]
+	}
+	return out
+}
+
+// Validate checks that the labels, weights, offsets and schema fit the matrix.
+func (d *Dataset) Validate() error {
+	if d.X == nil {
+		return errors.New("the data set has no matrix")
+	}
+	if err := d.Schema.Validate(); err != nil {
+		return err
+	}
+	if n := d.Schema.Features(); n != d.X.Cols {
+		return fmt.Errorf("the schema names %d features, but the matrix has %d columns", n, d.X.Cols)
+	}
+	classes := float64(len(d.Schema.Classes))
+	isLabel := func(y float64) bool { return classes == 0 || y >= 0 && y < classes && y == math.Trunc(y) }
+	err := checkRows("label", d.Y, d.X.Rows, isLabel)
+	if err == nil && d.Weight != nil {
+		err = checkRows("weight", d.Weight, d.X.Rows, func(w float64) bool { return w >= 0 })
+	}
+	if err == nil && d.Offset != nil {
+		err = checkRows("offset", d.Offset, d.X.Rows, finite)
+	}
+	return err
+}
+
+func checkRows(what string, values []float64, rows int, valid func(float64) bool) error {
+	if len(values) != rows {
+		return fmt.Errorf("%d %ss for %d rows", len(values), what, rows)
+	}
+	for i, v := range values {
+		if !finite(v) || !valid(v) {
+			return fmt.Errorf("row %d has the %s %v, which is not allowed", i, what, v)
+		}
+	}
+	return nil
+}
+
+func finite(v float64) bool { return v-v == 0 }

@@ -1,0 +1,176 @@
+package data
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/laconic-ml/laconic/internal/kernel"
+)
+
+// A Builder makes a Matrix row by row, choosing each block's layout.
+type Builder struct {
+	built    Matrix
+	stage    stage
+	arena    kernel.Arena
+	next     int
+	unsorted bool
+	err      error
+}
+
+// NewBuilder starts a matrix with the given number of columns.
+func NewBuilder(cols int) *Builder {
+	b := &Builder{built: Matrix{Cols: cols}}
+	if cols < 0 || cols > MaxFeatures {
+		b.err = fmt.Errorf("a matrix has from 0 to %d columns, not %d", MaxFeatures, cols)
+	}
+	return b
+}
+
+// Add sets a value in the open row. Columns count from 0 and may come in any order, but once each.
+// Matrix reports any misuse.
+func (b *Builder) Add(column int, v float64) {
+	if column < 0 || column >= b.built.Cols || !finite(v) {
+		b.fail("has the value %v in column %d; values must be finite, and columns from 0 to %d", v, column, b.built.Cols-1)
+		return
+	}
+	b.unsorted, b.next = b.unsorted || column < b.next, column+1
+	if b.stage.wide {
+		b.stage.addFloat(uint32(column), v)
+	} else {
+		b.stage.add(uint32(column), fromFloat(v))
+	}
+}
+
+// EndRow closes the open row, and opens the next.
+func (b *Builder) EndRow() {
+	if b.unsorted {
+		if column, found := b.stage.sortRow(); found {
+			b.fail("has column %d twice", column)
+		}
+	}
+	b.stage.endRow()
+	b.built.Rows++
+	b.next, b.unsorted = 0, false
+	if len(b.stage.index)+len(b.stage.ends) >= blockValues {
+		b.flush()
+	}
+}
+
+// Matrix returns the rows that were closed, or the first misuse. The Builder must not be used again.
+func (b *Builder) Matrix() (*Matrix, error) {
+	if b.next > 0 {
+		b.fail("was not ended")
+	}
+	if b.err != nil {
+		return nil, b.err
+	}
+	return b.matrix(), nil
+}
+
+func (b *Builder) matrix() *Matrix {
+	b.flush()
+	m := b.built
+	return &m
+}
+
+func (b *Builder) flush() {
+	if len(b.stage.ends) > 0 {
+		b.built.Blocks = append(b.built.Blocks, b.stage.block(&b.arena, b.built.Cols))
+	}
+}
+
+func (b *Builder) fail(format string, args ...any) {
+	if b.err == nil {
+		b.err = fmt.Errorf("row %d %s", b.built.Rows, fmt.Sprintf(format, args...))
+	}
+}
+
+// FromDense copies a matrix whose rows lie one after another in values.
+func FromDense[T float32 | float64](rows, cols int, values []T) (*Matrix, error) {
+	if rows < 0 || cols < 0 || float64(rows)*float64(cols) != float64(len(values)) {
+		return nil, fmt.Errorf("%d values do not fill %d rows of %d columns", len(values), rows, cols)
+	}
+	b := NewBuilder(cols)
+	for i := 0; i < rows && b.err == nil; i++ {
+		for j, v := range values[i*cols:][:cols] {
+			if v != 0 {
+				b.Add(j, float64(v))
+			}
+		}
+		b.EndRow()
+	}
+	return b.Matrix()
+}
+
+// FromCSR copies a matrix in compressed sparse row form: row i has the values at positions start[i]
+// to start[i+1]-1, in the columns that index gives there.
+func FromCSR[I int | int32 | int64 | uint32, T float32 | float64](cols int, start, index []I, values []T) (*Matrix, error) {
+	if len(index) != len(values) {
+		return nil, fmt.Errorf("%d column indices for %d values", len(index), len(values))
+	}
+	if len(start) == 0 || start[0] != 0 || int(start[len(start)-1]) != len(values) || !slices.IsSorted(start) {
+		return nil, fmt.Errorf("the row starts must go from 0 to the number of values, %d, without falling", len(values))
+	}
+	b := NewBuilder(cols)
+	for i := 1; i < len(start) && b.err == nil; i++ {
+		for at := start[i-1]; at < start[i]; at++ {
+			b.Add(int(index[at]), float64(values[at]))
+		}
+		b.EndRow()
+	}
+	return b.Matrix()
+}
+
+// NewRegression pairs a matrix with a target for each row.
+func NewRegression(x *Matrix, y []float64) (*Dataset, error) {
+	return newDataset(x, slices.Clone(y), nil)
+}
+
+// NewClassification pairs a matrix with a class for each row: a whole number or a word.
+func NewClassification[T int | float64 | string](x *Matrix, labels []T) (*Dataset, error) {
+	seen := map[T]string{}
+	var s Schema
+	for row, label := range labels {
+		if _, ok := seen[label]; ok {
+			continue
+		}
+		if y, ok := any(label).(float64); ok && !isClass(y) {
+			return nil, fmt.Errorf("row %d has the label %v, which is not a whole number; NewRegression takes such targets", row, y)
+		}
+		seen[label] = className(fmt.Sprint(label))
+		if s.Classes = append(s.Classes, seen[label]); len(seen) > MaxClasses {
+			return nil, tooManyClasses()
+		}
+	}
+	slices.SortFunc(s.Classes, compareClasses)
+	s.Classes = slices.Compact(s.Classes)
+	positions := make(map[T]int, len(seen))
+	for label, name := range seen {
+		positions[label], _ = s.Class(name)
+	}
+	y := make([]float64, len(labels))
+	for row, label := range labels {
+		y[row] = float64(positions[label])
+	}
+	return newDataset(x, y, s.Classes)
+}
+
+func newDataset(x *Matrix, y []float64, classes []string) (*Dataset, error) {
+	d := &Dataset{X: x, Y: y, Schema: Schema{Classes: classes}}
+	if x != nil {
+		d.Schema.Index = counting(x.Cols)
+	}
+	if err := d.Validate(); err != nil {
+		return nil, err
+	}
+	return d, nil
+}
+
+// counting returns 0 to n-1.
+func counting(n int) []uint32 {
+	out := make([]uint32, n)
+	for j := range out {
+		out[j] = uint32(j)
+	}
+	return out
+}

@@ -1,0 +1,97 @@
+package data
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// isClass reports whether a number can name a class: it is whole, and no other rounds to it.
+func isClass(y float64) bool { return y == math.Trunc(y) && math.Abs(y) < 1<<53 }
+
+func formatClass(y float64) string { return strconv.FormatInt(int64(y), 10) }
+
+// className gives all spellings of a whole number one name.
+func className(label string) string {
+	if n, ok := parseNumber([]byte(label)); ok && isClass(n.exact()) {
+		return formatClass(n.exact())
+	}
+	return label
+}
+
+// compareClasses orders numbers by value, and then text by its bytes.
+func compareClasses(a, b string) int {
+	value := func(label string) float64 {
+		if n, ok := parseNumber([]byte(label)); ok {
+			return n.exact()
+		}
+		return math.Inf(1)
+	}
+	return cmp.Or(cmp.Compare(value(a), value(b)), strings.Compare(a, b))
+}
+
+const suggestRegression = "for regression, choose a loss such as --loss squared"
+
+func notClass(label string) string {
+	return fmt.Sprintf("the label %s is not a class, which must be a whole number or a word; %s", label, suggestRegression)
+}
+
+func tooManyClasses() error {
+	return errorAt(0, "more than %d different labels, which is the limit for classes; %s", MaxClasses, suggestRegression)
+}
+
+// checkClasses refuses a classification that has nothing to tell apart.
+func checkClasses(classes []string) error {
+	if len(classes) == 1 {
+		return errorAt(0, "only one class, %s: a classifier needs rows of two or more", quote(classes[0]))
+	}
+	return nil
+}
+
+// A classSet collects whole-number labels, and then gives each its position. The usual small ones
+// need no hashing.
+type classSet struct {
+	small [256]float64 // one more than the position of each label from -128 to 127
+	all   map[float64]float64
+}
+
+func (c *classSet) add(labels []float64) error {
+	for _, y := range labels {
+		if i := uint64(int64(y) + 128); i < 256 {
+			if c.small[i] != 0 {
+				continue
+			}
+			c.small[i] = 1
+		}
+		if c.all == nil {
+			c.all = map[float64]float64{}
+		}
+		if c.all[y] = 0; len(c.all) > MaxClasses {
+			return tooManyClasses()
+		}
+	}
+	return nil
+}
+
+// number replaces each label, which must have been added, by its position in the classes returned.
+func (c *classSet) number(labels []float64) (classes []string) {
+	for at, y := range slices.Sorted(maps.Keys(c.all)) {
+		classes = append(classes, formatClass(y))
+		c.all[y] = float64(at)
+		if i := uint64(int64(y) + 128); i < 256 {
+			c.small[i] = float64(at + 1)
+		}
+	}
+	for row, y := range labels {
+		if i := uint64(int64(y) + 128); i < 256 {
+			labels[row] = c.small[i] - 1
+		} else {
+			labels[row] = c.all[y]
+		}
+	}
+	return classes
+}

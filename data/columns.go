@@ -1,0 +1,338 @@
+package data
+
+import (
+	"maps"
+	"math"
+	"math/bits"
+	"runtime"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"github.com/laconic-ml/laconic/internal/kernel"
+)
+
+// Compact returns the matrix without its columns of zeros, and the columns that remain. It shares
+// what it can with m, and is m itself if every column is used.
+func (m *Matrix) Compact() (compact *Matrix, used []uint32) {
+	threads := runtime.GOMAXPROCS(0)
+	used = usedColumns(m.Blocks, threads)
+	if len(used) == m.Cols {
+		return m, used
+	}
+	compact = &Matrix{Rows: m.Rows, Cols: len(used), Blocks: slices.Clone(m.Blocks)}
+	renumber(compact.Blocks, newColumnList(used, 0), compact.Cols, false, threads)
+	return compact, used
+}
+
+// Transform returns the matrix of (x - shift[j]) * scale[j] in float64. Only stored values change, so
+// shift must be 0 for a column that some row does not store. A nil shift is all zeros.
+func (m *Matrix) Transform(shift, scale []float64) *Matrix {
+	if shift == nil {
+		shift = make([]float64, m.Cols)
+	}
+	out := &Matrix{Rows: m.Rows, Cols: m.Cols, Blocks: slices.Clone(m.Blocks)}
+	threads := runtime.GOMAXPROCS(0)
+	arenas := make([]kernel.Arena, threads)
+	parallel(len(m.Blocks), threads, func(thread, i int) {
+		b := &out.Blocks[i]
+		values := kernel.Take[float64](&arenas[thread], b.Position(b.Rows))
+		old := b.Values(0, len(values), values)
+		switch {
+		case b.Dense():
+			for at := 0; at < len(values); at += b.Width {
+				for j, x := range old[at : at+b.Width] {
+					values[at+j] = (x - shift[j]) * scale[j]
+				}
+			}
+		case old == nil:
+			for at, j := range b.Index {
+				values[at] = (1 - shift[j]) * scale[j]
+			}
+		default:
+			for at, j := range b.Index {
+				values[at] = (old[at] - shift[j]) * scale[j]
+			}
+		}
+		b.Floats, b.Decimals = values, nil
+	})
+	return out
+}
+
+// parallel calls do for each i below n, from at most the given number of threads.
+func parallel(n, threads int, do func(thread, i int)) {
+	var next atomic.Int64
+	work := func(thread int) {
+		for i := int(next.Add(1)) - 1; i < n; i = int(next.Add(1)) - 1 {
+			do(thread, i)
+		}
+	}
+	var group sync.WaitGroup
+	for thread := 1; thread < min(n, threads); thread++ {
+		group.Go(func() { work(thread) })
+	}
+	work(0)
+	group.Wait()
+}
+
+// width returns one more than the largest column that the block stores.
+func (b *Block) width() int {
+	if b.Dense() {
+		return b.Width
+	}
+	return sparseWidth(b.Start, b.Index)
+}
+
+// occurring returns the columns that hold a value other than 0, perhaps several times each.
+func (b *Block) occurring() []uint32 {
+	switch {
+	case !b.Dense():
+		return b.Index
+	case b.Floats != nil:
+		return nonZeroColumns(b.Floats, b.Width)
+	}
+	return nonZeroColumns(b.Decimals, b.Width)
+}
+
+func nonZeroColumns[T value](values []T, width int) []uint32 {
+	columns := counting(width)
+	found := 0
+	for at := 0; at < len(values) && found < width; at += width {
+		for k := found; k < width; k++ {
+			if j := columns[k]; values[at+int(j)] != 0 {
+				columns[k], columns[found] = columns[found], j
+				found++
+			}
+		}
+	}
+	return columns[:found]
+}
+
+// usedColumns returns, rising, the columns that hold a value other than 0.
+func usedColumns(blocks []Block, threads int) []uint32 {
+	widths := make([]int, len(blocks)+1)
+	parallel(len(blocks), threads, func(_, i int) { widths[i] = blocks[i].width() })
+	width, stored := slices.Max(widths), 0
+	for i := range blocks {
+		stored += blocks[i].Position(blocks[i].Rows)
+	}
+	if width > 16*stored {
+		return scatteredColumns(blocks, threads)
+	}
+	words := make([]atomic.Uint64, (width+63)/64)
+	var count atomic.Int64
+	parallel(len(blocks), threads, func(_, i int) {
+		if count.Load() < int64(width) {
+			count.Add(mark(words, blocks[i].occurring()))
+		}
+	})
+	used := make([]uint32, 0, count.Load())
+	for i := range words {
+		for word := words[i].Load(); word != 0; word &= word - 1 {
+			used = append(used, uint32(64*i+bits.TrailingZeros64(word)))
+		}
+	}
+	return used
+}
+
+// mark sets a bit for each column, and returns how many were new.
+func mark(words []atomic.Uint64, columns []uint32) (added int64) {
+	for _, j := range columns {
+		word, bit := &words[j/64], uint64(1)<<(j%64)
+		if word.Load()&bit == 0 && word.Or(bit)&bit == 0 {
+			added++
+		}
+	}
+	return added
+}
+
+// scatteredColumns is usedColumns where a bit for every possible column would cost too much. Each
+// thread collects its own share of the hash values.
+func scatteredColumns(blocks []Block, threads int) []uint32 {
+	shares := make([][]uint32, min(threads, len(blocks)))
+	parallel(len(shares), threads, func(_, share int) {
+		seen := map[uint32]struct{}{}
+		for i := range blocks {
+			for _, j := range blocks[i].occurring() {
+				if int(uint64(j*2654435761)*uint64(len(shares))>>32) == share {
+					seen[j] = struct{}{}
+				}
+			}
+		}
+		shares[share] = slices.Sorted(maps.Keys(seen))
+	})
+	return union(shares)
+}
+
+// union merges rising lists.
+func union(lists [][]uint32) []uint32 {
+	switch len(lists) {
+	case 0:
+		return nil
+	case 1:
+		return lists[0]
+	}
+	a, b := union(lists[:len(lists)/2]), union(lists[len(lists)/2:])
+	out := make([]uint32, 0, max(len(a), len(b)))
+	for len(a) > 0 && len(b) > 0 {
+		least := min(a[0], b[0])
+		out = append(out, least)
+		if a[0] == least {
+			a = a[1:]
+		}
+		if b[0] == least {
+			b = b[1:]
+		}
+	}
+	return append(append(out, a...), b...)
+}
+
+const absent = math.MaxUint32
+
+// A columnList finds positions in a rising list of columns.
+type columnList struct {
+	// direct holds the answer for each column below its length. Those above are searched for in the
+	// part of the list that buckets gives for their high bits.
+	direct  []uint32
+	columns []uint32
+	buckets []uint32
+	shift   int
+	base    uint32
+	// same says that every column is at its own position.
+	same bool
+}
+
+// newColumnList returns a list that is asked for columns less base.
+func newColumnList(columns []uint32, base uint32) *columnList {
+	l := &columnList{columns: columns, base: base}
+	if len(columns) == 0 {
+		return l
+	}
+	last := columns[len(columns)-1]
+	l.same = columns[0] == base && int(last-base) == len(columns)-1
+	if int(last) < 8*len(columns)+1<<14 {
+		l.direct = kernel.Alloc[uint32](int(last) + 1)
+		for j := range l.direct {
+			l.direct[j] = absent
+		}
+		for at, j := range columns {
+			l.direct[j] = uint32(at)
+		}
+		l.direct = l.direct[base:]
+		return l
+	}
+	l.shift = bits.Len32(last) - bits.Len(uint(len(columns)))
+	l.buckets = make([]uint32, last>>l.shift+2)
+	for _, j := range columns {
+		l.buckets[j>>l.shift+1]++
+	}
+	for i := 1; i < len(l.buckets); i++ {
+		l.buckets[i] += l.buckets[i-1]
+	}
+	return l
+}
+
+// find returns the column's position, or absent.
+func (l *columnList) find(column uint32) uint32 {
+	if int(column) < len(l.direct) {
+		return l.direct[column]
+	}
+	return l.search(column)
+}
+
+func (l *columnList) search(column uint32) uint32 {
+	column += l.base
+	if i := int(column >> l.shift); i+1 < len(l.buckets) {
+		if at, ok := slices.BinarySearch(l.columns[l.buckets[i]:l.buckets[i+1]], column); ok {
+			return l.buckets[i] + uint32(at)
+		}
+	}
+	return absent
+}
+
+// renumber moves the blocks' columns to where the list finds them, in a matrix of cols columns. The
+// order of columns must not change, and only those of zeros may be absent. Unless inPlace, arrays that
+// change are copied first.
+func renumber(blocks []Block, to *columnList, cols int, inPlace bool, threads int) {
+	arenas := make([]kernel.Arena, threads)
+	parallel(len(blocks), threads, func(thread, i int) {
+		b, arena := &blocks[i], &arenas[thread]
+		if b.Dense() {
+			b.renumberDense(to, cols, inPlace, arena)
+			return
+		}
+		if to.same {
+			return
+		}
+		old := b.Index
+		if !inPlace {
+			b.Index = kernel.Take[uint32](arena, len(old))
+		}
+		index := b.Index[:len(old)]
+		for at, j := range old {
+			index[at] = to.find(j)
+		}
+	})
+}
+
+// A move takes n neighbouring columns from one place to another.
+type move struct{ from, to, n int }
+
+func (b *Block) renumberDense(to *columnList, cols int, inPlace bool, arena *kernel.Arena) {
+	var moves []move
+	width := 0
+	for j := range b.Width {
+		target := to.find(uint32(j))
+		if target == absent {
+			continue
+		}
+		if last := len(moves) - 1; last >= 0 && moves[last].from+moves[last].n == j && width == int(target) {
+			moves[last].n++
+		} else {
+			moves = append(moves, move{j, int(target), 1})
+		}
+		width = int(target) + 1
+	}
+	if width == 0 || width > 2*b.Width {
+		var s stage
+		for row := range b.Rows {
+			s.addRow(b, row)
+			s.endRow()
+		}
+		s.keep(to)
+		*b = s.block(arena, cols)
+		return
+	}
+	if cols <= b.Width+b.Width/128 {
+		width = cols
+	}
+	switch {
+	case width == b.Width && len(moves) == 1 && moves[0] == move{0, 0, width}:
+	case b.Floats != nil:
+		b.Floats = moveColumns(b.Floats, b.Width, width, moves, inPlace, arena)
+	default:
+		b.Decimals = moveColumns(b.Decimals, b.Width, width, moves, inPlace, arena)
+	}
+	b.Width = width
+}
+
+func moveColumns[T value](values []T, oldWidth, width int, moves []move, inPlace bool, arena *kernel.Arena) []T {
+	rows := len(values) / oldWidth
+	var out []T
+	if inPlace && rows*width <= cap(values) {
+		out = values[:rows*width]
+	} else {
+		out = kernel.Take[T](arena, rows*width)
+	}
+	row := make([]T, width)
+	for i := range rows {
+		if width > oldWidth {
+			i = rows - 1 - i // so that no row is overwritten before it is read
+		}
+		for _, m := range moves {
+			copy(row[m.to:m.to+m.n], values[i*oldWidth+m.from:])
+		}
+		copy(out[i*width:], row)
+	}
+	return out
+}

@@ -1,0 +1,177 @@
+package data
+
+import (
+	"context"
+	"math"
+	"slices"
+
+	"github.com/laconic-ml/laconic/internal/kernel"
+)
+
+// A libsvmChunk is a block whose columns are still indices, less base, and whose labels are still numbers.
+type libsvmChunk struct {
+	block  Block
+	labels []float64
+	base   uint32
+}
+
+// readLIBSVM parses a span of a file. The rows that a worker has staged go to finish, in parallel, and
+// its results to use, in order.
+func readLIBSVM[T any](ctx context.Context, in *input, s span, c crew, rule labelRule, finish func(*worker) T, use func(T) error) error {
+	end := func(w *worker, err error) (result T, lines int, _ error) {
+		if err == nil {
+			result = finish(w)
+		}
+		return result, w.libsvm.lines, err
+	}
+	next := streamJobs(&chunker{r: in.text, cut: wholeLines}, func(w *worker, text []byte) (T, int, error) {
+		w.libsvm.reset(rule, &w.tokens, &w.stage)
+		return end(w, w.libsvm.parse(text))
+	})
+	if in.plain {
+		lo, hi := s.lo, min(s.hi, in.size)
+		size, expected := chunkSize(hi-lo), int(hi-lo)/cap(c)
+		next = func(w *worker) (job[T], error) {
+			if lo >= hi {
+				return nil, nil
+			}
+			part := span{lo, min(lo+size, hi)}
+			lo = part.hi
+			return func() (T, int, error) {
+				w.arena.Expected = expected
+				w.libsvm.reset(rule, &w.tokens, &w.stage)
+				return end(w, w.parseSpan(in, part))
+			}, nil
+		}
+	}
+	lines, err := runJobs(ctx, c, next, func(result T, _ int64) error { return use(result) })
+	return in.locate(err, s, lines)
+}
+
+// locate completes an Error that arose so many lines into a span.
+func (in *input) locate(err error, s span, lines int64) error {
+	if e, ok := err.(*Error); ok && e.File == "" && e.Line > 0 { //nolint:errorlint // parsers do not wrap
+		lines += in.linesBefore(s.lo)
+	}
+	return locate(err, in.name, lines)
+}
+
+func (w *worker) parseSpan(in *input, s span) error {
+	section, err := in.section(s)
+	if err != nil {
+		return err
+	}
+	lines := chunker{r: section, cut: wholeLines}
+	for {
+		text, err := lines.next(&w.buffer, piece)
+		if len(text) == 0 {
+			return locate(err, "", int64(w.libsvm.lines))
+		}
+		if err := w.libsvm.parse(text); err != nil {
+			return err
+		}
+	}
+}
+
+func (f *loaded) loadLIBSVM(ctx context.Context, in *input, s span, c crew, options *ReadOptions) error {
+	if err := options.tableOnly(); err != nil {
+		return locate(err, in.name, 0)
+	}
+	rule := classLabels
+	if options.Regression {
+		rule = numberLabels
+	}
+	finish := func(w *worker) libsvmChunk {
+		return libsvmChunk{w.stage.block(&w.arena, 0), store(&w.arena, w.libsvm.labels), w.libsvm.base}
+	}
+	var classes classSet
+	return readLIBSVM(ctx, in, s, c, rule, finish, func(chunk libsvmChunk) error {
+		if chunk.block.Rows > 0 {
+			f.chunks, f.rows = append(f.chunks, chunk), f.rows+chunk.block.Rows
+		}
+		if options.Regression {
+			return nil
+		}
+		return classes.add(chunk.labels) // to stop early at too many
+	})
+}
+
+// joinLIBSVM numbers the columns and classes that occur in the files.
+func joinLIBSVM(files []loaded, options *ReadOptions) (*Dataset, error) {
+	var chunks []libsvmChunk
+	x := new(Matrix)
+	for i := range files {
+		chunks, x.Rows = append(chunks, files[i].chunks...), x.Rows+files[i].rows
+	}
+	d := &Dataset{X: x, Y: kernel.Alloc[float64](x.Rows)[:0]}
+	var byBase [2][]Block
+	for _, chunk := range chunks {
+		byBase[chunk.base], d.Y = append(byBase[chunk.base], chunk.block), append(d.Y, chunk.labels...)
+	}
+	if !options.Regression {
+		var classes classSet
+		if err := classes.add(d.Y); err != nil {
+			return nil, err
+		}
+		d.Schema.Classes = classes.number(d.Y)
+	}
+
+	threads := options.threads()
+	fromOne := usedColumns(byBase[1], threads)
+	for j := range fromOne {
+		fromOne[j]++
+	}
+	d.Schema.Index = fromOne
+	if len(byBase[0]) > 0 {
+		d.Schema.Index = union([][]uint32{usedColumns(byBase[0], threads), fromOne})
+	}
+	if x.Cols = len(d.Schema.Index); x.Cols > MaxFeatures {
+		return nil, errorAt(0, "%d features, but the limit is %d; hash them into fewer", x.Cols, MaxFeatures)
+	}
+	for base, blocks := range byBase {
+		if len(blocks) > 0 {
+			renumber(blocks, newColumnList(d.Schema.Index, uint32(base)), x.Cols, true, threads)
+		}
+	}
+	for _, chunk := range chunks {
+		x.Blocks, byBase[chunk.base] = append(x.Blocks, byBase[chunk.base][0]), byBase[chunk.base][1:]
+	}
+	return d, nil
+}
+
+func scanLIBSVM(ctx context.Context, in *input, schema *Schema, c crew, options *ReadOptions, use func(*Batch) error) error {
+	if err := options.tableOnly(); err != nil {
+		return locate(err, in.name, 0)
+	}
+	lists := [2]*columnList{newColumnList(schema.Index, 0), newColumnList(schema.Index, 1)}
+	classes := map[float64]int{}
+	for at, class := range schema.Classes {
+		if n, ok := parseNumber([]byte(class)); ok {
+			classes[n.exact()] = at
+		}
+	}
+	finish := func(w *worker) *Batch {
+		w.stage.keep(lists[w.libsvm.base])
+		b := newBatch(w.stage.block(nil, len(schema.Index)), schema)
+		if slices.ContainsFunc(w.libsvm.labels, finite) {
+			b.Y = slices.Clone(w.libsvm.labels)
+		}
+		for i, y := range b.Y {
+			if len(schema.Classes) > 0 && !math.IsNaN(y) {
+				at, ok := classes[y]
+				b.Y[i] = float64(position(at, ok))
+			}
+		}
+		return b
+	}
+	return readLIBSVM(ctx, in, wholeFile, c, optionalLabels, finish, func(b *Batch) error {
+		if b.X.Rows == 0 {
+			return nil
+		}
+		return use(b)
+	})
+}
+
+func newBatch(b Block, schema *Schema) *Batch {
+	return &Batch{Dataset: Dataset{X: &Matrix{Rows: b.Rows, Cols: schema.Features(), Blocks: []Block{b}}, Schema: *schema}}
+}

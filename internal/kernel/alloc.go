@@ -1,0 +1,69 @@
+package kernel
+
+import "unsafe"
+
+// Plain lists the element types that hold no pointers.
+type Plain interface {
+	~uint8 | ~int8 | ~uint16 | ~int16 | ~uint32 | ~int32 | ~uint64 | ~int64 | ~int | ~float32 | ~float64
+}
+
+const (
+	cacheLine = 64
+	hugePage  = 2 << 20
+	// Clearing one huge page costs less than the faults of this many bytes of small ones.
+	hugeFrom = 512 << 10
+	maxSlab  = 64 << 20
+)
+
+// Alloc is make([]T, n) for long-lived arrays. Large ones lie on huge pages where the system has
+// them, which saves most page faults and TLB misses.
+func Alloc[T Plain](n int) []T {
+	size := n * int(unsafe.Sizeof(T(0)))
+	if size < hugeFrom {
+		return make([]T, n)
+	}
+	return view[T](slab(size), n)
+}
+
+// An Arena cuts arrays from large slabs. A slab is freed once none of its arrays is in use. The zero
+// Arena is ready, and serves one goroutine at a time.
+type Arena struct {
+	// Expected is roughly how many bytes will be taken, if that is known.
+	Expected int
+
+	free  []byte
+	taken int
+}
+
+// Take returns n zeros from the arena, or from the heap if the arena is nil.
+func Take[T Plain](a *Arena, n int) []T {
+	if a == nil || n == 0 {
+		return make([]T, n)
+	}
+	size := roundUp(n*int(unsafe.Sizeof(T(0))), cacheLine)
+	a.taken += size
+	if size > len(a.free) {
+		want := max(a.taken, a.Expected)
+		if want < hugeFrom {
+			return make([]T, n)
+		}
+		a.free = slab(max(size, min(want, maxSlab)))
+	}
+	out := view[T](a.free, n)
+	a.free = a.free[size:]
+	return out
+}
+
+// slab returns at least size bytes in whole huge pages. The bytes skipped to align them are never
+// touched, and so take no memory.
+func slab(size int) []byte {
+	size = roundUp(size, hugePage)
+	all := make([]byte, size+hugePage)
+	skip := int(-uintptr(unsafe.Pointer(&all[0])) % hugePage)
+	adviseHuge(all[skip : skip+size])
+	return all[skip : skip+size]
+}
+
+func view[T Plain](b []byte, n int) []T { return unsafe.Slice((*T)(unsafe.Pointer(&b[0])), n) }
+
+func roundUp(n, unit int) int { return (n + unit - 1) / unit * unit }

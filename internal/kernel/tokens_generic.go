@@ -1,0 +1,13 @@
+package kernel
+
+func splitTokens(text []byte, d *Delimiters, nexts []uint32, marks []byte) int {
+	return splitTokensGo(text, d, nexts, marks)
+}
+
+func parseTokens(text []byte, starts []uint32, numbers []Decimal) {
+	parseTokensGo(text, starts, numbers)
+}
+
+func copyPairs(marks []byte, numbers []Decimal, last, base uint32, index []uint32, values []Decimal) (read, wrote int) {
+	return copyPairsGo(marks, numbers, last, base, index, values)
+}
