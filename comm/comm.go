@@ -51,6 +51,9 @@ type Stream struct {
 	Codec string
 	// Unbiased asks for the codec's unbiased form.
 	Unbiased bool
+	// Tolerance, if positive, lets the codec spend less than Bits once the squared error is below this
+	// share of the squared norm of what it encodes.
+	Tolerance float64
 	// Delta encodes the difference from what the stream last delivered, so that errors do not add up
 	// and shrink as the vectors settle. Sender and receiver still see whole vectors.
 	Delta bool
@@ -62,7 +65,7 @@ type Stream struct {
 // Worker answers the root's requests about one shard.
 type Worker interface {
 	// Features returns the number of features in the job and, in rising order, those of this worker.
-	// Nothing is sent to or from a worker for the others.
+	// A worker sends nothing for the others, and is sent them only where one broadcast costs less.
 	Features() (total int, own []uint32)
 	// Serve answers a request, which may be malformed. The reply's slices belong to the engine until
 	// the next call.

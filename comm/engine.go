@@ -1,0 +1,39 @@
+package comm
+
+import "context"
+
+// Engine takes one process through a job that several share: MPI ranks, sites or peers.
+//
+// It merges all members' offers, has one member decide the job and gives that to all. Each member with
+// rows then serves as a worker while one leads, and the leader's result goes to everyone. To an engine,
+// offers, jobs and results are only bytes.
+type Engine interface {
+	// Run returns when the job has ended. Cancelling the context of the leading process ends it early,
+	// with the best result so far. An Ending may come with an error, if the leader had a result when the
+	// group failed.
+	Run(ctx context.Context, m Member) (Ending, error)
+}
+
+// Member is what an engine needs of a process. Its bytes come from other processes, and may be malformed.
+type Member interface {
+	// Offer describes this process's rows. It is nil in a process that has none and serves no requests.
+	Offer() []byte
+	// Merge combines two offers, or merged offers, of which a is from the lower ranks. It is associative.
+	Merge(a, b []byte) ([]byte, error)
+	// Decide turns the merged offers of so many workers into the job, the same in every process.
+	Decide(merged []byte, size int) (job []byte, err error)
+	// Worker returns this process's worker for the job. Later calls must be for the same job.
+	Worker(job []byte, rank int) (Worker, error)
+	// Lead runs the method over the group. It may be cancelled and called again, and then carries on
+	// from its best model. If the group fails, it returns the error, with a result if it has one.
+	Lead(ctx context.Context, job []byte, g Group) (result []byte, err error)
+}
+
+// Ending is what every process has when a job ends.
+type Ending struct {
+	Job, Result []byte
+	// Traffic counts the whole job, from the offers to the result's delivery.
+	Traffic Traffic
+	// Leader is set in the process that led.
+	Leader bool
+}

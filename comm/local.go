@@ -1,0 +1,101 @@
+package comm
+
+import (
+	"context"
+	"runtime"
+	"time"
+)
+
+// LocalOptions configures a group in this process.
+type LocalOptions struct {
+	// Threads bounds how many workers run at once. The default is all cores.
+	Threads int
+	Seed    uint64
+	// Bandwidth, in bits a second, and RoundTrip describe each worker's own link to the root.
+	// They drive a simulated clock, which counts no computing and never sleeps. Zeros cost no time.
+	Bandwidth float64
+	RoundTrip time.Duration
+}
+
+// local is a group whose workers are in this process, but exchange only bytes with the root.
+type local struct {
+	options LocalOptions
+	workers []Worker
+	root    *RootEnd
+	ends    []*WorkerEnd
+	// broken is set while a round is under way, and so stays set if it fails.
+	broken  bool
+	traffic Traffic
+}
+
+// NewLocal returns a group of workers in this process. The root is a node of its own, with a link to
+// each worker, and every message is really encoded, counted and decoded.
+func NewLocal(workers []Worker, options LocalOptions) Group {
+	if options.Threads <= 0 {
+		options.Threads = runtime.GOMAXPROCS(0)
+	}
+	g := &local{options: options, workers: workers}
+	g.reset()
+	return g
+}
+
+func (g *local) reset() {
+	g.root = NewRootEnd(len(g.workers), g.options.Seed)
+	g.root.Threads = g.options.Threads
+	g.ends = make([]*WorkerEnd, len(g.workers))
+	g.broken = false
+}
+
+func (g *local) Size() int { return len(g.workers) }
+
+func (g *local) Traffic() Traffic { return g.traffic }
+
+func (g *local) Round(ctx context.Context, request Message) (Message, error) {
+	if err := ctx.Err(); err != nil {
+		return Message{}, err
+	}
+	if g.broken {
+		g.reset()
+		return Message{}, ErrNewEpoch
+	}
+	g.broken = true
+	requests, err := g.root.Requests(request)
+	if err != nil {
+		return Message{}, err
+	}
+	replies := make([][]byte, len(g.workers))
+	err = forEach(len(g.workers), g.options.Threads, func(k int) (err error) {
+		if err = ctx.Err(); err != nil {
+			return err
+		}
+		if g.ends[k] == nil {
+			g.ends[k] = NewWorkerEnd(g.workers[k], k, 0, g.options.Seed)
+		}
+		if err = g.ends[k].Serve(ctx, requests[k]); err == nil {
+			replies[k], err = g.ends[k].Reply(nil)
+		}
+		return err
+	})
+	if err != nil {
+		return Message{}, err
+	}
+	g.count(requests, replies)
+	sum, err := g.root.Sum(replies)
+	g.broken = err != nil
+	return sum, err
+}
+
+// count adds a round, which lasts as long as its busiest link needs.
+func (g *local) count(requests, replies [][]byte) {
+	busiest := 0
+	for k := range requests {
+		n := len(requests[k]) + len(replies[k])
+		g.traffic.Bytes += int64(n)
+		busiest = max(busiest, n)
+	}
+	g.traffic.Rounds++
+	g.traffic.LinkSeconds += g.options.RoundTrip.Seconds()
+	if g.options.Bandwidth > 0 {
+		g.traffic.LinkSeconds += 8 * float64(busiest) / g.options.Bandwidth
+	}
+}
