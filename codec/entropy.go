@@ -83,7 +83,12 @@ const sampleSize = 2048
 
 // roundToBudget sets k to x in the finest steps whose code fits the budget, or meets the tolerance.
 func roundToBudget(k []int32, x []float32, p Params) (step float64, o offset) {
-	s := stepSearch(x, p)
+	// Choosing the step for the very draws that are then used would bias them. Under a hard cap it cannot
+	// be helped, but that bias shrinks with the number of non-zeros.
+	s, final := stepSearch(x, p), p
+	if p.Soft {
+		p.Key++
+	}
 	sample := sampleOf(x, p.Key)
 	defer sample.release()
 	rounded := k[:len(sample.values)]
@@ -97,7 +102,7 @@ func roundToBudget(k []int32, x []float32, p Params) (step float64, o offset) {
 			return coder.Entropy(rounded) * float64(len(x)) / 8
 		})
 		if p.Soft {
-			return roundToSteps(k, x, s.guess, p)
+			return roundToSteps(k, x, s.guess, final)
 		}
 	}
 	trial := bytePool.get(0)
@@ -107,7 +112,7 @@ func roundToBudget(k []int32, x []float32, p Params) (step float64, o offset) {
 		trial.values = appendEntropy(trial.values[:0], k, 0, false)
 		return float64(len(trial.values))
 	})
-	return roundToSteps(k, x, fineness, p)
+	return roundToSteps(k, x, fineness, final)
 }
 
 // tolerableStep returns the fineness at which the sample's mean squared error is about the target.

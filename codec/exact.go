@@ -3,6 +3,8 @@ package codec
 import (
 	"encoding/binary"
 	"math"
+	"math/bits"
+	"slices"
 
 	"github.com/laconic-ml/laconic/codec/internal/coder"
 )
@@ -18,80 +20,101 @@ var none = Codec{
 const (
 	exactFloat64 = iota
 	exactFloat32
+	// exactIntegers is an exponent, and then integers to multiply by that power of two.
 	exactIntegers
 	// exactSparse is the set of the values that are not zero, and then those in one of the forms above.
 	exactSparse
 )
 
+var floatBytes = [...]int{exactFloat64: 8, exactFloat32: 4}
+
 // AppendExact appends a lossless code for x, but not its length. Vectors that are mostly zeros, or
-// hold only small integers or float32 values, take little room; no vector takes more than 8 bytes
-// a value and one more.
+// hold only float32 values, or small integers times one power of two, take little room. No vector takes
+// more than 8 bytes a value and one more. Only the sign of a zero may be lost.
 func AppendExact(dst []byte, x []float64) []byte { return appendExact(dst, x) }
 
 // DecodeExact fills x from the whole of a code that [AppendExact] wrote for as many values.
 func DecodeExact(x []float64, code []byte) error { return decodeExact(x, code) }
 
-// exactForm returns the smallest form that holds every value, and the number of zeros.
-func exactForm[T Float](x []T) (form uint8, zeros int) {
-	var notInteger, notFloat32 uint64
-	for _, value := range x {
-		v := float64(value)
-		pattern := math.Float64bits(v)
-		notInteger |= pattern ^ math.Float64bits(float64(int32(v)))
-		notFloat32 |= pattern ^ math.Float64bits(float64(float32(v)))
-		if pattern == 0 {
-			zeros++
+// exactForms says which forms can hold a vector.
+type exactForms struct {
+	zeros int
+	// floats is the smaller of the float forms that holds it.
+	floats uint8
+	// If integers is set, every value is an int32 times 2^unit.
+	integers bool
+	unit     int
+}
+
+func formsOf[T Float](x []T) exactForms {
+	const fractionBits = 52
+	var f exactForms
+	var notFloat32 uint64
+	// The places of the lowest and highest bits of any value, counted as float64 exponents are.
+	lowest, highest := math.MaxInt, 0
+	for _, v := range x {
+		pattern := math.Float64bits(float64(v))
+		if v == 0 {
+			f.zeros++
+			continue
 		}
+		notFloat32 |= pattern ^ math.Float64bits(float64(float32(v)))
+		exponent := int(pattern >> fractionBits & 0x7ff)
+		lowest, highest = min(lowest, exponent-fractionBits+bits.TrailingZeros64(pattern|1<<fractionBits)), max(highest, exponent)
 	}
-	switch {
-	case notInteger == 0:
-		return exactIntegers, zeros
-	case notFloat32 == 0:
-		return exactFloat32, zeros
+	if notFloat32 == 0 {
+		f.floats = exactFloat32
 	}
-	return exactFloat64, zeros
+	lowest = min(lowest, max(highest, 1023))
+	// Subnormals, infinities and NaN have exponents at the ends of the range.
+	f.integers, f.unit = lowest > 0 && highest < 0x7fe && highest-lowest < 31, lowest-1023
+	return f
 }
 
 func appendExact[T Float](dst []byte, x []T) []byte {
-	start := len(dst)
-	form, zeros := exactForm(x)
+	start, f := len(dst), formsOf(x)
 	// The integer code makes zeros cheap by itself, unless there is little else.
-	sparse := zeros > 2+len(x)/32
-	if form == exactIntegers {
-		sparse = len(x) >= coder.TabledFrom && zeros > len(x)-len(x)/8
+	sparse := f.zeros > 2+len(x)/32
+	if f.integers {
+		sparse = len(x) >= coder.TabledFrom && f.zeros > len(x)-len(x)/8
 	}
+	values := x
 	if sparse {
-		places, values := make([]uint32, 0, len(x)-zeros), make([]T, 0, len(x)-zeros)
+		places := make([]uint32, 0, len(x)-f.zeros)
+		values = make([]T, 0, len(x)-f.zeros)
 		for i, v := range x {
-			if math.Float64bits(float64(v)) != 0 {
+			if v != 0 {
 				places, values = append(places, uint32(i)), append(values, v)
 			}
 		}
-		dst = appendDense(coder.AppendSection(append(dst, exactSparse), AppendSet(nil, places)), values, form)
-	} else {
-		dst = appendDense(dst, x, form)
+		dst = coder.AppendSection(append(dst, exactSparse), AppendSet(nil, places))
 	}
-	if len(dst)-start > 1+8*len(x) {
-		return appendDense(dst[:start], x, exactFloat64)
+	if f.integers {
+		dst = appendMultiples(dst, values, f.unit)
+	} else {
+		dst = appendFloats(dst, values, f.floats)
+	}
+	if len(dst)-start > 1+len(x)*floatBytes[f.floats] {
+		return appendFloats(dst[:start], x, f.floats)
 	}
 	return dst
 }
 
-func appendDense[T Float](dst []byte, x []T, form uint8) []byte {
-	switch dst = append(dst, form); form {
-	case exactIntegers:
-		integers := integerPool.get(len(x))
-		defer integers.release()
-		for i, v := range x {
-			integers.values[i] = int32(v)
-		}
-		return coder.AppendIntegers(dst, integers.values, true)
-	case exactFloat32:
-		for _, v := range x {
+func appendMultiples[T Float](dst []byte, x []T, unit int) []byte {
+	integers, perUnit := integerPool.get(len(x)), math.Ldexp(1, -unit)
+	defer integers.release()
+	for i, v := range x {
+		integers.values[i] = int32(float64(v) * perUnit)
+	}
+	return coder.AppendIntegers(binary.AppendVarint(append(dst, exactIntegers), int64(unit)), integers.values, true)
+}
+
+func appendFloats[T Float](dst []byte, x []T, form uint8) []byte {
+	dst = append(slices.Grow(dst, 1+len(x)*floatBytes[form]), form)
+	for _, v := range x {
+		if form == exactFloat32 {
 			dst = binary.LittleEndian.AppendUint32(dst, math.Float32bits(float32(v)))
-		}
-	default:
-		for _, v := range x {
+		} else {
 			dst = binary.LittleEndian.AppendUint64(dst, math.Float64bits(float64(v)))
 		}
 	}
@@ -127,13 +150,17 @@ func decodeDense[T Float](x []T, code []byte) error {
 	}
 	switch form, body := code[0], code[1:]; {
 	case form == exactIntegers:
-		integers := integerPool.get(len(x))
+		unit, used := binary.Varint(body)
+		if used <= 0 || unit < -1022 || unit > 1023 {
+			return ErrCorrupt
+		}
+		integers, scale := integerPool.get(len(x)), math.Ldexp(1, int(unit))
 		defer integers.release()
-		if err := coder.DecodeIntegers(integers.values, body); err != nil {
+		if err := coder.DecodeIntegers(integers.values, body[used:]); err != nil {
 			return err
 		}
 		for i, v := range integers.values {
-			x[i] = T(v)
+			x[i] = T(float64(v) * scale)
 		}
 	case form == exactFloat32 && len(body) == 4*len(x):
 		for i := range x {

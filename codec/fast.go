@@ -111,16 +111,15 @@ func decodeLevels(y []float32, body []byte, runs [2]run) error {
 	in := coder.BitReader{Bytes: body}
 	for _, r := range runs {
 		y := y[r.from:r.to]
-		if r.width == 0 || len(y) == 0 {
+		switch {
+		case r.width == 0 || len(y) == 0:
 			clear(y)
-			continue
-		}
-		levels, mask := positiveLevels(r.width), uint64(1)<<r.width-1
-		for group := range slices.Chunk(y, int(56/r.width)) {
-			codes := in.Read(uint(len(group)) * r.width)
-			for i := range group {
-				group[i] = level(levels, codes&mask)
-				codes >>= r.width & 63
+		case r.width <= 4:
+			kernel.UnpackLevels(y, body, in.Skip(len(y)*int(r.width)), int(r.width), positiveLevels(r.width))
+		default:
+			levels := positiveLevels(r.width)
+			for i := range y {
+				y[i] = level(levels, in.Read(r.width))
 			}
 		}
 	}

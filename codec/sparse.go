@@ -39,7 +39,7 @@ func topCount(n int, p Params) int {
 	return max(1, sort.Search(n, func(fewer int) bool {
 		k := fewer + 1
 		width := riceWidth(n, k)
-		return 2*bits.Len(uint(k))-1+k*(33+int(width))+(n-k)>>width > 8*p.Bytes
+		return coder.GammaLength(uint32(k))+k*(33+int(width))+(n-k)>>width > 8*p.Bytes
 	}))
 }
 

@@ -67,11 +67,16 @@ func portableExp(x float64) float64 {
 // Shrinking the targets towards zero makes the nearest sequence the best trade of error for bits.
 func (m *trellisModel) quantize(v []int32, x []float32, deviation float64) {
 	distortion := 1 / (1 + trellisStep*trellisStep*m.variance)
-	kernel.Viterbi(v, x, kernel.Trellis{
-		Scale:   float32((1 - distortion) / (trellisStep * math.Sqrt(distortion) * deviation)),
-		Limit:   float32(2*m.half<<m.lowBits - 4),
-		OddCost: float32(2 / (trellisStep * trellisStep) * (1 - distortion) * math.Log(m.weights[1]/m.weights[0])),
-	})
+	targets := floatPool.get(len(x))
+	defer targets.release()
+	kernel.Scale32(targets.values, x, float32((1-distortion)/(trellisStep*math.Sqrt(distortion)*deviation)))
+	if limit := float32(2*m.half<<m.lowBits - 4); kernel.MaxAbs32(targets.values) > limit {
+		for i, u := range targets.values {
+			targets.values[i] = clip(u, limit)
+		}
+	}
+	oddCost := 2 / (trellisStep * trellisStep) * (1 - distortion) * math.Log(m.weights[1]/m.weights[0])
+	kernel.Viterbi(v, targets.values, float32(oddCost))
 }
 
 func (m *trellisModel) appendIntegers(dst []byte, values []int32) []byte {

@@ -10,6 +10,10 @@ type Levels struct {
 
 // NearestLevels sets y to the level of each x, and codes to twice its index, plus 1 if it is negative.
 func NearestLevels(codes []uint8, y, x []float32, q *Levels) {
+	nearestLevels(codes[:len(x)], y[:len(x)], x, q)
+}
+
+func nearestLevelsPortable(codes []uint8, y, x []float32, q *Levels) {
 	for i, v := range x {
 		negative, size := math.Float32bits(v)>>31, math.Float32bits(v)&^signBit32
 		at := (math.Float32bits(q.Bounds[3]) - size) >> 31 << 2
@@ -20,9 +24,36 @@ func NearestLevels(codes []uint8, y, x []float32, q *Levels) {
 	}
 }
 
+// PackNibbles sets each byte of dst to two codes of 4 bits, the first in its low half.
+func PackNibbles(dst, codes []uint8) { packNibbles(dst, codes[:2*len(dst)]) }
+
+func packNibblesPortable(dst, codes []uint8) {
+	for i := range dst {
+		dst[i] = codes[2*i] | codes[2*i+1]<<4
+	}
+}
+
+// UnpackLevels sets y to the levels of codes that take 1 to 4 bits each and follow one another in
+// packed, lowest bit first, from the given bit on. Codes are those of [NearestLevels].
+func UnpackLevels(y []float32, packed []uint8, bit, width int, levels []float32) {
+	unpackLevels(y, packed, bit, width, levels)
+}
+
+func unpackLevelsPortable(y []float32, packed []uint8, bit, width int, levels []float32) {
+	for i := range y {
+		code := (uint32(packed[bit>>3]) | uint32(packed[(bit+width-1)>>3])<<8) >> (bit & 7) & (1<<width - 1)
+		y[i] = math.Float32frombits(math.Float32bits(levels[code>>1]) | code<<31)
+		bit += width
+	}
+}
+
 // ToSteps sets k to floor(c |x| + rounding), with the sign of x. It returns the sum of c |x| - |k|
 // over the k that are not zero, and their number.
 func ToSteps(k []int32, x []float32, c, rounding float32) (excess float64, count int) {
+	return toSteps(k[:len(x)], x, c, rounding)
+}
+
+func toStepsPortable(k []int32, x []float32, c, rounding float32) (excess float64, count int) {
 	for i, v := range x {
 		negative := int32(math.Float32bits(v)) >> 31
 		size := float32(math.Float32frombits(math.Float32bits(v)&^signBit32) * c)
@@ -36,7 +67,9 @@ func ToSteps(k []int32, x []float32, c, rounding float32) (excess float64, count
 }
 
 // FromSteps sets y to k, moved away from zero by offset unless it is zero.
-func FromSteps(y []float32, k []int32, offset float32) {
+func FromSteps(y []float32, k []int32, offset float32) { fromSteps(y[:len(k)], k, offset) }
+
+func fromStepsPortable(y []float32, k []int32, offset float32) {
 	for i, v := range k {
 		outwards := (math.Float32bits(offset) ^ uint32(v)&signBit32) & uint32((v|-v)>>31)
 		y[i] = float32(v) + math.Float32frombits(outwards)

@@ -6,6 +6,9 @@ import (
 	"encoding/binary"
 	"errors"
 	"math/bits"
+	"slices"
+
+	"github.com/laconic-ml/laconic/internal/kernel"
 )
 
 // ErrCorrupt reports bytes that no encoder wrote.
@@ -46,8 +49,17 @@ func (w *BitWriter) WriteGamma(v uint32) {
 	w.Write(uint64(v)&^(1<<width), width)
 }
 
+// GammaLength returns the number of bits that WriteGamma writes.
+func GammaLength(v uint32) int { return 2*bits.Len32(v) - 1 }
+
 // WriteCodes appends fields of the same width, 4 bits at most.
 func (w *BitWriter) WriteCodes(codes []uint8, width uint) {
+	if width == 4 && w.count == 0 {
+		start, n := len(w.Bytes), len(codes)/2
+		w.Bytes = slices.Grow(w.Bytes, n)[:start+n]
+		kernel.PackNibbles(w.Bytes[start:], codes)
+		codes = codes[2*n:]
+	}
 	for ; len(codes) >= 8; codes = codes[8:] {
 		v := binary.LittleEndian.Uint64(codes)
 		v = v&0x00ff00ff00ff00ff | v&0xff00ff00ff00ff00>>((8-width)&63)
@@ -91,6 +103,12 @@ func (r *BitReader) Read(width uint) uint64 {
 	v := r.peek() & (1<<(width&63) - 1)
 	r.position += uint64(width)
 	return v
+}
+
+// Skip moves past n bits, and returns the place of the first.
+func (r *BitReader) Skip(n int) int {
+	r.position += uint64(n)
+	return int(r.position) - n
 }
 
 // ReadUnary returns the number of zeros before the next one.
