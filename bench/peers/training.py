@@ -1,0 +1,110 @@
+"""The main job: the cases of optima.csv, on one machine and with workers."""
+
+from collections.abc import Iterator
+from math import nan
+
+from cases import BENCH, TARGET, Case, load, read_cases, read_csv
+from programs import Bench, Run
+from tables import Row
+
+WORKERS = 8
+# The optima are written with 12 digits.
+ROUNDING = 1e-11
+
+
+def verdict(case: Case, run: Run) -> str:
+    """Say whether a run of laconic ended certified, and its certificate holds."""
+    error = case.error(run.objective)
+    if run.gap < error - ROUNDING:
+        return "**FALSE GAP**"
+    if run.status != "converged":
+        return f"**{run.status.upper()}**"
+    return "yes" if error <= TARGET else "**MISSED**"
+
+
+def accuracy(case: Case, run: Run) -> Row:
+    return {"error": case.error(run.objective), "gap": run.gap, "certified": verdict(case, run)}
+
+
+def with_intercept(case: Case) -> Case:
+    return next(c for c in read_cases("optima-fitted.csv") if c.name == case.name and c.intercept)
+
+
+def rival_rounds(case: Case) -> float:
+    for row in read_csv(BENCH / "rounds.csv"):
+        if f"{row['data']} {row['loss']}" == case.name:
+            return float(row["rival_rounds"])
+    return nan
+
+
+def peers(bench: Bench, case: Case) -> Iterator[tuple[str, Row]]:
+    """The peers alone."""
+    liblinear, best, name = bench.peers(case)
+    row: Row = {"LIBLINEAR s": liblinear.seconds, "its solve s": liblinear.solve}
+    row |= {"its MiB": liblinear.mib, "best solver": name, "solve s": best.solve}
+    yield "Peers, to 1e-4", row
+
+
+def speed(bench: Bench, case: Case) -> Iterator[tuple[str, Row]]:
+    """Whole-process time, solver time, memory and accuracy on one machine."""
+    liblinear, best, name = bench.peers(case)
+    run = bench.laconic(case)
+    large = load(bench.data / case.data)[0].nnz > 20e6
+    row: Row = {"laconic s": run.seconds, "LIBLINEAR s": liblinear.seconds}
+    row |= {"speed ratio": liblinear.seconds / run.seconds}
+    row |= {"laconic MiB": run.mib, "LIBLINEAR MiB": liblinear.mib}
+    yield "File to model", row | {"memory ratio": run.mib / liblinear.mib if large else nan}
+    row = {"method": run.method, "laconic s": run.solve, "best peer": name, "its s": best.solve}
+    yield "Solver alone", row | {"speed ratio": best.solve / run.solve} | accuracy(case, run)
+
+
+def one_thread(bench: Bench, case: Case) -> Iterator[tuple[str, Row]]:
+    """laconic on one thread, while the peers keep all cores."""
+    liblinear, best, _ = bench.peers(case)
+    run = bench.laconic(case, "--threads", "1")
+    row: Row = {"process s": run.seconds, "LIBLINEAR ratio": liblinear.seconds / run.seconds}
+    row |= {"solve s": run.solve, "best solver ratio": best.solve / run.solve}
+    yield "One thread", row | {"certified": verdict(case, run)}
+
+
+def intercept(bench: Bench, case: Case) -> Iterator[tuple[str, Row]]:
+    """The same problems with an intercept, against tight scikit-learn fits."""
+    full = with_intercept(case)
+    run = bench.laconic(full)
+    without = Run() if case.intercept else bench.laconic(case)
+    row: Row = {"solve s": run.solve, "without s": without.solve}
+    row |= {"cost ratio": run.solve / without.solve}
+    yield "With an intercept", row | accuracy(full, run)
+
+
+def with_workers(bench: Bench, case: Case, *options: str) -> Run:
+    return bench.laconic(case, "--workers", str(WORKERS), *options)
+
+
+def rounds(bench: Bench, case: Case) -> Iterator[tuple[str, Row]]:
+    """Rounds to 1e-4 with workers that send float64, and with an intercept where a rival ran."""
+    run = with_workers(bench, case, "--bits", "64")
+    rival = rival_rounds(case)
+    row: Row = {"method": run.method, "rounds to 1e-4": run.rounds_to_target, "rival's": rival}
+    row |= {"rounds ratio": rival / run.rounds_to_target, "bytes to 1e-4": run.bytes_to_target}
+    row |= {"rounds to the end": run.rounds, "solve s": run.solve}
+    yield f"{WORKERS} workers, --bits 64", row | accuracy(case, run)
+    if rival > 0:
+        full = with_intercept(case)
+        other = with_workers(bench, full, "--bits", "64")
+        row = {"rounds to 1e-4": other.rounds_to_target, "without": run.rounds_to_target}
+        row |= {"cost ratio": other.rounds_to_target / run.rounds_to_target}
+        yield f"{WORKERS} workers, --bits 64, with an intercept", row | accuracy(full, other)
+
+
+def traffic(bench: Bench, case: Case) -> Iterator[tuple[str, Row]]:
+    """Bytes and rounds to 1e-4 with workers at the defaults. Ratios are for 784 columns or more."""
+    run = with_workers(bench, case)
+    columns = load(bench.data / case.data)[0].shape[1]
+    rival = rival_rounds(case) if columns >= 784 else nan
+    rival_bytes = rival * WORKERS * 2 * 8 * columns
+    row: Row = {"method": run.method, "rounds to 1e-4": run.rounds_to_target}
+    row |= {"rounds ratio": rival / run.rounds_to_target, "bytes to 1e-4": run.bytes_to_target}
+    row |= {"bytes ratio": rival_bytes / run.bytes_to_target}
+    row |= {"rounds to the end": run.rounds, "solve s": run.solve}
+    yield f"{WORKERS} workers, default compression", row | accuracy(case, run)
