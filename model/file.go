@@ -1,0 +1,313 @@
+package model
+
+import (
+	"bufio"
+	"bytes"
+	"encoding/binary"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"io"
+	"math"
+	"math/bits"
+	"os"
+	"slices"
+
+	"github.com/laconic-ml/laconic/internal/atomicfile"
+	"github.com/laconic-ml/laconic/objective"
+)
+
+// A model file is magic, a version byte, a header, the names, the weights and a CRC-32 of all that.
+// docs/model-files.md gives the layout.
+const (
+	magic   = "\x89LACONIC"
+	version = 1
+
+	// maxWeights bounds what a decoder allocates.
+	maxWeights = 1 << 30
+)
+
+// The encodings of the features' weights.
+const (
+	exactWeights  = 0
+	packedWeights = 1
+)
+
+// header is the part of a file whose size is fixed.
+type header struct {
+	Epsilon, HuberDelta, L2, L1                       float64
+	Objective, Gap, Tol, N                            float64
+	Rows                                              int64
+	Features                                          uint32
+	Positive, Encoding                                uint8
+	Intercept, Standardize, OneVsRest, StandardErrors bool
+}
+
+var errMalformed = errors.New("the model file is malformed")
+
+// Save writes the model to a file, atomically: a failure leaves any earlier file as it was.
+func (m *Model) Save(path string) error {
+	content, err := m.MarshalBinary()
+	if err != nil {
+		return err
+	}
+	return atomicfile.WriteBytes(path, content)
+}
+
+// Load reads a model file, whether laconic's or LIBLINEAR's.
+func Load(path string) (*Model, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	m, err := Read(file)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	return m, nil
+}
+
+// Read reads a model in laconic's format or LIBLINEAR's.
+func Read(r io.Reader) (*Model, error) {
+	buffered := bufio.NewReader(r)
+	start, err := buffered.Peek(256)
+	switch {
+	case err != nil && !errors.Is(err, io.EOF):
+		return nil, err
+	case bytes.HasPrefix(start, []byte(magic)):
+		content, err := io.ReadAll(buffered)
+		if err != nil {
+			return nil, err
+		}
+		m := new(Model)
+		if err := m.UnmarshalBinary(content); err != nil {
+			return nil, err
+		}
+		return m, nil
+	case bytes.Contains(start, []byte("solver_type")) || bytes.Contains(start, []byte("nr_class")):
+		l, err := ReadLIBLINEAR(buffered)
+		if err != nil {
+			return nil, err
+		}
+		return l.Model(), nil
+	}
+	return nil, errors.New("not a model file of laconic or LIBLINEAR")
+}
+
+// MarshalBinary returns the content of the model's file.
+func (m *Model) MarshalBinary() ([]byte, error) {
+	if err := m.check(); err != nil {
+		return nil, err
+	}
+	m = m.withoutZeros()
+	schema, err := json.Marshal(&m.Schema)
+	if err != nil {
+		return nil, err
+	}
+	t := m.Training
+	h := header{
+		Epsilon: m.Epsilon, HuberDelta: m.HuberDelta, L2: m.L2, L1: m.L1,
+		Objective: t.Objective, Gap: t.Gap, Tol: t.Tol, N: t.N, Rows: t.Rows, Features: uint32(t.Features),
+		Positive: uint8(m.Positive), Intercept: m.Intercept, Standardize: m.Standardize, OneVsRest: m.OneVsRest,
+		StandardErrors: m.StandardErrors != nil,
+	}
+	if m.Packed != nil {
+		h.Encoding = packedWeights
+	}
+	out, err := binary.Append(append([]byte(magic), version), binary.LittleEndian, h)
+	if err != nil {
+		return nil, err
+	}
+	for _, field := range [][]byte{[]byte(m.Loss), []byte(t.Method), []byte(t.Status), schema} {
+		out = appendField(out, field)
+	}
+	if m.Packed != nil {
+		out = appendField(appendFloats(out, []float64{m.Packed.Bits}), m.Packed.Payload)
+	} else {
+		out = appendFloats(out, m.Weights[:m.Features()*m.Outputs()])
+	}
+	out = appendFloats(appendFloats(out, m.Intercepts()), m.StandardErrors)
+	return binary.LittleEndian.AppendUint32(out, crc32.ChecksumIEEE(out)), nil
+}
+
+// UnmarshalBinary sets the model from the content of its file.
+func (m *Model) UnmarshalBinary(content []byte) error {
+	body, err := openEnvelope(content)
+	if err != nil {
+		return err
+	}
+	var h header
+	n, err := binary.Decode(body, binary.LittleEndian, &h)
+	if err != nil {
+		return errMalformed
+	}
+	d := &decoder{rest: body[n:]}
+	read := Model{
+		Loss: string(d.field()), Epsilon: h.Epsilon, HuberDelta: h.HuberDelta, L2: h.L2, L1: h.L1,
+		Positive: int(h.Positive), Intercept: h.Intercept, Standardize: h.Standardize, OneVsRest: h.OneVsRest,
+		Training: Training{
+			Method: string(d.field()), Status: objective.Status(d.field()),
+			Objective: h.Objective, Gap: h.Gap, Tol: h.Tol, Rows: h.Rows, N: h.N, Features: int(h.Features),
+		},
+	}
+	if err := json.Unmarshal(d.field(), &read.Schema); err != nil {
+		return fmt.Errorf("%w: %w", errMalformed, err)
+	}
+	if err := read.decodeWeights(d, h); err != nil {
+		return err
+	}
+	if err := read.check(); err != nil {
+		return err
+	}
+	*m = read
+	return nil
+}
+
+// openEnvelope checks a file's magic, version and checksum, and returns what lies between them.
+func openEnvelope(content []byte) ([]byte, error) {
+	end := len(content) - crc32.Size
+	switch {
+	case !bytes.HasPrefix(content, []byte(magic)):
+		return nil, errors.New("not a laconic model file")
+	case end > len(magic) && content[len(magic)] > version:
+		return nil, fmt.Errorf("the model file has format version %d, and this laconic reads up to %d; upgrade it",
+			content[len(magic)], version)
+	case end <= len(magic) || crc32.ChecksumIEEE(content[:end]) != binary.LittleEndian.Uint32(content[end:]):
+		return nil, errors.New("the model file is damaged or cut short: its checksum does not match")
+	}
+	return content[len(magic)+1 : end], nil
+}
+
+func (m *Model) decodeWeights(d *decoder, h header) error {
+	features, outputs := m.Schema.Features(), m.Outputs()
+	if features >= maxWeights/outputs {
+		return errMalformed
+	}
+	switch h.Encoding {
+	case exactWeights:
+		m.Weights = d.floats(nil, features*outputs, outputs)
+	case packedWeights:
+		budget, payload := d.floats(nil, 1, 0), d.field()
+		if d.failed {
+			return errMalformed
+		}
+		m.Packed = &Packed{Bits: budget[0], Payload: bytes.Clone(payload)}
+		var err error
+		if m.Weights, err = unpack(payload, features, outputs); err != nil {
+			return fmt.Errorf("%w: %w", errMalformed, err)
+		}
+	default:
+		return errMalformed
+	}
+	m.Weights = d.floats(m.Weights, outputs, 0)
+	if h.StandardErrors {
+		m.StandardErrors = d.floats(nil, len(m.Weights), 0)
+	}
+	if d.failed || len(d.rest) > 0 {
+		return errMalformed
+	}
+	return nil
+}
+
+// check refuses a model that prediction could not rely on.
+func (m *Model) check() error {
+	classes, count := len(m.Schema.Classes), (m.Schema.Features()+1)*m.Outputs()
+	switch {
+	case count > maxWeights:
+		return fmt.Errorf("the model has %d weights, and a file holds at most %d", count, maxWeights)
+	case len(m.Weights) != count || m.StandardErrors != nil && len(m.StandardErrors) != count:
+		return fmt.Errorf("the model's schema needs %d weights, not %d", count, len(m.Weights))
+	case classes == 1 || m.Positive < 0 || m.Positive > 1 || classes == 0 && m.Probabilistic():
+		return errors.New("the model's classes do not suit its loss")
+	case slices.ContainsFunc(m.Weights, func(w float64) bool { return !finite(w) }):
+		return errors.New("the model has a weight that is not a finite number")
+	}
+	return m.Schema.Validate()
+}
+
+// withoutZeros returns a sparse model without the LIBSVM features that it ignores. The first and
+// last stay, because they fix the width of exported models.
+func (m *Model) withoutZeros() *Model {
+	if m.table() || m.Packed != nil || m.StandardErrors != nil {
+		return m
+	}
+	var kept []int
+	features := m.Features()
+	for j := range features {
+		if j == 0 || j == features-1 || !allZero(m.Feature(j)) {
+			if kept = append(kept, j); len(kept) > features/8 {
+				return m
+			}
+		}
+	}
+	sparse := *m
+	sparse.Schema.Index, sparse.Weights = nil, nil
+	for _, j := range kept {
+		sparse.Schema.Index = append(sparse.Schema.Index, m.Schema.Index[j])
+		sparse.Weights = append(sparse.Weights, m.Feature(j)...)
+	}
+	sparse.Weights = append(sparse.Weights, m.Intercepts()...)
+	return &sparse
+}
+
+func appendField(out, field []byte) []byte {
+	return append(binary.AppendUvarint(out, uint64(len(field))), field...)
+}
+
+// appendFloats writes a bit for each value, set if it is not zero, and then those values.
+func appendFloats(out []byte, values []float64) []byte {
+	marks, size := len(out), (len(values)+7)/8
+	out = append(slices.Grow(out, size+8*len(values)+256), make([]byte, size)...)
+	for i, x := range values {
+		if x != 0 {
+			out[marks+i/8] |= 1 << (i % 8)
+			out = binary.LittleEndian.AppendUint64(out, math.Float64bits(x))
+		}
+	}
+	return out
+}
+
+// A decoder reads a file's parts. Once the bytes run out it sets failed and returns nothing.
+type decoder struct {
+	rest   []byte
+	failed bool
+}
+
+func (d *decoder) take(n uint64) []byte {
+	if d.failed = d.failed || n > uint64(len(d.rest)); d.failed {
+		return nil
+	}
+	taken := d.rest[:n]
+	d.rest = d.rest[n:]
+	return taken
+}
+
+func (d *decoder) field() []byte {
+	n, size := binary.Uvarint(d.rest)
+	d.failed = d.failed || size <= 0
+	d.take(uint64(max(size, 0)))
+	return d.take(n)
+}
+
+// floats appends count values to dst, leaving room for spare more.
+func (d *decoder) floats(dst []float64, count, spare int) []float64 {
+	marks, present := d.take(uint64(count+7)/8), 0
+	for _, mark := range marks {
+		present += bits.OnesCount8(mark)
+	}
+	values := d.take(8 * uint64(present))
+	if d.failed {
+		return nil
+	}
+	dst = slices.Grow(dst, count+spare)
+	for i := range count {
+		x := 0.0
+		if marks[i/8]>>(i%8)&1 != 0 {
+			x, values = math.Float64frombits(binary.LittleEndian.Uint64(values)), values[8:]
+		}
+		dst = append(dst, x)
+	}
+	return dst
+}

@@ -1,0 +1,171 @@
+// Package model holds a trained linear model: its predictions, its metrics and its files.
+//
+// A model matches rows to its weights by feature name, so it scores any [data.Dataset], whatever
+// columns that has. Its methods do not change it, and goroutines can share it.
+package model
+
+import (
+	"math"
+	"slices"
+
+	"gonum.org/v1/gonum/stat/distuv"
+
+	"github.com/laconic-ml/laconic/data"
+	"github.com/laconic-ml/laconic/objective"
+)
+
+// The losses whose scores mean more than themselves.
+const (
+	logistic = "logistic"
+	poisson  = "poisson"
+	squared  = "squared"
+)
+
+// Model is a linear model, with the problem that it solves and how well.
+type Model struct {
+	// Schema names the features and classes. A saved sparse model leaves out LIBSVM features whose
+	// weights are zero; [Model.WeightsFor] gives weights by another schema's positions.
+	Schema data.Schema
+	// Weights has [Model.Outputs] values for each feature, and then that many intercepts.
+	Weights []float64
+	// StandardErrors is laid out as Weights, or is nil. Only narrow, unpenalised fits have them.
+	StandardErrors []float64
+	// Positive is the position of the class that a positive score predicts, if there are two.
+	Positive int
+	// OneVsRest says that each of more than two classes was fitted against the others, not jointly.
+	OneVsRest bool
+
+	// Loss names the loss; Epsilon and HuberDelta are the parameters of those that have one.
+	Loss                string
+	Epsilon, HuberDelta float64
+	// L2 and L1 weigh the penalties. They are NaN for a model from LIBLINEAR, whose files omit them.
+	L2, L1 float64
+	// Intercept says that intercepts were fitted, and Standardize that the penalties applied to
+	// columns scaled to unit variance. Weights are always for the columns as they are.
+	Intercept, Standardize bool
+
+	Training Training
+	// Packed, if not nil, is the compressed form of the features' weights, which a file holds in
+	// their place.
+	Packed *Packed
+
+	// precedence, if not nil, is the order in which classes win a tie.
+	precedence []int
+}
+
+// Training records the run that gave a model, and its certificate.
+type Training struct {
+	Method string
+	Status objective.Status
+	// Objective is P of the model. Gap is a proved bound on (P - P*)/P*, or +Inf if there is none,
+	// and Tol the gap that was asked for.
+	Objective, Gap, Tol float64
+	// Rows counts the training rows, and N is the sum of their weights.
+	Rows int64
+	N    float64
+	// Features counts the training data's features.
+	Features int
+}
+
+// Packed is a compressed form of a model's weights.
+type Packed struct {
+	// Bits is the budget for a weight.
+	Bits    float64
+	Payload []byte
+}
+
+// Classifier reports whether the model predicts classes.
+func (m *Model) Classifier() bool { return len(m.Schema.Classes) > 0 }
+
+func (m *Model) table() bool { return m.Schema.Table != nil }
+
+// Probabilistic reports whether the model gives probabilities of classes.
+func (m *Model) Probabilistic() bool { return m.Loss == logistic }
+
+// Outputs returns the number of scores that a row gets: one for each of more than two classes,
+// and otherwise one.
+func (m *Model) Outputs() int {
+	if k := len(m.Schema.Classes); k > 2 {
+		return k
+	}
+	return 1
+}
+
+// Features returns the number of features in the model's schema.
+func (m *Model) Features() int { return len(m.Weights)/m.Outputs() - 1 }
+
+// Feature returns the weights of feature j, one for each output.
+func (m *Model) Feature(j int) []float64 {
+	outputs := m.Outputs()
+	return m.Weights[j*outputs : (j+1)*outputs]
+}
+
+// Intercepts returns the intercept of each output. They are zero if none was fitted.
+func (m *Model) Intercepts() []float64 { return m.Feature(m.Features()) }
+
+// WeightsFor returns the weights laid out for another schema's features, matched by name, and then
+// the intercepts. A feature that the model lacks gets zeros. The result must not be changed.
+func (m *Model) WeightsFor(schema *data.Schema) []float64 {
+	if schema.Table == m.Schema.Table && slices.Equal(schema.Index, m.Schema.Index) {
+		return m.Weights
+	}
+	outputs, from := m.Outputs(), schema.Match(&m.Schema)
+	weights := make([]float64, len(from)*outputs, (len(from)+1)*outputs)
+	for j, own := range from {
+		if own >= 0 {
+			copy(weights[j*outputs:], m.Feature(own))
+		}
+	}
+	return append(weights, m.Intercepts()...)
+}
+
+// Estimate is a weight with its uncertainty, as in a textbook table of a generalised linear model.
+type Estimate struct {
+	Weight, StandardError float64
+	// Low and High are the ends of the confidence interval.
+	Low, High float64
+	// P is the two-sided p-value for the weight being zero.
+	P float64
+}
+
+// Estimates returns Wald's interval at a confidence level, such as 0.95, for each of Weights, or nil
+// if the model has no standard errors. Least squares uses Student's t, and other losses the normal.
+func (m *Model) Estimates(level float64) []Estimate {
+	if m.StandardErrors == nil {
+		return nil
+	}
+	var statistic interface {
+		CDF(float64) float64
+		Quantile(float64) float64
+	} = distuv.UnitNormal
+	freedom := m.Training.N
+	for _, e := range m.StandardErrors {
+		if e > 0 && finite(e) {
+			freedom--
+		}
+	}
+	if m.Loss == squared && freedom > 0 && finite(freedom) {
+		statistic = distuv.StudentsT{Sigma: 1, Nu: freedom}
+	}
+	reach := statistic.Quantile((1 + level) / 2)
+	estimates := make([]Estimate, len(m.Weights))
+	for i, w := range m.Weights {
+		e := m.StandardErrors[i]
+		estimates[i] = Estimate{Weight: w, StandardError: e, Low: w - reach*e, High: w + reach*e, P: math.NaN()}
+		if finite(w / e) {
+			estimates[i].P = 2 * statistic.CDF(-math.Abs(w/e))
+		}
+	}
+	return estimates
+}
+
+func finite(x float64) bool { return math.Abs(x) <= math.MaxFloat64 }
+
+func allZero(values []float64) bool {
+	for _, x := range values {
+		if x != 0 {
+			return false
+		}
+	}
+	return true
+}

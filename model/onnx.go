@@ -1,0 +1,172 @@
+package model
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"math"
+	"strconv"
+
+	"google.golang.org/protobuf/encoding/protowire"
+)
+
+// ONNX's element types, and the domain of its operators for classical models.
+const (
+	onnxFloat  = 1
+	onnxInt64  = 7
+	onnxString = 8
+	mlDomain   = "ai.onnx.ml"
+)
+
+// WriteONNX writes the model as an ONNX graph, or says what that format cannot express.
+//
+// The input, "features", is a float tensor with a column for each of a table's features, or for each
+// LIBSVM index from 1 (from 0 if that was used). A classifier's outputs are "label", and then
+// "probabilities" or "scores" with a column for each class. A regression's is "prediction".
+func (m *Model) WriteONNX(w io.Writer) error {
+	first, width, err := m.denseLayout("ONNX")
+	if err != nil {
+		return err
+	}
+	for _, weight := range m.Weights {
+		if math.Abs(weight) > math.MaxFloat32 {
+			return fmt.Errorf("ONNX cannot express the weight %g: its weights are float32", weight)
+		}
+	}
+	coefficients, intercepts := m.onnxRows(first, width)
+	graph := message(nil).text(2, "laconic").child(11, tensorInfo("features", onnxFloat, width))
+	linear := []message{floatsAttribute("coefficients", coefficients), floatsAttribute("intercepts", intercepts)}
+	if m.Classifier() {
+		graph = m.onnxClassifier(graph, linear)
+	} else {
+		graph = m.onnxRegressor(graph, linear)
+	}
+	// ModelProto: ir_version, producer_name, graph, and two opset_import.
+	file := message(nil).integer(1, 8).text(2, "laconic").child(7, graph).
+		child(8, message(nil).text(1, "").integer(2, 13)).
+		child(8, message(nil).text(1, mlDomain).integer(2, 1))
+	if m.table() {
+		names := make([]string, width)
+		for j := range names {
+			names[j] = m.Schema.Name(j)
+		}
+		list, _ := json.Marshal(names)
+		file = file.child(14, message(nil).text(1, "features").text(2, string(list))) // metadata_props
+	}
+	_, err = w.Write(file)
+	return err
+}
+
+// onnxRows returns a row of weights and an intercept for each class. Two classes get -w and +w,
+// since runtimes skip the logistic function when given a single row.
+func (m *Model) onnxRows(first, width int) (coefficients, intercepts []float64) {
+	weights, outputs := m.denseWeights(first, width), m.Outputs()
+	for class := range max(1, len(m.Schema.Classes)) {
+		output, sign := class%outputs, 1.0
+		if len(m.Schema.Classes) == 2 && class != m.Positive {
+			sign = -1
+		}
+		for j := range width {
+			coefficients = append(coefficients, sign*weights[j*outputs+output])
+		}
+		intercepts = append(intercepts, sign*m.Intercepts()[output])
+	}
+	return coefficients, intercepts
+}
+
+func (m *Model) onnxClassifier(graph message, attributes []message) message {
+	labels, labelType := labelsAttribute(m.Schema.Classes)
+	output, transform := "scores", "NONE"
+	if m.Probabilistic() {
+		output, transform = "probabilities", "LOGISTIC"
+		if m.Outputs() > 1 && !m.OneVsRest {
+			transform = "SOFTMAX"
+		}
+	}
+	attributes = append(attributes, labels, textAttribute("post_transform", transform))
+	if m.Probabilistic() && m.OneVsRest {
+		graph = graph.child(1, node(mlDomain, "LinearClassifier", "features", []string{"label", "each"}, attributes...)).
+			child(1, node(mlDomain, "Normalizer", "each", []string{output}, textAttribute("norm", "L1")))
+	} else {
+		graph = graph.child(1, node(mlDomain, "LinearClassifier", "features", []string{"label", output}, attributes...))
+	}
+	return graph.child(12, tensorInfo("label", labelType)).child(12, tensorInfo(output, onnxFloat, len(m.Schema.Classes)))
+}
+
+func (m *Model) onnxRegressor(graph message, attributes []message) message {
+	if m.Loss == poisson {
+		graph = graph.child(1, node(mlDomain, "LinearRegressor", "features", []string{"score"}, attributes...)).
+			child(1, node("", "Exp", "score", []string{"prediction"}))
+	} else {
+		graph = graph.child(1, node(mlDomain, "LinearRegressor", "features", []string{"prediction"}, attributes...))
+	}
+	return graph.child(12, tensorInfo("prediction", onnxFloat, 1))
+}
+
+// A message is an encoded protocol buffer. Field numbers are those of onnx.proto; in a GraphProto,
+// 1 is a node, 2 the name, 11 an input and 12 an output.
+type message []byte
+
+func (m message) integer(field protowire.Number, n int64) message {
+	return protowire.AppendVarint(protowire.AppendTag(m, field, protowire.VarintType), uint64(n))
+}
+
+func (m message) text(field protowire.Number, s string) message {
+	return protowire.AppendString(protowire.AppendTag(m, field, protowire.BytesType), s)
+}
+
+func (m message) child(field protowire.Number, c message) message {
+	return protowire.AppendBytes(protowire.AppendTag(m, field, protowire.BytesType), c)
+}
+
+// node encodes a NodeProto.
+func node(domain, operator, input string, outputs []string, attributes ...message) message {
+	n := message(nil).text(1, input).text(3, operator).text(4, operator).text(7, domain)
+	for _, output := range outputs {
+		n = n.text(2, output)
+	}
+	for _, attribute := range attributes {
+		n = n.child(5, attribute)
+	}
+	return n
+}
+
+// tensorInfo encodes the ValueInfoProto of a tensor with any number of rows.
+func tensorInfo(name string, element int64, columns ...int) message {
+	shape := message(nil).child(1, message(nil).text(2, "rows"))
+	for _, size := range columns {
+		shape = shape.child(1, message(nil).integer(1, int64(size)))
+	}
+	tensor := message(nil).integer(1, element).child(2, shape)
+	return message(nil).text(1, name).child(2, message(nil).child(1, tensor))
+}
+
+// attribute starts an AttributeProto, whose kind is 3 for a string, and 6, 7 or 8 for a list of
+// floats, integers or strings.
+func attribute(name string, kind int64) message {
+	return message(nil).text(1, name).integer(20, kind)
+}
+
+func textAttribute(name, value string) message { return attribute(name, 3).text(4, value) }
+
+func floatsAttribute(name string, values []float64) message {
+	packed := make([]byte, 0, 4*len(values))
+	for _, x := range values {
+		packed = protowire.AppendFixed32(packed, math.Float32bits(float32(x)))
+	}
+	return attribute(name, 6).child(7, packed)
+}
+
+// labelsAttribute lists the classes as integers if they all are, and as strings otherwise.
+func labelsAttribute(classes []string) (labels message, element int64) {
+	integers, texts, whole := attribute("classlabels_ints", 7), attribute("classlabels_strings", 8), true
+	for _, class := range classes {
+		n, err := strconv.ParseInt(class, 10, 64)
+		whole = whole && err == nil && strconv.FormatInt(n, 10) == class
+		integers, texts = integers.integer(8, n), texts.text(9, class)
+	}
+	if whole {
+		return integers, onnxInt64
+	}
+	return texts, onnxString
+}
