@@ -46,6 +46,7 @@ func register(group string, order int, build func() *cobra.Command) {
 
 // Main runs the command line in os.Args and returns the exit code.
 func Main() int {
+	paceCollector()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	// The first signal asks the command to wind up, and a second one ends the process.

@@ -3,9 +3,15 @@ package cli
 import (
 	"encoding/json"
 	"fmt"
+	"io"
 	"math"
+	"strings"
+	"text/tabwriter"
 
+	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
+
+	"github.com/laconic-ml/laconic/internal/cell"
 )
 
 // wantsJSON reports whether --json was given.
@@ -41,4 +47,37 @@ func printf(cmd *cobra.Command, format string, args ...any) {
 // notef prints a line on standard error: a notice, a warning or an error.
 func notef(cmd *cobra.Command, format string, args ...any) {
 	cmd.PrintErrln("laconic: " + fmt.Sprintf(format, args...))
+}
+
+// A table is rows of cells for people, printed with its columns lined up.
+type table [][]string
+
+// addf adds a row of a name and a formatted value.
+func (t *table) addf(name, format string, args ...any) {
+	*t = append(*t, []string{name, fmt.Sprintf(format, args...)})
+}
+
+// write prints the table, indented by two spaces.
+func (t table) write(w io.Writer) {
+	columns := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
+	for _, row := range t {
+		cells := make([]string, len(row))
+		for i, text := range row {
+			cells[i] = cell.Printable(text)
+		}
+		_, _ = fmt.Fprintln(columns, "  "+strings.Join(cells, "\t"))
+	}
+	_ = columns.Flush()
+}
+
+// count spells a number of things, such as "1 row" or "12,000 rows".
+func count[T int | int64](n T, noun string) string {
+	switch {
+	case n == 1:
+	case strings.HasSuffix(noun, "s"):
+		noun += "es"
+	default:
+		noun += "s"
+	}
+	return humanize.Comma(int64(n)) + " " + noun
 }

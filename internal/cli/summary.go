@@ -1,0 +1,177 @@
+package cli
+
+import (
+	"fmt"
+	"math"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/laconic-ml/laconic/model"
+	"github.com/laconic-ml/laconic/objective"
+)
+
+// maxShownClasses bounds the classes that a summary lists or shows a confusion matrix for.
+const maxShownClasses = 20
+
+// verdict says in a sentence how training ended, and how far the model is from the optimum.
+func verdict(t model.Training) string {
+	distance := "no bound on the distance to the optimum is proved"
+	if !math.IsInf(t.Gap, 0) {
+		distance = fmt.Sprintf("the objective is proved to be within %.2g of the optimum, relatively", t.Gap)
+	}
+	switch t.Status {
+	case objective.Converged:
+		return "Converged: " + distance + "."
+	case objective.NoOptimum:
+		return "No optimum: the rows are separable, so the weights grow without bound. Add a penalty with --l2."
+	case objective.MaxRounds, objective.MaxTime:
+		return fmt.Sprintf("Stopped at --%s before reaching --tol %g: %s.", t.Status, t.Tol, distance)
+	}
+	return fmt.Sprintf("Not converged to --tol %g (%s): %s.", t.Tol, t.Status, distance)
+}
+
+// describeModel returns the rows of a summary that say what was trained, and on what.
+func describeModel(m *model.Model) table {
+	var rows table
+	rows.addf("problem", "%s", describeProblem(m))
+	if size := count(m.Training.Features, "feature"); m.Training.Rows > 0 {
+		rows.addf("data", "%s, %s", count(m.Training.Rows, "row"), size)
+	} else {
+		rows.addf("data", "%s", size)
+	}
+	switch classes := m.Schema.Classes; {
+	case len(classes) == 2:
+		rows.addf("classes", "%s (positive), %s", classes[m.Positive], classes[1-m.Positive])
+	case len(classes) > maxShownClasses:
+		rows.addf("classes", "%s and %d more", strings.Join(classes[:maxShownClasses], ", "), len(classes)-maxShownClasses)
+	case len(classes) > 2:
+		rows.addf("classes", "%s", strings.Join(classes, ", "))
+	}
+	if !math.IsNaN(m.Training.Objective) {
+		rows.addf("objective", "%.10g", m.Training.Objective)
+	}
+	return rows
+}
+
+func describeProblem(m *model.Model) string {
+	parts := []string{m.Loss + " loss"}
+	if m.OneVsRest {
+		parts[0] += " (one against the rest)"
+	} else if m.Outputs() > 1 && m.Probabilistic() {
+		parts[0] += " (softmax)"
+	}
+	for _, constant := range []struct {
+		name  string
+		value float64
+	}{{"epsilon", m.Epsilon}, {"delta", m.HuberDelta}, {"l2", m.L2}, {"l1", m.L1}} {
+		if constant.value > 0 {
+			parts = append(parts, fmt.Sprintf("%s %.4g", constant.name, constant.value))
+		}
+	}
+	if m.L2 == 0 && m.L1 == 0 {
+		parts = append(parts, "no penalty")
+	}
+	if m.Standardize {
+		parts = append(parts, "standardized")
+	}
+	if !m.Intercept {
+		parts = append(parts, "no intercept")
+	}
+	return strings.Join(parts, ", ")
+}
+
+// modelJSON returns the keys that describe a model and its certificate.
+func modelJSON(m *model.Model) map[string]any {
+	t := m.Training
+	object := map[string]any{
+		"status": t.Status, "objective": number(t.Objective), "gap": number(t.Gap), "method": t.Method,
+		"rows": t.Rows, "features": t.Features, "nonzero_weights": nonzeroWeights(m),
+		"loss": m.Loss, "l2": number(m.L2), "l1": number(m.L1),
+	}
+	if m.Classifier() {
+		object["classes"] = m.Schema.Classes
+	}
+	if len(m.Schema.Classes) == 2 {
+		object["positive"] = m.Schema.Classes[m.Positive]
+	}
+	return object
+}
+
+// nonzeroWeights counts the features' weights that are not zero.
+func nonzeroWeights(m *model.Model) (n int) {
+	for _, w := range m.Weights[:m.Features()*m.Outputs()] {
+		if w != 0 {
+			n++
+		}
+	}
+	return n
+}
+
+// A metric is one figure about predictions, under its JSON key and its name for people.
+type metric struct {
+	key, name string
+	value     float64
+}
+
+// listMetrics returns the metrics that have a value.
+func listMetrics(m model.Metrics) (list []metric) {
+	for _, each := range []metric{
+		{"accuracy", "accuracy", m.Accuracy}, {"log_loss", "log-loss", m.LogLoss}, {"auc", "AUC", m.AUC},
+		{"mse", "MSE", m.MSE}, {"mae", "MAE", m.MAE}, {"r2", "R^2", m.R2}, {"deviance", "deviance", m.Deviance},
+	} {
+		if !math.IsNaN(each.value) {
+			list = append(list, each)
+		}
+	}
+	return list
+}
+
+func metricsJSON(m model.Metrics) map[string]any {
+	object := map[string]any{"rows": m.Rows}
+	for _, each := range listMetrics(m) {
+		object[each.key] = number(each.value)
+	}
+	if m.Confusion != nil && m.Rows > 0 {
+		object["confusion"] = m.Confusion
+	}
+	if m.UnknownLabels > 0 {
+		object["unknown_labels"] = m.UnknownLabels
+	}
+	return object
+}
+
+// describeMetrics puts the metrics on one line.
+func describeMetrics(m model.Metrics) string {
+	parts := []string{count(m.Rows, "row")}
+	for _, each := range listMetrics(m) {
+		if each.key == "accuracy" {
+			parts = append(parts, fmt.Sprintf("accuracy %.2f%%", 100*each.value))
+		} else {
+			parts = append(parts, fmt.Sprintf("%s %.4g", each.name, each.value))
+		}
+	}
+	return strings.Join(parts, ", ")
+}
+
+// confusionTable returns the confusion matrix for people, or nil if there is none or it is too large.
+func confusionTable(m model.Metrics, classes []string) table {
+	if m.Confusion == nil || len(classes) > maxShownClasses {
+		return nil
+	}
+	rows := table{append([]string{`actual \ predicted`}, classes...)}
+	for i, counts := range m.Confusion {
+		row := []string{classes[i]}
+		for _, n := range counts {
+			row = append(row, fmt.Sprintf("%.10g", n))
+		}
+		rows = append(rows, row)
+	}
+	return rows
+}
+
+func warnOfUnknownLabels(cmd *cobra.Command, m model.Metrics) {
+	if m.UnknownLabels > 0 {
+		notef(cmd, "the model has no class for the label of %d of %s; they count as wrong", m.UnknownLabels, count(m.Rows, "row"))
+	}
+}
