@@ -1,0 +1,332 @@
+package mesh
+
+import (
+	"context"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"iter"
+	"math"
+
+	"github.com/laconic-ml/laconic/comm"
+)
+
+// A request's first byte says what is asked.
+const (
+	askRound  = iota // a frame of package comm
+	askOffers        // each reply lists the subtree's offers, as rank, length and bytes
+	askJob           // the job
+	askGossip        // the varints rounds and fresh
+)
+
+var errMalformed = errors.New("a malformed message arrived: run the same release of laconic at every peer")
+
+// Trainer is the part of a [comm.Member] that a job needs once it is agreed.
+type Trainer interface {
+	Worker(job []byte, rank int) (comm.Worker, error)
+	Lead(ctx context.Context, job []byte, g comm.Group) (result []byte, err error)
+}
+
+// Host is the real process around a session.
+type Host interface {
+	// Sent returns the bytes that this peer has sent.
+	Sent() int64
+	// Gossip runs rounds first to last of a protocol that began in round start of the view.
+	Gossip(ctx context.Context, place Place, protocol comm.Peer, start, first, last uint64) error
+	// Name names a peer.
+	Name(peer int) string
+}
+
+// Session is the [Program] that makes the relay an engine. In each view the peers agree on the job,
+// and then the meeting point leads it as the root of a [comm.Group] whose workers are all the peers.
+// A view is an epoch: its streams start from nothing, and its leader from the last model that it holds.
+type Session struct {
+	ctx     context.Context
+	trainer Trainer
+	seed    uint64
+	// A real peer has a member and a host. A simulated one has a network, and needs no agreement.
+	member  comm.Member
+	host    Host
+	network *Network
+
+	place   Place
+	job     []byte
+	worker  comm.Worker
+	end     *comm.WorkerEnd
+	asked   int // what the last request was, or -1
+	traffic comm.Traffic
+	// The workers' protocol began in round start, and gossiped counts the view's rounds.
+	start, gossiped uint64
+
+	leader *leader
+}
+
+// NewSession returns the program of a real peer. The context bounds its work as the leader.
+func NewSession(ctx context.Context, m comm.Member, host Host, seed uint64) *Session {
+	return &Session{ctx: ctx, trainer: m, member: m, host: host, seed: seed}
+}
+
+// Begin implements [Program].
+func (s *Session) Begin(place Place) {
+	s.Close()
+	s.place, s.end, s.asked, s.gossiped = place, nil, -1, 0
+}
+
+// Close stops the method, if this peer is leading.
+func (s *Session) Close() {
+	if s.leader != nil {
+		s.leader.cancel()
+		s.leader.stop()
+		s.leader = nil
+	}
+}
+
+// Serve implements [Program].
+func (s *Session) Serve(ctx context.Context, request []byte) error {
+	return s.blame(s.serve(ctx, request))
+}
+
+func (s *Session) serve(ctx context.Context, request []byte) (err error) {
+	if len(request) == 0 {
+		return errMalformed
+	}
+	s.traffic.Rounds++
+	switch s.asked, request = int(request[0]), request[1:]; {
+	case s.asked == askOffers && s.member != nil:
+		return nil
+	case s.asked == askJob:
+		s.job = request
+		s.worker, err = s.trainer.Worker(s.job, s.place.ID)
+		return err
+	case s.asked == askGossip && s.host != nil:
+		return s.gossip(ctx, request)
+	case s.asked != askRound || s.worker == nil:
+		return errMalformed
+	}
+	if s.end == nil {
+		// The meeting point's children report to its root end, which saves encoding their sum again.
+		children := len(s.place.Children)
+		if s.place.Root {
+			children = 0
+		}
+		s.end = comm.NewWorkerEnd(s.worker, s.place.ID, children, s.seed)
+	}
+	return s.end.Serve(ctx, request)
+}
+
+func (s *Session) gossip(ctx context.Context, request []byte) error {
+	c := cursor{rest: request}
+	rounds, fresh := c.below(math.MaxInt32), c.below(2) == 1
+	worker, ok := s.worker.(comm.Gossiper)
+	if c.bad || !ok || worker.Peer() == nil {
+		return errMalformed
+	}
+	first := s.gossiped + 1
+	if fresh {
+		s.start = first
+	}
+	s.gossiped += rounds
+	s.traffic.Rounds += int(rounds)
+	return s.host.Gossip(ctx, s.place, worker.Peer(), s.start, first, s.gossiped)
+}
+
+// blame says where an error arose, since every peer will report it.
+func (s *Session) blame(err error) error {
+	if err == nil || s.host == nil {
+		return err
+	}
+	return fmt.Errorf("peer %s: %w", s.host.Name(s.place.ID), err)
+}
+
+// meter takes from each reply the bytes that its subtree has sent, which real peers put first.
+func (s *Session) meter(children [][]byte) error {
+	if s.host == nil {
+		return nil
+	}
+	s.traffic.Bytes = s.host.Sent()
+	for i, reply := range children {
+		c := cursor{rest: reply}
+		if s.traffic.Bytes += int64(c.below(1 << 56)); c.bad {
+			return errMalformed
+		}
+		children[i] = c.rest
+	}
+	return nil
+}
+
+// Reply implements [Program].
+func (s *Session) Reply(children [][]byte) ([]byte, error) {
+	if err := s.meter(children); err != nil {
+		return nil, s.blame(err)
+	}
+	var reply []byte
+	if s.host != nil {
+		reply = binary.AppendUvarint(reply, uint64(s.traffic.Bytes))
+	}
+	switch s.asked {
+	case askOffers:
+		return s.appendOffers(reply, children), nil
+	case askRound:
+		frame, err := s.end.Reply(children)
+		return append(reply, frame...), s.blame(err)
+	}
+	return reply, nil
+}
+
+func (s *Session) appendOffers(list []byte, children [][]byte) []byte {
+	list = appendField(binary.AppendUvarint(list, uint64(s.place.ID)), s.member.Offer())
+	for _, below := range children {
+		list = append(list, below...)
+	}
+	return list
+}
+
+func appendField(b, field []byte) []byte {
+	return append(binary.AppendUvarint(b, uint64(len(field))), field...)
+}
+
+func (c *cursor) field() []byte {
+	size := c.below(math.MaxInt)
+	if size > uint64(len(c.rest)) {
+		c.rest, c.bad = nil, true
+		return nil
+	}
+	field := c.rest[:size]
+	c.rest = c.rest[size:]
+	return field
+}
+
+// decide merges the offers in order of rank, so that the job does not depend on the routes.
+func (s *Session) decide(list []byte) (job []byte, err error) {
+	offers := make([][]byte, s.place.Peers)
+	for c := (cursor{rest: list}); len(c.rest) > 0; {
+		rank := c.below(uint64(len(offers)))
+		if offers[rank] = c.field(); c.bad {
+			return nil, errMalformed
+		}
+	}
+	merged := offers[0]
+	for rank := 1; rank < len(offers); rank++ {
+		if merged, err = s.member.Merge(merged, offers[rank]); err != nil {
+			return nil, fmt.Errorf("peer %s: %w", s.host.Name(rank), err)
+		}
+	}
+	return s.member.Decide(merged, len(offers))
+}
+
+// Lead implements [Program]. A real run's result is read by [ParseEnding].
+func (s *Session) Lead(children [][]byte) (payload []byte, last bool, err error) {
+	if err := s.meter(children); err != nil {
+		return nil, false, s.blame(err)
+	}
+	switch {
+	case s.asked < 0 && s.member != nil:
+		return []byte{askOffers}, false, nil
+	case s.asked == askOffers:
+		job, err := s.decide(s.appendOffers(nil, children))
+		return append([]byte{askJob}, job...), false, err
+	case s.leader == nil:
+		s.leader = newLeader(s)
+	}
+	l := s.leader
+	l.children = children
+	if request, ok := l.next(); ok {
+		return request, false, nil
+	}
+	if l.err != nil || s.host == nil {
+		return l.result, true, l.err
+	}
+	payload = binary.AppendUvarint(binary.AppendUvarint(nil, uint64(s.traffic.Rounds)), uint64(s.traffic.Bytes))
+	return append(appendField(payload, s.job), l.result...), true, nil
+}
+
+// ParseEnding reads the result of a run among real peers.
+func ParseEnding(result []byte) (comm.Ending, error) {
+	c := cursor{rest: result}
+	traffic := comm.Traffic{Rounds: int(c.below(math.MaxInt)), Bytes: int64(c.below(math.MaxInt64))}
+	job := c.field()
+	if c.bad {
+		return comm.Ending{}, errMalformed
+	}
+	return comm.Ending{Job: job, Result: c.rest, Traffic: traffic}, nil
+}
+
+// leader is the group that the method sees. The method is a plain loop, so it runs as a coroutine,
+// which yields each request to the node and is resumed with the replies.
+type leader struct {
+	session  *Session
+	end      *comm.RootEnd
+	cancel   context.CancelFunc
+	next     func() ([]byte, bool)
+	stop     func()
+	yield    func([]byte) bool
+	children [][]byte
+	result   []byte
+	err      error
+}
+
+func newLeader(s *Session) *leader {
+	l := &leader{session: s, end: comm.NewRootEnd(1+len(s.place.Children), s.seed)}
+	ctx, cancel := context.WithCancel(s.ctx)
+	l.cancel = cancel
+	l.next, l.stop = iter.Pull(func(yield func([]byte) bool) {
+		l.yield = yield
+		l.result, l.err = s.trainer.Lead(ctx, s.job, l)
+	})
+	return l
+}
+
+func (l *leader) Size() int { return l.session.place.Peers }
+
+func (l *leader) Traffic() comm.Traffic {
+	if l.session.network != nil {
+		return l.session.network.Traffic()
+	}
+	return l.session.traffic
+}
+
+func (l *leader) ask(ctx context.Context, request []byte) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	if !l.yield(request) {
+		return context.Canceled
+	}
+	return nil
+}
+
+func (l *leader) Round(ctx context.Context, request comm.Message) (comm.Message, error) {
+	frame, err := l.end.Broadcast(request)
+	if err == nil {
+		err = l.ask(ctx, append([]byte{askRound}, frame...))
+	}
+	if err != nil {
+		return comm.Message{}, err
+	}
+	own, err := l.session.end.Reply(nil)
+	if err != nil {
+		return comm.Message{}, err
+	}
+	return l.end.Sum(append([][]byte{own}, l.children...))
+}
+
+func (l *leader) Gossip(ctx context.Context, rounds int, fresh bool) error {
+	request := append(binary.AppendUvarint([]byte{askGossip}, uint64(rounds)), 0)
+	if fresh {
+		request[len(request)-1] = 1
+	}
+	return l.ask(ctx, request)
+}
+
+func (l *leader) Topology() comm.Topology { return comm.Topology{Window: 1, Fixed: true} }
+
+// EncodeGossip wraps a packet of the workers' own protocol, to share a link with the relay.
+func EncodeGossip(view uint32, round uint64, payload []byte) []byte {
+	return encodeStep(kindGossip, view, round, payload)
+}
+
+// DecodeGossip unwraps a packet from [EncodeGossip], and reports false for any other.
+func DecodeGossip(packet []byte) (view uint32, round uint64, payload []byte, ok bool) {
+	p, ok := decodeStep(packet)
+	return p.view, p.step, p.payload, ok && packet[0] == kindGossip
+}
