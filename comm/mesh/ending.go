@@ -103,7 +103,9 @@ func (n *Node) announce() {
 	for i := range n.out {
 		n.out[i].have = n.copies()
 	}
-	n.news, n.remind = n.now, n.now+stallTicks*n.Wait/2
+	if n.news, n.remind = n.now, n.now+stallTicks*n.Wait/2; n.Reliable {
+		n.remind = n.now + SilenceTicks
+	}
 }
 
 func (n *Node) tickEnding() {

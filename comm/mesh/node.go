@@ -59,11 +59,12 @@ type Node struct {
 	out   []outLink
 	table table
 	// listed holds the in-neighbours in this node's own record.
-	listed   []int
-	version  uint64
-	watchAll bool
-	lossy    bool   // some peer has lost a packet
-	viewed   uint64 // the table's hash when the view was last derived
+	listed    []int
+	version   uint64
+	overtaken int
+	watchAll  bool
+	lossy     bool   // some peer has lost a packet
+	viewed    uint64 // the table's hash when the view was last derived
 	// progress is when a step was last taken; the table is next sent at repair.
 	progress, repair, repairs int
 
@@ -186,6 +187,7 @@ func (n *Node) receiveRecords(body []byte) {
 			n.learn(peer, r, loss)
 		case r.incarnation >= n.Incarnation:
 			n.Incarnation = r.incarnation + 1
+			n.overtaken++
 			n.publish()
 		}
 	}
@@ -308,6 +310,10 @@ func (n *Node) stall() int {
 	}
 	return max(stallTicks*n.Wait, 3*n.patience())
 }
+
+// Overtaken counts the times that the node has had to move past a record in its own name. Once is a
+// clock set back; again and again is another node with its number.
+func (n *Node) Overtaken() int { return n.overtaken }
 
 // Idle returns the ticks since the node last took a step or learned who holds the result.
 func (n *Node) Idle() int { return n.now - max(n.progress, n.news) }

@@ -1,11 +1,12 @@
 package mesh
 
 import (
+	"bytes"
 	"context"
+	"crypto/sha256"
 	"encoding/binary"
 	"errors"
 	"fmt"
-	"iter"
 	"math"
 
 	"github.com/laconic-ml/laconic/comm"
@@ -51,6 +52,7 @@ type Session struct {
 
 	place   Place
 	job     []byte
+	digests []byte // of the offers that led to it, at the meeting point
 	worker  comm.Worker
 	end     *comm.WorkerEnd
 	asked   int // what the last request was, or -1
@@ -205,6 +207,10 @@ func (s *Session) decide(list []byte) (job []byte, err error) {
 			return nil, errMalformed
 		}
 	}
+	s.digests = nil
+	for _, offer := range offers {
+		s.digests = append(s.digests, digest(offer)...)
+	}
 	merged := offers[0]
 	for rank := 1; rank < len(offers); rank++ {
 		if merged, err = s.member.Merge(merged, offers[rank]); err != nil {
@@ -237,88 +243,29 @@ func (s *Session) Lead(children [][]byte) (payload []byte, last bool, err error)
 		return l.result, true, l.err
 	}
 	payload = binary.AppendUvarint(binary.AppendUvarint(nil, uint64(s.traffic.Rounds)), uint64(s.traffic.Bytes))
-	return append(appendField(payload, s.job), l.result...), true, nil
+	return append(appendField(appendField(payload, s.digests), s.job), l.result...), true, nil
 }
 
-// ParseEnding reads the result of a run among real peers.
-func ParseEnding(result []byte) (comm.Ending, error) {
+const digestSize = 8
+
+func digest(offer []byte) []byte {
+	sum := sha256.Sum256(offer)
+	return sum[:digestSize]
+}
+
+// ParseEnding reads the result of a run among real peers, which this peer must have joined with this offer.
+func ParseEnding(result []byte, id int, offer []byte) (comm.Ending, error) {
 	c := cursor{rest: result}
 	traffic := comm.Traffic{Rounds: int(c.below(math.MaxInt)), Bytes: int64(c.below(math.MaxInt64))}
-	job := c.field()
+	digests, job := c.field(), c.field()
 	if c.bad {
 		return comm.Ending{}, errMalformed
 	}
+	if !bytes.HasPrefix(digests[min(len(digests), id*digestSize):], digest(offer)) {
+		return comm.Ending{}, errors.New("the group has finished a run in which this peer had other rows: start every peer again")
+	}
 	return comm.Ending{Job: job, Result: c.rest, Traffic: traffic}, nil
 }
-
-// leader is the group that the method sees. The method is a plain loop, so it runs as a coroutine,
-// which yields each request to the node and is resumed with the replies.
-type leader struct {
-	session  *Session
-	end      *comm.RootEnd
-	cancel   context.CancelFunc
-	next     func() ([]byte, bool)
-	stop     func()
-	yield    func([]byte) bool
-	children [][]byte
-	result   []byte
-	err      error
-}
-
-func newLeader(s *Session) *leader {
-	l := &leader{session: s, end: comm.NewRootEnd(1+len(s.place.Children), s.seed)}
-	ctx, cancel := context.WithCancel(s.ctx)
-	l.cancel = cancel
-	l.next, l.stop = iter.Pull(func(yield func([]byte) bool) {
-		l.yield = yield
-		l.result, l.err = s.trainer.Lead(ctx, s.job, l)
-	})
-	return l
-}
-
-func (l *leader) Size() int { return l.session.place.Peers }
-
-func (l *leader) Traffic() comm.Traffic {
-	if l.session.network != nil {
-		return l.session.network.Traffic()
-	}
-	return l.session.traffic
-}
-
-func (l *leader) ask(ctx context.Context, request []byte) error {
-	if err := ctx.Err(); err != nil {
-		return err
-	}
-	if !l.yield(request) {
-		return context.Canceled
-	}
-	return nil
-}
-
-func (l *leader) Round(ctx context.Context, request comm.Message) (comm.Message, error) {
-	frame, err := l.end.Broadcast(request)
-	if err == nil {
-		err = l.ask(ctx, append([]byte{askRound}, frame...))
-	}
-	if err != nil {
-		return comm.Message{}, err
-	}
-	own, err := l.session.end.Reply(nil)
-	if err != nil {
-		return comm.Message{}, err
-	}
-	return l.end.Sum(append([][]byte{own}, l.children...))
-}
-
-func (l *leader) Gossip(ctx context.Context, rounds int, fresh bool) error {
-	request := append(binary.AppendUvarint([]byte{askGossip}, uint64(rounds)), 0)
-	if fresh {
-		request[len(request)-1] = 1
-	}
-	return l.ask(ctx, request)
-}
-
-func (l *leader) Topology() comm.Topology { return comm.Topology{Window: 1, Fixed: true} }
 
 // EncodeGossip wraps a packet of the workers' own protocol, to share a link with the relay.
 func EncodeGossip(view uint32, round uint64, payload []byte) []byte {

@@ -143,6 +143,9 @@ func (n *Node) View() (name uint32, ok bool) {
 	return n.view.name, true
 }
 
+// Step returns the number of the view's current step, and whether the node is its meeting point.
+func (n *Node) Step() (step uint64, leading bool) { return n.step, n.place.Root }
+
 // patience is how long a step may take before its packets are sent again. It follows the depth, not
 // the time that steps have taken: that grows under outages until the run all but stops.
 func (n *Node) patience() int {
