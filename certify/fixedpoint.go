@@ -1,0 +1,74 @@
+package certify
+
+import "math/big"
+
+// sharedMinimiser says what the rate is about. The proof puts the minimiser x*, every gradient there and every state
+// at zero. That loses no generality if the method has a fixed point at which it calls grad at x*, prox returns x*, and
+// compress is handed 0, because subtracting that point gives the same recursion on shifted functions.
+//
+// If such a point exists only when every gradient at x* is zero, the rate holds only for functions with a shared
+// minimiser. If it does not exist even then, the method does not stop at the minimiser, which is an error.
+func (r *round) sharedMinimiser() (bool, error) {
+	if line := r.unsettled(integer(1), nil); line != 0 {
+		return false, &SourceError{r.method.name, line, "the method does not rest at the minimiser: " +
+			"with all gradients zero, no states exist that stay fixed, call grad at the minimiser and hand 0 to compress"}
+	}
+	// Index 0 holds the subgradient of h, and index i+1 the gradient of f_i. Try a basis of those that balance.
+	n := r.problem.Workers
+	balance := unit(1).times(integer(-1))
+	for _, c := range r.calls {
+		if c.op == "prox" {
+			balance = row{big.NewRat(-1, int64(n))}
+		}
+	}
+	for i := range n {
+		if r.unsettled(integer(0), balance.plus(integer(1), unit(i+1))) != 0 {
+			return true, nil
+		}
+	}
+	return false, nil
+}
+
+// unsettled looks for a fixed point with that minimiser and those gradients. It returns 0 if there is one, and else
+// the first line that rules it out.
+func (r *round) unsettled(minimiser *big.Rat, gradients row) int {
+	// An equation is a row over the states, and then a constant.
+	m := len(r.states)
+	basis := make([]row, r.size())
+	for j := range m {
+		basis[j] = unit(j)
+	}
+	for j, c := range r.calls {
+		if c.op != "compress" {
+			basis[m+j] = unit(m).times(gradients.at(c.result.worker + 1))
+		}
+	}
+	equations := map[int][]row{}
+	for _, c := range r.calls {
+		equation := c.input.over(basis)
+		if c.op == "prox" {
+			equation = c.result.row.over(basis)
+		}
+		if c.op != "compress" {
+			equation = equation.plus(neg(minimiser), unit(m))
+		}
+		equations[c.line] = append(equations[c.line], equation)
+	}
+	var system []row
+	for _, s := range r.method.body {
+		for j, state := range r.states {
+			if s.name == state.family+"'" {
+				system = append(system, r.next[j].over(basis).minus(unit(j)))
+			}
+		}
+		system = append(system, equations[s.line]...)
+		rank := reduce(system, m)
+		for _, rest := range system[rank:] {
+			if rest.at(m).Sign() != 0 {
+				return s.line
+			}
+		}
+		system = system[:rank]
+	}
+	return 0
+}
