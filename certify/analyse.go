@@ -36,6 +36,9 @@ type Options struct {
 	Tol float64
 	// NoExact skips the exact check, leaving a floating-point result.
 	NoExact bool
+	// Plain makes Analyse halve the interval [0, 4] instead of starting from the witness's bound. It is slower, and
+	// serves to compare the solver with others.
+	Plain bool
 	// Progress, if set, is told how many of a sweep's points are done, one call at a time.
 	Progress func(done, total int)
 }
@@ -59,43 +62,26 @@ type Result struct {
 	// Proof is nil if Rate is infinite, and Witness may be nil if Lower is 0.
 	Proof   *Proof
 	Witness *Witness
-
-	program *program
 }
 
 // Analyse bounds the worst-case rate of m on p.
 func Analyse(ctx context.Context, m *Method, p Problem, options Options) (*Result, error) {
-	return analyse(ctx, m, p, options, 0)
-}
-
-// analyse may stop at the first proved rate below enough.
-func analyse(ctx context.Context, m *Method, p Problem, options Options, enough float64) (*Result, error) {
 	r, err := newRound(m, p)
 	if err != nil {
 		return nil, err
 	}
-	result := &Result{Method: m, Problem: r.problem, Rate: math.Inf(1), Exact: !options.NoExact, program: newProgram(r)}
+	result := &Result{Method: m, Problem: r.problem, Exact: !options.NoExact}
 	if result.SharedMinimiser, err = r.sharedMinimiser(); err != nil {
-		return nil, err
-	}
-	x, err := result.program.relax(result.program.general())
-	if err != nil {
 		return nil, err
 	}
 	hunt := newHunt(r)
 	worst := hunt.search(1, 1)
 	search := searchFrom(worst.rate(), options.Tol)
-	search.Enough = enough
-	found, err := sdp.NewSolver(x.Pencil).Least(ctx, search)
-	if err != nil {
-		return nil, err
+	if options.Plain {
+		search = sdp.Search{High: 4, Tol: search.Tol}
 	}
-	// The last solution is the closest to singular. If it fails the exact check, an earlier one stands in.
-	for _, solution := range slices.Backward(found) {
-		if proof := x.proof(solution.Y); proof.finite() && (options.NoExact || x.verify(proof, solution.Parameter) == nil) {
-			result.Rate, result.Proof = solution.Parameter, proof
-			break
-		}
+	if result.Rate, result.Proof, err = newProgram(r).prove(ctx, search, result.Exact); err != nil {
+		return nil, err
 	}
 	if result.Rate > worst.rate()+10*search.Tol && len(hunt.roots) > 0 {
 		if rotated := hunt.search(4, 1e-4); rotated.rate() > worst.rate() {
@@ -103,11 +89,30 @@ func analyse(ctx context.Context, m *Method, p Problem, options Options, enough 
 		}
 	}
 	// Even a floating-point analysis says "diverges" only on exact grounds.
-	if result.Lower = min(worst.rate(), result.Rate); !options.NoExact || result.Lower > 1 {
+	if result.Lower = min(worst.rate(), result.Rate); result.Exact || result.Lower > 1 {
 		result.Witness, result.Lower = hunt.witness(worst)
 	}
 	result.Verdict = judge(result.Rate, result.Lower)
 	return result, nil
+}
+
+// prove returns the least rate that the search finds a proof for, or +Inf.
+func (p *program) prove(ctx context.Context, search sdp.Search, exactly bool) (float64, *Proof, error) {
+	x, err := p.relax(p.general())
+	if err != nil {
+		return 0, nil, err
+	}
+	found, err := sdp.NewSolver(x.Pencil).Least(ctx, search)
+	if err != nil {
+		return 0, nil, err
+	}
+	// The last solution is the closest to singular. If it fails the exact check, an earlier one stands in.
+	for _, solution := range slices.Backward(found) {
+		if proof := x.proof(solution.Y); proof.finite() && (!exactly || p.verify(proof, solution.Parameter) == nil) {
+			return solution.Parameter, proof, ctx.Err()
+		}
+	}
+	return math.Inf(1), nil, nil
 }
 
 // searchFrom plans the search for a rate that is at least lower.

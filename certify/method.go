@@ -27,6 +27,8 @@ var ErrUnknownMethod = errors.New("no such method or file")
 // docs/certify.md describes the notation.
 type Method struct {
 	name, source string
+	lines        []string // without comments
+	stepped      bool
 	params       []statement // expr is nil if there is no default
 	states       []statement // expr is nil
 	body         []statement
@@ -94,8 +96,18 @@ func (m *Method) Source() string { return m.source }
 // Builtin reports whether this is one of the built-in methods.
 func (m *Method) Builtin() bool {
 	source, ok := builtinSource(m.name)
-	return ok && normalise(source) == m.source
+	if !ok {
+		return false
+	}
+	builtin, err := Parse(m.name, source)
+	return err == nil && slices.Equal(builtin.lines, m.lines)
 }
+
+// Statements returns the lines of the description without their comments.
+func (m *Method) Statements() []string { return slices.Clone(m.lines) }
+
+// Stepped reports whether the method uses the step.
+func (m *Method) Stepped() bool { return m.stepped }
 
 // Compresses reports whether the method calls compress, so that eps matters.
 func (m *Method) Compresses() bool { return m.compresses }
@@ -107,10 +119,6 @@ func (m *Method) Params() []string {
 		names[i] = p.name
 	}
 	return names
-}
-
-func normalise(source string) string {
-	return strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(source)
 }
 
 // fail abandons parsing or evaluation with a SourceError, which catch turns into a result.

@@ -59,7 +59,8 @@ type parser struct {
 // Parse reads a method's description. Errors are of type *SourceError, and call the file name.
 func Parse(name, source string) (_ *Method, err error) {
 	defer catch(&err)
-	p := &parser{Method: &Method{name: name, source: normalise(source), vectors: map[string]bool{}}, line: 1}
+	source = strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(source)
+	p := &parser{Method: &Method{name: name, source: source, vectors: map[string]bool{}}, line: 1}
 	if len(source) > maxSource {
 		p.errorf("the file is over %d KiB, too large for a method's description", maxSource>>10)
 	}
@@ -71,6 +72,7 @@ func Parse(name, source string) (_ *Method, err error) {
 		if p.tokens, p.next = tokenPattern().FindAllStringIndex(p.text, -1), 0; len(p.tokens) > 0 {
 			p.line = i + 1
 			p.statement()
+			p.lines = append(p.lines, strings.Join(strings.Fields(p.text), " "))
 		}
 	}
 	if len(p.states) == 0 {
@@ -243,6 +245,9 @@ func (p *parser) product() *node {
 		}
 		left = p.node(start, op, left.vector || right.vector, left, right)
 	}
+	if first, _ := utf8.DecodeRuneInString(p.peek()); first == '(' || unicode.IsLetter(first) || unicode.IsDigit(first) {
+		p.errorf("an operator is missing between %s and %s; write a product with *", left.text, p.peek())
+	}
 	return left
 }
 
@@ -293,6 +298,7 @@ func (p *parser) atom() *node {
 	case p.inParam && !vector && !slices.Contains(givenNumbers, name) && !slices.Contains(p.Params(), name):
 		p.errorf("a default can use only other params and %s; declare %s with param", strings.Join(givenNumbers, ", "), name)
 	}
+	p.stepped = p.stepped || name == "step"
 	return p.node(start, "name", vector)
 }
 

@@ -59,7 +59,6 @@ func TestReferenceRates(t *testing.T) {
 			}
 		}
 		r := mustAnalyse(t, m, p)
-		t.Logf("%v rate %+.1e lower %+.1e", record[:6], r.Rate-get("rate"), r.Lower-get("lower"))
 		if math.Abs(r.Rate-get("rate")) > get("tol") || r.Lower < get("lower")-1e-9 || r.Lower > r.Rate || string(r.Verdict) != record[11] {
 			t.Errorf("%v: got rate %v, lower %v, %s", record, r.Rate, r.Lower, r.Verdict)
 		}

@@ -15,8 +15,8 @@ type Search struct {
 	// Hopeful says that Low is probably the answer. The search then cuts the interval near Low instead of in half,
 	// until that first fails, and needs a quarter of the solves if the hope holds.
 	Hopeful bool
-	// Enough ends the search at the first solution with a parameter below it.
-	Enough float64
+	// Threshold, if positive, ends the search as soon as the answer is known to be below it or not.
+	Threshold float64
 }
 
 // Solution is a parameter and a y that is feasible for it.
@@ -57,7 +57,10 @@ func (s *Solver) Least(ctx context.Context, search Search) ([]Solution, error) {
 		cut = nearLow
 	}
 	// Once high is large, float64 no longer resolves Tol.
-	for high-low > max(search.Tol, 1e-12*high) && high >= search.Enough && ctx.Err() == nil {
+	for high-low > max(search.Tol, 1e-12*high) && ctx.Err() == nil {
+		if search.Threshold > 0 && (high < search.Threshold || low >= search.Threshold) {
+			break
+		}
 		r, status := try(low + max(cut*(high-low), search.Tol/2))
 		switch {
 		case status == Feasible:

@@ -4,6 +4,7 @@ import (
 	"math"
 
 	"gonum.org/v1/gonum/blas"
+	"gonum.org/v1/gonum/blas/blas64"
 	"gonum.org/v1/gonum/floats"
 	lapack "gonum.org/v1/gonum/lapack/gonum"
 )
@@ -91,7 +92,9 @@ func (s *Solver) factorise() bool {
 func (s *Solver) direction() {
 	combine(s.dw, s.target, s.interleaved, s.m)
 	s.dw[s.pivot]--
-	lapack.Implementation{}.Dpotrs(blas.Lower, s.m, 1, s.schur, s.m, s.dw, 1)
+	factor, dw := blas64.Triangular{N: s.m, Stride: s.m, Data: s.schur, Uplo: blas.Lower, Diag: blas.NonUnit}, blas64.Vector{N: s.m, Inc: 1, Data: s.dw}
+	blas64.Trsv(blas.NoTrans, factor, dw)
+	blas64.Trsv(blas.Trans, factor, dw)
 	combine(s.dz, s.dw, s.a, s.size)
 	floats.Scale(-1, s.dw)
 	s.secondOrder(s.t2, s.x)

@@ -6,6 +6,8 @@ import (
 	"gonum.org/v1/gonum/blas"
 	"gonum.org/v1/gonum/floats"
 	lapack "gonum.org/v1/gonum/lapack/gonum"
+
+	"github.com/laconic-ml/laconic/internal/kernel"
 )
 
 // Shape is the layout of a block-diagonal matrix, stored in one slice: each dense block row by row, and then a
@@ -136,7 +138,7 @@ func (s Shape) sandwich(dst, src []float64, m int, left, right []float64, upper 
 func combine(dst, weights, rows []float64, stride int) {
 	clear(dst)
 	for k, w := range weights {
-		floats.AddScaled(dst, w, rows[k*stride:k*stride+len(dst)])
+		kernel.Axpy(w, rows[k*stride:k*stride+len(dst)], dst)
 	}
 }
 

@@ -14,6 +14,8 @@ import (
 	"math"
 
 	"gonum.org/v1/gonum/floats"
+
+	"github.com/laconic-ml/laconic/internal/kernel"
 )
 
 // Pencil is a family of inequalities, with F_i = Base[i] + r Slope[i] at parameter r. The F_i must be independent.
@@ -86,17 +88,30 @@ func (s *Solver) Solve(r float64) ([]float64, Status) {
 	if !(t > 0) {
 		return nil, Undecided
 	}
-	y := s.solution()
+	if y := s.solution(); s.centre(y) {
+		return y, Feasible
+	}
+	return nil, Undecided
+}
+
+// Centre tells the solver of a solution y at parameter r, which helps it to find others if there are few. It reports
+// whether y is one.
+func (s *Solver) Centre(r float64, y []float64) bool {
+	floats.AddScaledTo(s.f, s.base, r, s.slope)
+	return s.centre(y)
+}
+
+func (s *Solver) centre(y []float64) bool {
 	for e := range s.t1 {
 		s.t1[e] = dot(s.f[e*s.m:e*s.m+s.m], y)
 	}
 	floats.AddScaledTo(s.t2, s.t1, 1e-12*dot(s.t1, s.identity), s.identity)
 	if !s.shape.cholesky(s.t1) || !s.shape.cholesky(s.t2) {
-		return nil, Undecided
+		return false
 	}
 	s.shape.invertFactor(s.t2)
 	copy(s.rescale, s.t2)
-	return y, Feasible
+	return true
 }
 
 // Margin maximises t at parameter r, for inequalities that may have only singular solutions. It returns nil and -Inf
@@ -165,4 +180,4 @@ func (s *Solver) solution() []float64 {
 	return y
 }
 
-func dot(a, b []float64) float64 { return floats.Dot(a, b) }
+func dot(a, b []float64) float64 { return kernel.Dot(a, b) }
