@@ -1,0 +1,228 @@
+package solve
+
+import (
+	"math"
+	"math/rand/v2"
+	"slices"
+
+	"github.com/laconic-ml/laconic/internal/kernel"
+	"github.com/laconic-ml/laconic/internal/tile"
+	"github.com/laconic-ml/laconic/objective"
+)
+
+// Ascent improves
+//
+//	min_v  sum_i weight_i loss(y_i, x_i.v) + (1/2) sum_j r_j (v_j - c_j)^2
+//
+// by stochastic dual coordinate ascent (Hsieh et al., 2008; Shalev-Shwartz and Zhang, 2013), in the
+// shard's own dual variables. The caller holds v = c + (sum_i weight_i a_i x_i)/r, and each step keeps
+// that true. Rows whose dual variables have settled at a bound are set aside.
+type Ascent struct {
+	s   *Shard
+	rng *rand.Rand
+	// 1/r is give[j] for column j or, if give is nil, uniform. It is 0 for an intercept that is fixed.
+	give               []float64
+	uniform, intercept float64
+
+	firstRow []int // of each block
+	rows     []rowRef
+	active   int // the rows not set aside come first
+	cursor   int // of Steps
+	slack    float64
+	walkers  []walker
+	gram     *gram
+	visited  float64 // rows so far, in passes
+}
+
+// rowRef is a row's block and its place there.
+type rowRef uint64
+
+func (r rowRef) block() int { return int(r >> 32) }
+func (r rowRef) row() int   { return int(uint32(r)) }
+
+// NewAscent prepares to solve on a shard. Call SetUniform or SetGive next.
+func NewAscent(s *Shard, seed, stream uint64) *Ascent {
+	a := &Ascent{s: s, rng: rand.New(rand.NewPCG(seed, stream)), rows: kernel.Alloc[rowRef](s.X.Rows)[:0], slack: math.Inf(1)}
+	for k := range s.X.Blocks {
+		a.firstRow = append(a.firstRow, len(a.rows))
+		for i := range s.X.Blocks[k].Rows {
+			a.rows = append(a.rows, rowRef(k)<<32|rowRef(i))
+		}
+	}
+	a.active, a.walkers = len(a.rows), make([]walker, len(s.threads))
+	return a
+}
+
+// SetUniform sets 1/r for all columns, and for the intercept.
+func (a *Ascent) SetUniform(columns, intercept float64) {
+	a.give, a.uniform, a.intercept, a.gram = nil, columns, intercept, nil
+}
+
+// SetGive sets 1/r for each column, and last for the intercept.
+func (a *Ascent) SetGive(give []float64) { a.give, a.intercept, a.gram = give, give[len(give)-1], nil }
+
+// Work returns how many rows have been visited, in passes over the shard.
+func (a *Ascent) Work() float64 { return a.visited }
+
+// Active returns the share of the rows that are not set aside.
+func (a *Ascent) Active() float64 { return float64(a.active) / float64(max(1, len(a.rows))) }
+
+func (a *Ascent) rowOf(ref rowRef) int { return a.firstRow[ref.block()] + ref.row() }
+
+func (a *Ascent) shuffle() {
+	rows := a.rows[:a.active]
+	for i := len(rows) - 1; i > 0; i-- {
+		j := a.rng.IntN(i + 1)
+		rows[i], rows[j] = rows[j], rows[i]
+	}
+}
+
+// Steps takes this many steps on one thread, through shuffles of all the rows.
+func (a *Ascent) Steps(v []float64, steps int) {
+	padded := a.s.pad(v)
+	for steps > 0 && len(a.rows) > 0 {
+		if a.cursor == 0 {
+			a.shuffle()
+		}
+		n := min(steps, len(a.rows)-a.cursor)
+		a.walkers[0].walk(a, padded, a.rows[a.cursor:][:n], nil, 1)
+		a.cursor, steps = (a.cursor+n)%len(a.rows), steps-n
+	}
+	a.s.unpad(v, padded)
+}
+
+// Pass takes a step for each active row, in a new order, and sets aside those that have settled.
+func (a *Ascent) Pass(v []float64) {
+	a.shuffle()
+	rows, padded := a.rows[:a.active], a.s.pad(v)
+	var settled []bool
+	if a.bounded() != nil {
+		settled = make([]bool, len(rows))
+	}
+	for k := range a.walkers {
+		a.walkers[k].moved, a.walkers[k].moves = 0, 0
+	}
+	if threads, stint := a.teamwork(); threads > 1 {
+		a.passTogether(padded, rows, settled, threads, stint)
+	} else {
+		a.walkers[0].walk(a, padded, rows, settled, 1)
+	}
+	a.s.unpad(v, padded)
+	a.visited += a.Active()
+	if settled != nil {
+		var moved, moves float64
+		for _, w := range a.walkers {
+			moved, moves = moved+w.moved, moves+w.moves
+		}
+		a.slack = 2 * math.Sqrt(moved/max(moves, 1))
+		a.setAside(func(k int, _ rowRef) bool { return settled[k] })
+	}
+}
+
+// bounded returns the loss if its dual variables can settle at a bound.
+func (a *Ascent) bounded() *objective.Piecewise {
+	if loss, ok := a.s.Loss.(*objective.Piecewise); ok && !loss.Quadratic() {
+		return loss
+	}
+	return nil
+}
+
+// setAside moves the active rows that have settled behind the others.
+func (a *Ascent) setAside(settled func(k int, ref rowRef) bool) {
+	kept := 0
+	for k, ref := range a.rows[:a.active] {
+		if !settled(k, ref) {
+			a.rows[k], a.rows[kept] = a.rows[kept], ref
+			kept++
+		}
+	}
+	a.active = kept
+}
+
+// Measure is [Shard.Measure]. It also decides anew, from the scores under w, which rows are active.
+func (a *Ascent) Measure(w, u []float64) float64 {
+	s, loss := a.s, a.bounded()
+	if loss == nil {
+		return s.Measure(w, u)
+	}
+	settled := make([]bool, s.X.Rows)
+	sums := s.sweep(w, u, func(t *thread, lo, hi int, z []float64) []float64 {
+		s.addLoss(t, lo, hi, z)
+		for i, score := range z {
+			settled[lo+i] = loss.Settled(s.Y[lo+i], s.Dual[lo+i], score, a.slack)
+		}
+		return s.Dual[lo:hi]
+	})
+	a.active = len(a.rows)
+	a.setAside(func(_ int, ref rowRef) bool { return settled[a.rowOf(ref)] })
+	return sums.Loss
+}
+
+// Gap estimates, from a sample, the active rows' part of the duality gap at v, and of the loss.
+func (a *Ascent) Gap(v []float64) (gap, loss float64) {
+	s, t, w := a.s, a.s.threads[0], &a.walkers[0]
+	padded, every := s.pad(v), max(a.active/4096, min(a.active/tile.MaxRows, 32), 1)
+	var sample []rowRef
+	for k := every / 2; k < a.active; k += every {
+		sample = append(sample, a.rows[k])
+	}
+	y, weights, dual := make([]float64, batch), make([]float64, batch), make([]float64, batch*s.Outputs)
+	for refs := range slices.Chunk(sample, batch) {
+		rows := w.fetch(a, refs)
+		for k, row := range rows {
+			w.load(a, rows, k)
+			copy(s.of(t.z, k, k+1), w.scores(a, padded, &row))
+			copy(s.of(dual, k, k+1), s.of(s.Dual, row.row, row.row+1))
+			y[k], weights[k] = row.y, row.weight
+		}
+		n := len(rows)
+		gap += s.gap(t, y[:n], weights[:n], s.of(t.z, 0, n), s.of(dual, 0, n))
+		loss += kernel.Dot(weights[:n], t.value)
+	}
+	return gap * float64(every), loss * float64(every)
+}
+
+// gap returns some rows' part of the duality gap, and leaves their losses in t.value.
+func (s *Shard) gap(t *thread, y, weights, z, dual []float64) (gap float64) {
+	s.Loss.Evaluate(y, z, t.value, t.dual, t.scratch)
+	s.Loss.Conjugate(y, dual, t.dual, t.scratch)
+	for i, weight := range weights {
+		gap += weight * (t.value[i] - t.dual[i] + kernel.Dot(s.of(dual, i, i+1), z[i*s.Outputs:]))
+	}
+	return gap
+}
+
+// teamwork returns how many threads a pass should use, and how many rows each takes between merges.
+// A merge costs a few passes over the model, and a pass needs many of them to converge as on one thread.
+func (a *Ascent) teamwork() (threads, stint int) {
+	const minMerges = 6
+	values := 0
+	for k := range a.s.X.Blocks {
+		values += a.s.X.Blocks[k].Position(a.s.X.Blocks[k].Rows)
+	}
+	stint = max(4*a.s.X.Cols, 1<<17)/(values/max(1, len(a.rows))+8) + 1
+	threads = min(len(a.walkers), a.active/(minMerges*stint))
+	return threads, max(stint, a.active/(64*max(threads, 1)))
+}
+
+// passTogether is a pass on several threads, with the same result run after run. Each thread works on
+// its own copy of v, counting its changes as many times as there are threads, as in CoCoA+ (Ma et al.,
+// 2015), and the copies are averaged after each stint. The dual objective cannot fall.
+func (a *Ascent) passTogether(v []float64, rows []rowRef, settled []bool, threads, stint int) {
+	for lo := 0; lo < len(rows); lo += threads * stint {
+		hi := min(lo+threads*stint, len(rows))
+		parallel(threads, func(k int) {
+			w := &a.walkers[k]
+			w.copy = append(w.copy[:0], v...)
+			var marks []bool
+			if settled != nil {
+				marks = part(settled[lo:hi], k, threads)
+			}
+			w.walk(a, w.copy, part(rows[lo:hi], k, threads), marks, float64(threads))
+		})
+		clear(v)
+		for k := range threads {
+			kernel.Axpy(1/float64(threads), a.walkers[k].copy, v)
+		}
+	}
+}

@@ -1,0 +1,190 @@
+package solve
+
+import (
+	"slices"
+
+	"github.com/laconic-ml/laconic/internal/kernel"
+	"github.com/laconic-ml/laconic/internal/tile"
+)
+
+const allClasses = -1
+
+// rowCurvature returns a row's second derivative for one class's score, or their sum.
+func (s *Shard) rowCurvature(row, class int) float64 {
+	if s.Outputs == 1 {
+		return s.curvature[row]
+	}
+	p := s.of(s.curvature, row, row+1)
+	if class == allClasses {
+		return max(0, 1-kernel.Dot(p, p))
+	}
+	return p[class] * (1 - p[class])
+}
+
+// Coordinate is one weight: a column, which is X.Cols for the intercept and negative for a column
+// that the shard lacks, and a class.
+type Coordinate struct{ Column, Class int }
+
+// Hessians forms Hessians of a shard's loss, and keeps its memory from one to the next.
+type Hessians struct {
+	Shard   *Shard
+	slots   [][]uint32 // for each class and column, 1 + its place among the coordinates, or 0
+	threads []hessianThread
+	packed  []float64
+	calls   uint64
+}
+
+type hessianThread struct {
+	plus, minus outerSum
+	slots       []uint32
+	values      []float64
+	left        bool // some row was left out
+}
+
+// maxHessianValues bounds the memory of all threads' sums together.
+const maxHessianValues = 1 << 25
+
+// Form returns the packed upper triangle of the Hessian at the last model evaluated, on coordinates
+// that are sorted by class and then by column. It is valid until the next call.
+//
+// With a positive budget, it is an unbiased estimate from about that many rows, drawn in proportion
+// to their curvature. Quantum is then the weighted curvature that one drawn row stands for, or 0 if
+// no row was left out after all.
+func (h *Hessians) Form(coordinates []Coordinate, budget float64) (packed []float64, quantum float64) {
+	s, n := h.Shard, len(coordinates)
+	classes := h.assign(coordinates)
+	class := allClasses
+	if len(classes) == 1 {
+		class = classes[0]
+	}
+	if budget > 0 {
+		for i, weight := range s.Weight {
+			quantum += weight * s.rowCurvature(i, class)
+		}
+		quantum /= budget
+	}
+	h.calls++
+	count := min(len(s.threads), maxHessianValues/(n*n+1)+1)
+	if len(h.threads) < count {
+		h.threads = make([]hessianThread, count)
+	}
+	parallel(count, func(k int) {
+		t := &h.threads[k]
+		t.left = false
+		t.plus.reset(n)
+		if class == allClasses {
+			t.minus.reset(n)
+		}
+		for _, owner := range part(s.threads, k, count) {
+			for _, rows := range owner.tiles {
+				h.addTile(t, &owner.Reader, rows, classes, class, quantum)
+			}
+		}
+		t.plus.flush()
+		t.minus.flush()
+	})
+	h.packed = zeros(h.packed, Triangle(n))
+	left := false
+	for k := range count {
+		h.threads[k].plus.AddTo(h.packed, 1)
+		if class == allClasses {
+			h.threads[k].minus.AddTo(h.packed, -1)
+		}
+		left = left || h.threads[k].left
+	}
+	if !left {
+		quantum = 0
+	}
+	return h.packed, quantum
+}
+
+// assign fills h.slots and returns the classes that have a coordinate.
+func (h *Hessians) assign(coordinates []Coordinate) (classes []int) {
+	if h.slots == nil {
+		h.slots = make([][]uint32, h.Shard.Outputs)
+	}
+	for slot, c := range coordinates {
+		if len(classes) == 0 || classes[len(classes)-1] != c.Class {
+			classes = append(classes, c.Class)
+			if h.slots[c.Class] == nil {
+				h.slots[c.Class] = kernel.Alloc[uint32](h.Shard.X.Cols + 1)
+			}
+			clear(h.slots[c.Class])
+		}
+		if c.Column >= 0 {
+			h.slots[c.Class][c.Column] = uint32(slot + 1)
+		}
+	}
+	return classes
+}
+
+func (h *Hessians) addTile(t *hessianThread, reader *tile.Reader, rows tile.Tile, classes []int, class int, quantum float64) {
+	s := h.Shard
+	for i := range rows.Rows() {
+		row := rows.First + i
+		mass := s.Weight[row] * s.rowCurvature(row, class)
+		if mass == 0 {
+			continue
+		}
+		boost := 1.0
+		if mass < quantum {
+			if uniform(h.calls, row)*quantum >= mass {
+				t.left = true
+				continue
+			}
+			boost = quantum / mass
+		}
+		reader.Load(tile.Tile{Block: rows.Block, Lo: rows.Lo + i, Hi: rows.Lo + i + 1})
+		index, values := reader.Row(0)
+		values = reader.Spell(index, values)
+		t.slots, t.values = t.slots[:0], t.values[:0]
+		if class != allClasses {
+			t.pick(h.slots[class], index, values, rows.Block.Dense())
+			t.plus.add(boost*mass, t.slots, t.values)
+			continue
+		}
+		// The softmax's second derivative is diag(p) - p p'.
+		weight := boost * s.Weight[row]
+		for _, c := range classes {
+			first, p := len(t.slots), s.curvature[row*s.Outputs+c]
+			t.pick(h.slots[c], index, values, rows.Block.Dense())
+			t.plus.add(weight*p, t.slots[first:], t.values[first:])
+			for k := first; k < len(t.values); k++ {
+				t.values[k] *= p
+			}
+		}
+		t.minus.add(weight, t.slots, t.values)
+	}
+}
+
+// pick appends those of a row's values that have a slot, and the intercept's 1. It writes every value
+// and then moves on or not, since a branch here could not be predicted.
+func (t *hessianThread) pick(slotOf, index []uint32, values []float64, dense bool) {
+	n, room := len(t.slots), len(t.slots)+len(values)+1
+	slots, picked := slices.Grow(t.slots, room-n)[:room], slices.Grow(t.values, room-n)[:room]
+	if dense {
+		for j, slot := range slotOf[:len(values)] {
+			slots[n], picked[n] = slot-1, values[j]
+			n += int(min(slot, 1))
+		}
+	} else {
+		values = values[:len(index)]
+		for k, j := range index {
+			slot := slotOf[j]
+			slots[n], picked[n] = slot-1, values[k]
+			n += int(min(slot, 1))
+		}
+	}
+	slot := slotOf[len(slotOf)-1]
+	slots[n], picked[n] = slot-1, 1
+	n += int(min(slot, 1))
+	t.slots, t.values = slots[:n], picked[:n]
+}
+
+// uniform hashes a row's number to [0, 1), so that a sample does not depend on the threads.
+func uniform(key uint64, row int) float64 {
+	x := (key<<40 + uint64(row)) * 0x9e3779b97f4a7c15
+	x = (x ^ x>>32) * 0xbf58476d1ce4e5b9
+	x = (x ^ x>>29) * 0x94d049bb133111eb
+	return float64(int64(x>>11)) / (1 << 53)
+}

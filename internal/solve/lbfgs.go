@@ -1,0 +1,91 @@
+package solve
+
+import "github.com/laconic-ml/laconic/internal/kernel"
+
+// Pairs is the memory of L-BFGS (Liu and Nocedal, 1989): the latest steps and the changes of the
+// gradient over them, which together correct a guess at the inverse Hessian.
+type Pairs struct {
+	// Limit is the most pairs that are kept.
+	Limit int
+
+	pairs, spare []pair
+	scratch      []float64
+}
+
+type pair struct {
+	step, change []float64
+	product      float64
+}
+
+// Len returns the number of pairs.
+func (p *Pairs) Len() int { return len(p.pairs) }
+
+// Clear forgets all pairs.
+func (p *Pairs) Clear() { p.pairs, p.spare = nil, append(p.spare, p.pairs...) }
+
+// next returns room for a pair of this length, at the cost of the oldest if need be.
+func (p *Pairs) next(n int) (fresh pair) {
+	if len(p.pairs) >= p.Limit {
+		fresh, p.pairs = p.pairs[0], p.pairs[1:]
+	} else if last := len(p.spare) - 1; last >= 0 {
+		fresh, p.spare = p.spare[last], p.spare[:last]
+	}
+	if cap(fresh.step) < n {
+		fresh = pair{step: kernel.Alloc[float64](n), change: kernel.Alloc[float64](n)}
+	}
+	return pair{step: fresh.step[:n], change: fresh.change[:n]}
+}
+
+// keep stores a pair if it shows positive curvature.
+func (p *Pairs) keep(fresh pair) {
+	if fresh.product = kernel.Dot(fresh.step, fresh.change); fresh.product > 0 {
+		p.pairs = append(p.pairs, fresh)
+	} else {
+		p.spare = append(p.spare, fresh)
+	}
+}
+
+// Add remembers a step from x0 to x1, where the gradients were g0 and g1.
+func (p *Pairs) Add(x0, x1, g0, g1 []float64) {
+	fresh := p.next(len(x0))
+	for j := range x0 {
+		fresh.step[j], fresh.change[j] = x1[j]-x0[j], g1[j]-g0[j]
+	}
+	p.keep(fresh)
+}
+
+// Restrict makes to hold these coordinates of p's pairs.
+func (p *Pairs) Restrict(to *Pairs, coordinates []int) {
+	to.Limit = p.Limit
+	to.Clear()
+	for _, whole := range p.pairs {
+		fresh := to.next(len(coordinates))
+		for k, j := range coordinates {
+			fresh.step[k], fresh.change[k] = whole.step[j], whole.change[j]
+		}
+		to.keep(fresh)
+	}
+}
+
+// Apply replaces v by the inverse Hessian times v, by the two-loop recursion. Guess multiplies a
+// vector, in place, by a first guess at that inverse, which is rescaled to fit the newest pair.
+func (p *Pairs) Apply(v []float64, guess func([]float64)) {
+	shares := make([]float64, len(p.pairs))
+	for k := len(p.pairs) - 1; k >= 0; k-- {
+		shares[k] = kernel.Dot(p.pairs[k].step, v) / p.pairs[k].product
+		kernel.Axpy(-shares[k], p.pairs[k].change, v)
+	}
+	guess(v)
+	if len(p.pairs) > 0 {
+		newest := p.pairs[len(p.pairs)-1]
+		p.scratch = append(p.scratch[:0], newest.change...)
+		guess(p.scratch)
+		scale := newest.product / kernel.Dot(newest.change, p.scratch)
+		for j := range v {
+			v[j] *= scale
+		}
+	}
+	for k, pair := range p.pairs {
+		kernel.Axpy(shares[k]-kernel.Dot(pair.change, v)/pair.product, pair.step, v)
+	}
+}

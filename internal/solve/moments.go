@@ -1,0 +1,111 @@
+package solve
+
+import (
+	"github.com/laconic-ml/laconic/internal/kernel"
+)
+
+// Moments describes each column, and last the intercept's column of ones.
+type Moments struct {
+	// Count is the number of rows in which the column is not zero.
+	Count []float64
+	// Sum and Square are its weighted sums of x and x^2.
+	Sum, Square []float64
+}
+
+// Moments weighs each row by its weight and, if curved, by the loss's curvature at the last model
+// evaluated, so that Square is the Hessian's diagonal (for softmax, its mean over the classes).
+func (s *Shard) Moments(curved bool) Moments {
+	size := s.X.Cols + 1
+	// Dense rows add to three vectors. Sparse ones add to triples, which take one cache line a value.
+	dense, sparse := make([]Moments, len(s.threads)), make([][]float64, len(s.threads))
+	vector := func() []float64 { return kernel.Alloc[float64](size) }
+	parallel(len(s.threads), func(k int) {
+		t, total := s.threads[k], 0.0
+		if k == 0 {
+			dense[0] = Moments{vector(), vector(), vector()}
+		}
+		sparse[k] = kernel.Alloc[float64](3 * size)
+		for _, rows := range t.tiles {
+			t.Load(rows)
+			if rows.Block.Dense() && dense[k].Count == nil {
+				dense[k] = Moments{vector(), vector(), vector()}
+			}
+			for i := range rows.Rows() {
+				weight := s.Weight[rows.First+i]
+				if curved {
+					weight *= s.rowCurvature(rows.First+i, allClasses) / float64(s.Outputs)
+				}
+				total += weight
+				if index, values := t.Row(i); rows.Block.Dense() {
+					kernel.Moments(weight, values, dense[k].Count, dense[k].Sum, dense[k].Square)
+				} else {
+					addMoments(sparse[k], weight, index, t.Spell(index, values))
+				}
+			}
+		}
+		sparse[k][3*size-2], sparse[k][3*size-1] = total, total
+	})
+	m := dense[0]
+	for k := range s.threads {
+		if k > 0 {
+			kernel.Axpy(1, dense[k].Count, m.Count)
+			kernel.Axpy(1, dense[k].Sum, m.Sum)
+			kernel.Axpy(1, dense[k].Square, m.Square)
+		}
+		for j := range size {
+			triple := sparse[k][3*j:][:3]
+			m.Count[j] += triple[0]
+			m.Sum[j] += triple[1]
+			m.Square[j] += triple[2]
+		}
+	}
+	m.Count[size-1] = float64(s.X.Rows)
+	return m
+}
+
+func addMoments(moments []float64, weight float64, index []uint32, values []float64) {
+	values = values[:len(index)]
+	for k, j := range index {
+		m, x := moments[3*int(j):][:3], weight*values[k]
+		m[0]++
+		m[1] += x
+		m[2] += x * values[k]
+	}
+}
+
+// Shape sums up a shard's rows, for choosing a solver.
+type Shape struct {
+	// Sparse and Dense count the values stored in each way.
+	Sparse, Dense float64
+	// Pairs estimates the sum of the squares of the rows' lengths, and Norms that of their norms.
+	Pairs, Norms float64
+}
+
+// Shape makes its estimates from a few dozen tiles.
+func (s *Shard) Shape() Shape {
+	var shape Shape
+	t, sampled := s.threads[0], 0
+	for _, other := range s.threads {
+		for k, rows := range other.tiles {
+			if rows.Block.Dense() {
+				shape.Dense += float64(rows.Size())
+			} else {
+				shape.Sparse += float64(rows.Size())
+			}
+			if k%(len(other.tiles)/32+1) != 0 {
+				continue
+			}
+			t.Load(rows)
+			for i := range rows.Rows() {
+				values := t.Spell(t.Row(i))
+				shape.Pairs += float64(len(values)) * float64(len(values))
+				shape.Norms += kernel.Dot(values, values)
+			}
+			sampled += rows.Rows()
+		}
+	}
+	scale := float64(s.X.Rows) / float64(max(sampled, 1))
+	shape.Pairs *= scale
+	shape.Norms *= scale
+	return shape
+}

@@ -1,0 +1,183 @@
+package solve
+
+import (
+	"math"
+
+	"github.com/laconic-ml/laconic/internal/kernel"
+)
+
+// Symmetric is a dense symmetric matrix. Only its upper triangle holds values until Mirror is called.
+type Symmetric struct {
+	N      int
+	stride int
+	data   []float64
+}
+
+// NewSymmetric returns n by n zeros.
+func NewSymmetric(n int) *Symmetric {
+	m := new(Symmetric)
+	m.Reset(n)
+	return m
+}
+
+// Reset makes the matrix n by n zeros, in the same memory if it fits.
+func (m *Symmetric) Reset(n int) {
+	m.N, m.stride = n, kernel.Pad(n)
+	if m.stride%64 == 0 { // rows a power of two apart would fight over the same cache sets
+		m.stride += kernel.Lanes
+	}
+	m.data = zeros(m.data, kernel.Pad(n)*m.stride)
+}
+
+// zeros returns n zeros, in the memory of x if they fit.
+func zeros(x []float64, n int) []float64 {
+	if cap(x) < n {
+		return kernel.Alloc[float64](n)
+	}
+	clear(x[:n])
+	return x[:n]
+}
+
+// Row returns row i, all N values of it.
+func (m *Symmetric) Row(i int) []float64 { return m.data[i*m.stride:][:m.N] }
+
+// Triangle returns the length of a packed triangle of n rows.
+func Triangle(n int) int { return n * (n + 1) / 2 }
+
+// AddTo adds factor times the upper triangle, packed row after row, to packed.
+func (m *Symmetric) AddTo(packed []float64, factor float64) {
+	for i := range m.N {
+		kernel.Axpy(factor, m.Row(i)[i:], packed)
+		packed = packed[m.N-i:]
+	}
+}
+
+// SetPacked makes the matrix the n by n one whose upper triangle is packed.
+func (m *Symmetric) SetPacked(n int, packed []float64) {
+	m.Reset(n)
+	for i := range n {
+		packed = packed[copy(m.Row(i)[i:], packed):]
+	}
+}
+
+// Mirror copies the upper triangle to the lower.
+func (m *Symmetric) Mirror() {
+	for top := 0; top < m.N; top += kernel.Lanes {
+		for j := top; j < m.N; j++ {
+			for i := top; i < min(top+kernel.Lanes, j); i++ {
+				m.data[j*m.stride+i] = m.data[i*m.stride+j]
+			}
+		}
+	}
+}
+
+// Factor replaces the upper triangle by U, where U'U is the matrix (Cholesky). A column that is a
+// combination of earlier ones, to within rounding, is cut loose from the later ones and keeps its own
+// diagonal, so that a positive semidefinite matrix also gives a usable factor. Factor reports whether
+// there was no such column.
+func (m *Symmetric) Factor() (fullRank bool) {
+	const lanes, depth = kernel.Lanes, 256
+	fullRank = true
+	strip, width := make([]float64, m.N*lanes), kernel.Pad(m.N)
+	var diagonal [lanes]float64
+	for top := 0; top < m.N; top += lanes {
+		rows := min(lanes, m.N-top)
+		for i := range rows {
+			diagonal[i] = m.Row(top + i)[top+i]
+		}
+		for k := range top {
+			for i, x := range m.data[k*m.stride+top:][:lanes] {
+				strip[k*lanes+i] = -x
+			}
+		}
+		for k := 0; k < top; k += depth {
+			above := kernel.Strided{Data: strip[k*lanes:], Row: 1, Col: lanes}
+			kernel.MulAdd(m.data[top*m.stride+top:], m.stride, above, m.data[k*m.stride+top:], m.stride, lanes, width-top, min(depth, top-k))
+		}
+		for i := top; i < top+rows; i++ {
+			row := m.Row(i)[i:]
+			for k := top; k < i; k++ {
+				kernel.Axpy(-m.Row(k)[i], m.Row(k)[i:], row)
+			}
+			if whole := diagonal[i-top]; !(row[0] > 1e-14*whole) {
+				fullRank = false
+				clear(row)
+				if row[0] = whole; !(whole > 0) {
+					row[0] = 1
+				}
+			}
+			scale := 1 / math.Sqrt(row[0])
+			for j := range row {
+				row[j] *= scale
+			}
+		}
+	}
+	return fullRank
+}
+
+// Solve replaces x by the inverse of the factored matrix times x.
+func (m *Symmetric) Solve(x []float64) {
+	for i := range m.N {
+		if row := m.Row(i); x[i] != 0 {
+			x[i] /= row[i]
+			kernel.Axpy(-x[i], row[i+1:], x[i+1:])
+		}
+	}
+	for i := m.N - 1; i >= 0; i-- {
+		row := m.Row(i)
+		x[i] = (x[i] - kernel.Dot(row[i+1:], x[i+1:])) / row[i]
+	}
+}
+
+// panelRows is how many vectors a sum of outer products takes in one matrix product.
+const panelRows = 96
+
+// outerSum adds up outer products x x'. Short sparse vectors go straight in. Others wait in a panel,
+// which is multiplied by itself when full.
+type outerSum struct {
+	Symmetric
+	panel   []float64
+	waiting int
+}
+
+func (o *outerSum) reset(n int) {
+	o.Reset(n)
+	o.waiting = 0
+}
+
+// next returns a vector of zeros for the caller to fill.
+func (o *outerSum) next() []float64 {
+	if o.waiting == panelRows {
+		o.flush()
+	}
+	if o.waiting == 0 {
+		o.panel = zeros(o.panel, panelRows*o.stride)
+	}
+	o.waiting++
+	return o.panel[(o.waiting-1)*o.stride:][:o.N]
+}
+
+// add adds weight >= 0 times the outer product of a vector, given by its rising slots.
+func (o *outerSum) add(weight float64, slots []uint32, values []float64) {
+	values = values[:len(slots)]
+	if 6*len(slots) > o.N {
+		x, scale := o.next(), math.Sqrt(weight)
+		for k, slot := range slots {
+			x[slot] = scale * values[k]
+		}
+		return
+	}
+	for k, slot := range slots {
+		kernel.SparseAxpy(weight*values[k], slots[k:], values[k:], o.data[int(slot)*o.stride:])
+	}
+}
+
+func (o *outerSum) flush() {
+	const strip = 3 * kernel.Lanes
+	width, transposed := kernel.Pad(o.N), kernel.Strided{Data: o.panel, Row: 1, Col: o.stride}
+	for j := 0; j < width && o.waiting > 0; j += strip {
+		n := min(strip, width-j)
+		kernel.MulAdd(o.data[j:], o.stride, transposed, o.panel[j:], o.stride, j+n, n, o.waiting)
+	}
+	o.waiting = 0
+}
