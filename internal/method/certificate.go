@@ -1,0 +1,217 @@
+package method
+
+import (
+	"context"
+	"math"
+	"slices"
+
+	"github.com/laconic-ml/laconic/comm"
+	"github.com/laconic-ml/laconic/internal/kernel"
+	"github.com/laconic-ml/laconic/internal/solve"
+	"github.com/laconic-ml/laconic/objective"
+)
+
+// Every method ends its rounds in [run.assess], with a model's loss and a summary of the dual variables
+// that the workers hold. With no intercept that is a proof. With one it is an estimate until the dual
+// variables are balanced, which takes two rounds of scalars and is done when the estimate passes.
+
+func init() {
+	handlers[opFlow] = (*Worker).serveFlow
+	handlers[opBalanced] = (*Worker).serveBalanced
+}
+
+// defaultPatience is how many models may go by without progress before a run has stalled.
+const defaultPatience = 200
+
+// proof is the state of the current problem's certificate.
+type proof struct {
+	// model and dual are those last assessed, while the workers still hold what they describe.
+	model []float64
+	dual  objective.Dual
+	// estimate is the best lower bound, balanced or not.
+	estimate float64
+	// failures counts the balancings that fell short, and wait the models until the next may be tried.
+	failures, wait int
+
+	// idle counts the models since the objective or the gap last moved from its mark.
+	idle, patience         int
+	objectiveMark, gapMark float64
+}
+
+// gap returns the relative gap between an objective and a lower bound, with room for their rounding.
+func (r *run) gap(objective, lower float64) float64 {
+	if objective == 0 {
+		return 0
+	}
+	if !(lower > 0 && objective >= 0) {
+		return math.Inf(1)
+	}
+	return max(0, objective-lower)/lower + min(max(r.spec.Tol/100, 1e-15), 1e-10)
+}
+
+// observe takes note of a model and its mean loss.
+func (r *run) observe(w []float64, loss float64) {
+	weights, _ := r.split(w)
+	r.current = loss + r.penalty.Value(weights)
+	r.models++
+	r.unreported = true
+	if best := r.record(); finite(r.current) && !(best.objective <= r.current) {
+		if best.weights == nil {
+			best.weights = r.vector()
+		}
+		copy(best.weights, w)
+		best.objective = r.current
+	}
+}
+
+// assess takes note of the model w that the workers last received, its mean loss, and the dual variables
+// that they hold. Here dual.U ends with the intercepts' sums, and each worker keeps its part of it in
+// Worker.estimate. Neither slice may be a reply's own. Assess returns a stop if the problem is solved
+// or the method has stalled.
+func (r *run) assess(w []float64, loss float64, dual objective.Dual) error {
+	r.observe(w, loss)
+	best := r.record()
+	dual.Conjugate -= 1e-14 * loss // for its rounding, when a wild model's scores are huge
+	r.model, r.dual = w, dual
+	if r.spec.Intercept { // balance may come after the method has moved on
+		r.assessed = append(r.assessed[:0], w...)
+		r.model = r.assessed
+	}
+
+	_, intercepts := r.split(w)
+	_, imbalance := r.split(dual.U)
+	dual.Conjugate -= kernel.Dot(intercepts, imbalance)
+	estimate := r.lower(dual)
+	r.estimate = max(r.estimate, estimate)
+	if !r.spec.Intercept {
+		best.lower = max(best.lower, estimate)
+	} else if r.wait--; r.wait < 0 && !r.certified() && r.gap(best.objective, estimate) <= r.spec.Tol {
+		if err := r.balance(); err != nil {
+			return err
+		}
+		r.failures++
+		r.wait, r.estimate = r.failures/2, best.lower
+	}
+	if r.certified() {
+		return stop(objective.Converged)
+	}
+
+	gap := best.objective - max(estimate, best.lower)
+	if r.idle++; r.objectiveMark == 0 || best.objective < r.objectiveMark*(1-r.spec.Tol/1000) || gap < 0.99*r.gapMark && r.failures == 0 {
+		r.idle, r.objectiveMark, r.gapMark = 0, best.objective, gap
+	}
+	if r.idle > r.patience {
+		return r.stalled()
+	}
+	return nil
+}
+
+// certified reports whether the current problem's best model meets the tolerance. An optimum of 0
+// allows no relative gap, and is met when the residuals are down to rounding.
+func (r *run) certified() bool {
+	best := r.record()
+	return r.gap(best.objective, best.lower) <= r.spec.Tol || best.objective <= 1e-28*r.meanSquare && r.spec.Loss != "logistic"
+}
+
+// stalled returns the stop for a method that can do no better.
+func (r *run) stalled() stop {
+	if r.record().objective <= 1e-20*r.meanSquare && r.record().lower == 0 && r.spec.Loss != "logistic" {
+		return stop(objective.Converged) // an optimum of 0, behind the rounding of ill-conditioned columns
+	}
+	return stop(objective.Stalled)
+}
+
+// lower returns the bound that a dual point gives, if it is balanced.
+func (r *run) lower(dual objective.Dual) float64 {
+	weights, _ := r.split(r.model)
+	dual.U, _ = r.split(dual.U)
+	if len(r.huge) > 0 {
+		// In a huge column, such as a time in nanoseconds, the rounding of U alone would spoil the bound.
+		// So what a change of the column in its last few bits could remove is removed.
+		dual.U = slices.Clone(dual.U)
+		for _, j := range r.huge {
+			noise := 1e-14 * math.Sqrt(r.moments.Square[j]*min(r.current+1e-300, r.record().objective*4))
+			for k := j * r.spec.width(); k < (j+1)*r.spec.width(); k++ {
+				excess := dual.U[k] - r.penalty.L2*weights[k]
+				excess = min(max(-solve.Subgradient(weights[k], -excess, r.penalty.L1), -noise), noise)
+				dual.U[k] -= excess
+				dual.Conjugate -= weights[k] * excess
+			}
+		}
+	}
+	return r.penalty.Lower(weights, dual)
+}
+
+// balance turns the dual point last assessed into a proof, for a model with an intercept.
+func (r *run) balance() error {
+	defer func(was bool) { r.closing = was }(r.closing)
+	if r.model == nil || r.spec.Workers > 0 && r.roundsLeft() < 2 {
+		return nil
+	}
+	r.closing = true
+	dual, groups := r.dual, solve.Groups(r.spec.width())
+	reply, err := r.ask(comm.Message{Op: opFlow}, groups*groups)
+	if err != nil {
+		return err
+	}
+	factors := objective.Balance(slices.Clone(reply.Scalars), groups)
+	if !finite(factors...) {
+		return nil
+	}
+	if slices.Min(factors) < 1-1e-14 {
+		if reply, err = r.ask(comm.Message{Op: opBalanced, Scalars: factors}, 4); err != nil {
+			return err
+		}
+		dual.Conjugate = reply.Scalars[0]
+		setErrors(&dual, reply.Scalars[1:])
+	}
+	r.record().lower, r.model = max(r.record().lower, r.lower(dual)), nil
+	return nil
+}
+
+// closingRounds returns how many rounds to keep back for close.
+func (r *run) closingRounds() int {
+	if r.spec.Intercept && r.spec.Workers > 0 && r.spec.MaxRounds >= 8 {
+		return 2
+	}
+	return 0
+}
+
+// close proves what it can of a run that stops short.
+func (r *run) close() {
+	if r.spec.Intercept && r.penalty != (objective.Penalty{}) {
+		_ = r.balance() // without it the model is as good, and its gap unknown
+	}
+}
+
+func (w *Worker) serveFlow(_ context.Context, request comm.Message) (comm.Message, error) {
+	return comm.Message{Scalars: w.shard.Flow()}, expect(request, 0)
+}
+
+// serveBalanced scales the dual variables by the given factors, and says how far that takes their sum
+// from what the root has.
+func (w *Worker) serveBalanced(_ context.Context, request comm.Message) (comm.Message, error) {
+	if expect(request, solve.Groups(w.shard.Outputs)) != nil || w.model == nil || w.estimate == nil {
+		return comm.Message{}, errMalformed
+	}
+	u := w.vector()
+	conjugate := w.shard.Scaled(request.Scalars, u)
+	return comm.Message{Scalars: append([]float64{conjugate}, w.errors(u)...)}, nil
+}
+
+// errors returns the three numbers that bound the error of w.estimate, given the exact u, which it
+// overwrites. Their sums over the workers bound the error of the sum.
+func (w *Worker) errors(u []float64) []float64 {
+	kernel.Axpy(-1, w.estimate, u)
+	e, largest := w.penalised(u), 0.0
+	for _, x := range e {
+		if size := math.Abs(x); size > largest {
+			largest = size
+		}
+	}
+	return []float64{kernel.Dot(e, w.model), math.Sqrt(kernel.Dot(e, e)), largest}
+}
+
+func setErrors(dual *objective.Dual, errors []float64) {
+	dual.Along, dual.Norm, dual.Largest = errors[0], errors[1], errors[2]
+}

@@ -1,0 +1,367 @@
+package method
+
+import (
+	"context"
+	"math"
+	"slices"
+
+	"github.com/laconic-ml/laconic/comm"
+	"github.com/laconic-ml/laconic/internal/kernel"
+	"github.com/laconic-ml/laconic/internal/solve"
+	"github.com/laconic-ml/laconic/objective"
+)
+
+// consensus minimises sum_k loss_k(v_k) + penalty(z) subject to v_k = z, by Douglas-Rachford splitting
+// (consensus ADMM; Boyd et al., 2011) with Anderson acceleration (Walker and Ni, 2011). It keeps CoCoA's
+// local solver, but ties the workers together with a stiffness r_j that suits each feature's curvature.
+//
+// Worker k holds s_k, and the root m = sum_k r s_k. With R = r times the workers that have the feature:
+//
+//	z   = soft(m, l1)/(R + l2)
+//	v_k = argmin loss_k(v) + (1/2) |v - (2z - s_k)|^2_r      a few passes of dual coordinate ascent
+//	f_k = relaxation sqrt(r) (v_k - z)                       sent up
+//	s_k = s_k + f_k/sqrt(r), mixed with the last rounds' by the weights that make the mixed f least
+//
+// Only differences are quantised, and both ends apply the decoded ones, so the limit is the optimum.
+
+func init() {
+	register(method{
+		name: "consensus", detail: always(roughSquares),
+		solve: func(r *run, w []float64) error { return consensus(r, w, false) },
+		refuses: func(s *Spec) string {
+			if !s.hasL2() && s.L1 == 0 {
+				return "needs a penalty"
+			}
+			return ""
+		},
+	})
+	handlers[opConsensus] = (*Worker).serveConsensus
+}
+
+const relaxation = 1.6
+
+// consensus returns errSlow, if it may, once Newton steps would do better.
+func consensus(r *run, z []float64, mayGiveUp bool) error {
+	r.name = "consensus"
+	c, err := newConsensus(r, z)
+	if err != nil {
+		return err
+	}
+	request := c.firstRequest()
+	y, dual := slices.Clone(z), objective.Dual{U: r.vector()}
+	var pace pace
+	var objectives []float64
+	for {
+		held := len(c.mixed)
+		reply, err := r.askAbout(y, false, request, 5+held+1, r.size())
+		if err != nil {
+			return err
+		}
+		c.shrink(z, y, len(objectives) == 0)
+		// Step from m, and recover sum_k u_k = sum_k r (v_k - 2z + s_k) from the same message.
+		step := c.next()
+		r.times(step, reply.Vectors[0].Values)
+		for k, m := range c.m {
+			dual.U[k] = step[k]/relaxation + m - c.total[k/r.spec.width()]*z[k]
+			step[k] += m
+		}
+		dual.Conjugate = reply.Scalars[1]
+		setErrors(&dual, reply.Scalars[2:])
+		weights := c.mix(reply.Scalars[5:])
+		if err := r.assess(z, reply.Scalars[0], dual); err != nil {
+			return err
+		}
+		objectives = append(objectives, r.record().objective)
+		if rounds := len(objectives); mayGiveUp && pace.remaining(r, float64(rounds), 20) > c.tolerable {
+			// Hessians are dear, so first let the model settle.
+			if before := objectives[rounds*2/3]; before-objectives[rounds-1] < r.spec.Tol*before || rounds > 200 {
+				return errSlow
+			}
+		}
+		c.propose(y)
+		request = comm.Message{Op: opConsensus, Scalars: weights}
+	}
+}
+
+type consensusRoot struct {
+	*run
+	// total is R, and threshold is l1/(R + l2), for each feature.
+	total, threshold []float64
+	m                []float64
+	// mixed holds the last rounds' m + step, and gram the inner products of their f.
+	mixed [][]float64
+	spare [][]float64
+	gram  [][]float64
+	depth int
+	// tolerable is how many more rounds auto would wait.
+	tolerable float64
+}
+
+func newConsensus(r *run, z []float64) (*consensusRoot, error) {
+	if r.squares == nil {
+		if err := r.measure(); err != nil {
+			return nil, err
+		}
+	}
+	if r.holders == nil { // one machine
+		r.holders = slices.Repeat([]float64{1}, len(r.squares))
+	}
+	c := &consensusRoot{run: r, m: r.vector(), total: make([]float64, len(r.squares)), depth: 9, tolerable: 150}
+	c.depth = max(2, min(c.depth, 200_000_000/(r.size()*r.group.Size())))
+	r.setBits(consensusBits(r))
+	base, curvature := r.penalty.L2, r.curvature()
+	if base == 0 {
+		base = 1 / r.n
+	}
+	stiffness := make([]float64, len(r.squares))
+	for j, square := range r.squares {
+		h := curvature * square
+		stiffness[j] = max(2*math.Sqrt(base*(base+h)), 0.04*h) / max(r.holders[j], 1)
+		if !r.spec.family().Smooth {
+			stiffness[j] *= 2
+		}
+	}
+	r.setScale(stiffness)
+	for j, scale := range r.scale {
+		c.total[j] = scale * scale * r.holders[j]
+	}
+	if r.penalty.L1 > 0 {
+		c.threshold = thresholds(r.penalty, r.scale, r.holders)
+	}
+	for k := range z {
+		if c.m[k] = c.total[k/r.spec.width()] * z[k]; c.m[k] == 0 {
+			z[k] = 0 // no worker has the feature
+		}
+	}
+	return c, nil
+}
+
+// consensusBits returns the automatic budget. Short vectors compress badly, and cost little anyway.
+func consensusBits(r *run) float64 {
+	if r.size() < 300 {
+		return 16
+	}
+	return 4
+}
+
+// thresholds returns l1/(R + l2) for each feature, and 0 for the intercept.
+func thresholds(p objective.Penalty, scale, holders []float64) []float64 {
+	threshold := make([]float64, len(scale))
+	for j := range len(scale) - 1 {
+		threshold[j] = p.L1 / (float64(scale[j]*scale[j]*max(holders[j], 1)) + p.L2)
+	}
+	return threshold
+}
+
+// firstRequest carries what workers need to find the thresholds. The model travels before it is
+// shrunk, so that its zeros are exact whatever the codec does.
+func (c *consensusRoot) firstRequest() comm.Message {
+	request := comm.Message{Op: opConsensus, Scalars: []float64{c.penalty.L2, c.penalty.L1}}
+	if c.threshold != nil {
+		request.Vectors = []comm.Vector{perFeature(slices.Clone(c.holders))}
+	}
+	return request
+}
+
+// shrink sets z from the y that was sent, which at first is z itself.
+func (c *consensusRoot) shrink(z, y []float64, first bool) {
+	if copy(z, y); !first {
+		softThreshold(z, c.threshold)
+	}
+}
+
+func softThreshold(z, thresholds []float64) {
+	for j, threshold := range thresholds {
+		width := len(z) / len(thresholds)
+		for k := j * width; k < (j+1)*width; k++ {
+			z[k] = objective.Soft(z[k], threshold)
+		}
+	}
+}
+
+// propose sets y to m/(R + l2).
+func (c *consensusRoot) propose(y []float64) {
+	width := c.spec.width()
+	for j, total := range c.total {
+		if j < c.spec.Features {
+			total += c.penalty.L2
+		}
+		for k := j * width; k < (j+1)*width && total > 0; k++ {
+			y[k] = c.m[k] / total
+		}
+	}
+	if _, intercepts := c.split(y); !c.spec.Intercept {
+		clear(intercepts)
+	}
+}
+
+// next adds a vector to c.mixed, and returns it.
+func (c *consensusRoot) next() []float64 {
+	if len(c.spare) == 0 {
+		c.spare = append(c.spare, c.vector())
+	}
+	c.mixed, c.spare = append(c.mixed, c.spare[0]), c.spare[1:]
+	return c.mixed[len(c.mixed)-1]
+}
+
+// mix takes the newest f's inner products with those held and with itself, sets m, and returns the weights
+// of the newest rounds in it. Workers then hold that many rounds, and so does the root.
+func (c *consensusRoot) mix(products []float64) []float64 {
+	c.gram = append(c.gram, slices.Clone(products))
+	n := len(c.gram)
+	keep := min(n, c.depth)
+	// Extrapolation can stall. When the residual stops falling, start again with a plain step.
+	if n > 1 && !(products[n-1] < 0.98*c.gram[n-2][n-2]) {
+		keep = 1
+	}
+	c.spare, c.mixed, c.gram = append(c.spare, c.mixed[:n-keep]...), c.mixed[n-keep:], c.gram[n-keep:]
+	gram, trace := solve.NewSymmetric(keep), 0.0
+	for i := range c.gram {
+		c.gram[i] = c.gram[i][n-keep:]
+		for j, product := range c.gram[i] {
+			gram.Row(j)[i] = product
+		}
+		trace += c.gram[i][i]
+	}
+	weights := slices.Repeat([]float64{1}, keep)
+	for i := range keep {
+		gram.Row(i)[i] += 1e-3*products[n-1] + 1e-10*trace
+	}
+	gram.Factor()
+	gram.Solve(weights)
+	sum := 0.0
+	for _, weight := range weights {
+		sum += weight
+	}
+	for i := range weights {
+		weights[i] /= sum
+	}
+	combine(c.m, weights, c.mixed)
+	return weights
+}
+
+// combine sets dst to the sum of vectors times weights.
+func combine(dst, weights []float64, vectors [][]float64) {
+	clear(dst)
+	for i, weight := range weights {
+		kernel.Axpy(weight, vectors[i], dst)
+	}
+}
+
+type consensusState struct {
+	ascent    *solve.Ascent
+	threshold []float64
+	s, v, f   []float64
+	// The last rounds' s + step, f and dual variables.
+	steps, residuals, duals [][]float64
+	spare                   [][3][]float64
+}
+
+func (w *Worker) startConsensus(s *consensusState, request comm.Message) error {
+	size := w.shard.Size()
+	if w.scale == nil || expect(request, 2, size) != nil && expect(request, 2, size, len(w.scale)) != nil {
+		w.state = nil
+		return errMalformed
+	}
+	if len(request.Vectors) > 1 {
+		s.threshold = thresholds(objective.Penalty{L2: request.Scalars[0], L1: request.Scalars[1]}, w.scale, request.Vectors[1].Values)
+	}
+	give := make([]float64, len(w.scale))
+	for j, scale := range w.scale {
+		give[j] = 1 / (scale * scale)
+	}
+	if !w.spec.Intercept {
+		give[len(give)-1] = 0
+	}
+	s.ascent = w.newAscent()
+	s.ascent.SetGive(give)
+	w.receive(request)
+	s.s, s.v, s.f, w.warm = slices.Clone(w.model), w.vector(), w.vector(), true
+	return nil
+}
+
+// continueConsensus mixes the rounds that the root has kept.
+func (w *Worker) continueConsensus(s *consensusState, request comm.Message) error {
+	weights := request.Scalars
+	drop := len(s.steps) - len(weights)
+	if expect(request, anyLength, w.shard.Size()) != nil || drop < 0 || len(weights) == 0 || len(weights) > 16 {
+		return errMalformed
+	}
+	for k := range drop {
+		s.spare = append(s.spare, [3][]float64{s.steps[k], s.residuals[k], s.duals[k]})
+	}
+	s.steps, s.residuals, s.duals = s.steps[drop:], s.residuals[drop:], s.duals[drop:]
+	combine(s.s, weights, s.steps)
+	combine(w.shard.Dual, weights, s.duals)
+	w.shard.Loss.Clip(w.shard.Y, w.shard.Dual)
+	w.receive(request)
+	softThreshold(w.model, s.threshold)
+	return nil
+}
+
+func (w *Worker) serveConsensus(ctx context.Context, request comm.Message) (comm.Message, error) {
+	s, fresh := stateOf[consensusState](w)
+	prepare := w.continueConsensus
+	if fresh {
+		prepare = w.startConsensus
+	}
+	if err := prepare(s, request); err != nil {
+		return comm.Message{}, err
+	}
+	z, u := w.model, w.estimate
+	loss := s.ascent.Measure(z, u)
+	for k := range s.v {
+		s.v[k] = 2*z[k] - s.s[k]
+	}
+	s.ascent.Add(s.v, u)
+	w.solveLocally(ctx, s.ascent, s.v)
+
+	if len(s.spare) == 0 {
+		s.spare = append(s.spare, [3][]float64{w.vector(), w.vector(), kernel.Alloc[float64](len(w.shard.Dual))})
+	}
+	step, f, duals := s.spare[0][0], s.spare[0][1], s.spare[0][2]
+	s.steps, s.residuals, s.duals, s.spare = append(s.steps, step), append(s.residuals, f), append(s.duals, duals), s.spare[1:]
+	copy(duals, w.shard.Dual)
+	for k := range f {
+		s.f[k] = relaxation * (s.v[k] - z[k])
+	}
+	w.times(s.f, s.f)
+	copy(f, s.f)
+	stream := w.stream(streamConsensus, w.spec)
+	stream.Delta = false
+	reply := comm.Message{Scalars: []float64{loss, w.shard.Conjugate()}, Vectors: []comm.Vector{{Stream: stream, Values: f}}}
+	reply.Sent = func(sent *comm.Message) {
+		copy(f, sent.Vectors[0].Values)
+		if !w.spec.Intercept {
+			clear(f[len(w.penalised(f)):])
+		}
+		width, exact := w.shard.Outputs, s.f
+		for j, scale := range w.scale {
+			for k := j * width; k < (j+1)*width; k++ {
+				rest := scale * (s.s[k] - z[k])
+				w.estimate[k], exact[k] = scale*(f[k]/relaxation+rest), scale*(exact[k]/relaxation+rest)
+				step[k] = s.s[k] + f[k]/scale
+			}
+		}
+		sent.Scalars = append(sent.Scalars, w.errors(exact)...)
+		for _, residual := range s.residuals {
+			sent.Scalars = append(sent.Scalars, kernel.Dot(f, residual))
+		}
+	}
+	return reply, nil
+}
+
+// solveLocally does a round's local work.
+func (w *Worker) solveLocally(ctx context.Context, a *solve.Ascent, v []float64) {
+	switch {
+	case w.spec.LocalSteps > 0:
+		a.Steps(v, w.spec.LocalSteps)
+	case a.GramCost() < 30:
+		a.GramPasses(v, 30, 0, false)
+	default:
+		work := 3.0
+		for passes, start := 0.0, a.Work(); passes < 4*work && a.Work() < start+work-0.01 && ctx.Err() == nil; passes++ {
+			a.Pass(v)
+		}
+	}
+}
