@@ -93,7 +93,7 @@ func (s *rateSummary) print(cmd *cobra.Command) error {
 	case s.Verdict == certify.Diverges:
 		line("verdict", "%-15s the witness grows without bound", s.Verdict)
 	case math.Abs(s.Lower-1) < 1e-11:
-		line("verdict", "%-15s no rate below 1 exists: does some state never decay?", s.Verdict)
+		line("verdict", "%-15s the witness neither grows nor decays: the step is at its limit, or some state never decays", s.Verdict)
 	default:
 		line("verdict", "%-15s no proof of convergence was found, and no witness diverges", s.Verdict)
 	}
