@@ -215,7 +215,7 @@ func (r *run) round(request comm.Message) (comm.Message, error) {
 	if r.unsent && request.Op != opDescribe {
 		request, r.unsent = r.withSettings(request), false
 	}
-	reply, err := r.group.Round(r.ctx, request)
+	reply, err := r.group.Round(r.ctx, numbered(request))
 	r.unreported = r.unreported || r.spec.Workers > 0 && err == nil
 	return reply, err
 }

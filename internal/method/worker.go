@@ -32,11 +32,22 @@ const (
 
 // The streams of the methods' shared pieces. Other methods' files continue the list from 32.
 const (
-	streamOther = iota // exact vectors
+	streamOther = iota // any exact vector; see numbered
 	streamModel
 	streamDual
 	streamConsensus
+	streamFirstOther
 )
+
+// numbered gives each of a message's other vectors a stream of its own, by its place.
+func numbered(m comm.Message) comm.Message {
+	for k := range m.Vectors {
+		if id := &m.Vectors[k].Stream.ID; *id == streamOther {
+			*id = streamFirstOther + uint8(k)
+		}
+	}
+	return m
+}
 
 // A handler answers one kind of request. Each file fills in its own from init.
 type handler func(w *Worker, ctx context.Context, request comm.Message) (comm.Message, error)
@@ -136,7 +147,7 @@ func (w *Worker) Serve(ctx context.Context, request comm.Message) (comm.Message,
 	}
 	reply, err := handle(w, ctx, request)
 	reply.Op = request.Op
-	return reply, err
+	return numbered(reply), err
 }
 
 // anyLength stands for a length that expect does not check.
