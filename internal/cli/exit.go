@@ -6,6 +6,8 @@ import (
 	"fmt"
 
 	"github.com/spf13/cobra"
+
+	"github.com/laconic-ml/laconic"
 )
 
 // Exit codes.
@@ -55,6 +57,8 @@ func finish(cmd *cobra.Command, err error) int {
 			return exit.code
 		}
 		code = exit.code
+	} else if errors.Is(err, laconic.ErrOptions) {
+		code = exitUsage
 	} else if errors.Is(err, context.Canceled) && cmd.Context().Err() != nil {
 		err = errors.New("interrupted")
 	}

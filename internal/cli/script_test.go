@@ -24,6 +24,8 @@ var scriptCommands = map[string]func(ts *testscript.TestScript, negated bool, ar
 	"exits": scriptExits,
 	"json":  scriptJSON,
 	"needs": scriptNeeds,
+
+	"needs-python": scriptNeedsPython,
 }
 
 // TestScript runs testdata/script/*.txtar. In a script, $ROOT is the top of the repository.
@@ -66,14 +68,25 @@ func scriptExits(ts *testscript.TestScript, negated bool, args []string) {
 // scriptNeeds runs "needs PROGRAM...": without one of them the script is skipped, or fails in CI.
 func scriptNeeds(ts *testscript.TestScript, _ bool, programs []string) {
 	for _, program := range programs {
-		if _, err := exec.LookPath(program); err == nil {
-			continue
+		if _, err := exec.LookPath(program); err != nil {
+			skipWithout(ts, program)
 		}
-		if os.Getenv("CI") != "" {
-			ts.Fatalf("%s is not installed", program)
-		}
-		ts.Value("t").(testscript.T).Skip(program + " is not installed")
 	}
+}
+
+// scriptNeedsPython runs "needs-python MODULE...", which is needs for python3 with those modules.
+func scriptNeedsPython(ts *testscript.TestScript, _ bool, modules []string) {
+	const check = "import importlib.util, sys; sys.exit(not all(map(importlib.util.find_spec, sys.argv[1:])))"
+	if ts.Exec("python3", append([]string{"-c", check}, modules...)...) != nil {
+		skipWithout(ts, "python3 with "+strings.Join(modules, ", "))
+	}
+}
+
+func skipWithout(ts *testscript.TestScript, what string) {
+	if os.Getenv("CI") != "" {
+		ts.Fatalf("%s is not installed", what)
+	}
+	ts.Value("t").(testscript.T).Skip(what + " is not installed")
 }
 
 // scriptJSON runs "json KEY OP VALUE [TOLERANCE]" on the last standard output. KEY is a dotted

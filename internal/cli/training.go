@@ -1,0 +1,246 @@
+package cli
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"math"
+	"os"
+	"slices"
+	"time"
+
+	"github.com/dustin/go-humanize"
+	"github.com/spf13/cobra"
+
+	"github.com/laconic-ml/laconic"
+	"github.com/laconic-ml/laconic/data"
+	"github.com/laconic-ml/laconic/model"
+	"github.com/laconic-ml/laconic/objective"
+)
+
+// A training is what the commands that train share. Such a command adds the flag groups that it
+// wants, and then calls prepare, load, the library with options, and finish.
+type training struct {
+	cmd                *cobra.Command
+	options            laconic.Options
+	read               data.ReadOptions
+	output, test, init string
+	trace              traceFile
+
+	// before runs at the start of prepare, and after runs in finish once the model is saved.
+	before []func() error
+	after  []func(*laconic.Result) error
+	// otherOutputs lists further files that the command will write, for prepare to check.
+	otherOutputs []string
+	// moreJSON and moreSummary add to what finish prints.
+	moreJSON    map[string]any
+	moreSummary table
+	// history gets every round, if keepHistory is set.
+	keepHistory bool
+	history     []laconic.Progress
+
+	status      *statusLine
+	loadSeconds float64
+	testRows    *testSet
+	// metrics is what finish measured on --test, or nil.
+	metrics *model.Metrics
+}
+
+func newTraining(cmd *cobra.Command) *training {
+	return &training{cmd: cmd, moreJSON: map[string]any{}}
+}
+
+// prepare checks the flags and paths, loads --init and starts the status line. Once it succeeds, the
+// caller defers close. The model goes to fallback if -o was not given, and nowhere if that is empty.
+func (t *training) prepare(inputs []string, fallback string) error {
+	t.output = outputPath(cmp.Or(t.output, fallback))
+	t.trace.path = outputPath(t.trace.path)
+	if err := t.settleFlags(); err != nil {
+		return err
+	}
+	for _, step := range t.before {
+		if err := step(); err != nil {
+			return err
+		}
+	}
+	if err := t.options.Validate(); err != nil {
+		return err
+	}
+	if err := t.checkPaths(inputs); err != nil {
+		return err
+	}
+	if t.init != "" {
+		var err error
+		if t.options.Init, err = model.Load(t.init); err != nil {
+			return err
+		}
+	}
+	t.status = newStatusLine()
+	t.options.Progress = t.progress
+	t.read.Regression, t.read.Threads = t.options.Regression(), t.options.Threads
+	t.read.Notice = func(notice string) { t.status.notef("%s", notice) }
+	return nil
+}
+
+func (t *training) checkPaths(inputs []string) error {
+	for i, path := range append(slices.Clone(inputs), t.test) {
+		if _, err := os.Stat(path); path == "" || path == "-" || !errors.Is(err, fs.ErrNotExist) {
+			continue
+		}
+		if i == 1 && len(inputs) == 2 && t.cmd.Name() == "train" && !t.cmd.Flags().Changed("output") {
+			return fmt.Errorf("%s does not exist; if that is where the model should go, write -o %s", path, path)
+		}
+		return fmt.Errorf("%s does not exist", path)
+	}
+	others := append([]string{t.trace.path}, t.otherOutputs...)
+	for _, other := range others {
+		if t.init != "" && sameFile(t.init, other) {
+			return usagef("%s is the --init model, and would be lost; name another output", other)
+		}
+	}
+	return checkOutputs(t.cmd, append(slices.Clone(inputs), t.test), append(others, t.output)...)
+}
+
+func (t *training) close() {
+	t.status.close()
+	_ = t.trace.close() // finish reports it
+}
+
+func (t *training) progress(p laconic.Progress) {
+	t.status.progress(p)
+	t.trace.add(p)
+	if t.keepHistory {
+		t.history = append(t.history, p)
+	}
+}
+
+// load reads the rows. If they are the whole job it reads --test too, so that a fault there is
+// reported before training.
+func (t *training) load(paths []string) (*data.Dataset, error) {
+	t.status.setf("reading")
+	start := time.Now()
+	rows, err := data.Read(t.cmd.Context(), paths, t.read)
+	if err != nil {
+		return nil, err
+	}
+	t.loadSeconds = time.Since(start).Seconds()
+	if t.test != "" && t.read.Shares == 0 {
+		if t.testRows, err = readTestSet(t.cmd.Context(), t.test, rows.Schema, t.read); err != nil {
+			return nil, err
+		}
+	}
+	t.status.setf("training on %s, %s", count(rows.X.Rows, "row"), count(rows.X.Cols, "feature"))
+	return rows, nil
+}
+
+// finish saves and tests the model, and prints the summary. It takes the library's error too: with
+// no result it returns that, and otherwise it returns what gives the command its exit code.
+func (t *training) finish(result *laconic.Result, failure error) error {
+	t.status.close()
+	if result == nil {
+		return failure
+	}
+	if result.Status == objective.Interrupted || failure != nil {
+		t.output = beside(t.output)
+	}
+	if t.output != "" {
+		if err := result.Model.Save(t.output); err != nil {
+			return err
+		}
+	}
+	// From here on nothing may hide the saved model, so faults wait until the summary is out.
+	late := errors.Join(t.trace.close(), t.measure(result.Model))
+	for _, step := range t.after {
+		late = errors.Join(late, step(result))
+	}
+	if wantsJSON(t.cmd) {
+		late = errors.Join(late, printJSON(t.cmd, t.object(result)))
+	} else {
+		t.printSummary(result)
+	}
+	if failure != nil || !result.Converged() {
+		if wantsJSON(t.cmd) {
+			notef(t.cmd, "%s", verdict(result.Model.Training))
+		}
+		return &exitError{exitUncertified, errors.Join(failure, late)}
+	}
+	return late
+}
+
+func (t *training) measure(m *model.Model) (err error) {
+	if t.test == "" {
+		return nil
+	}
+	if t.testRows == nil {
+		if t.testRows, err = readTestSet(t.cmd.Context(), t.test, m.Schema, t.read); err != nil {
+			return err
+		}
+	}
+	t.metrics = new(t.testRows.measure(m))
+	warnOfUnknownLabels(t.cmd, *t.metrics)
+	return nil
+}
+
+func (t *training) object(r *laconic.Result) map[string]any {
+	object := modelJSON(r.Model)
+	maps.Copy(object, map[string]any{
+		"rounds": r.Rounds, "bytes": r.Bytes, "workers": r.Workers, "model": t.output,
+		"load_seconds": t.loadSeconds, "solve_seconds": r.Seconds,
+	})
+	if r.LinkSeconds > 0 || t.cmd.Flags().Changed("link") {
+		object["link_seconds"] = r.LinkSeconds
+	}
+	if t.metrics != nil {
+		object["test"] = metricsJSON(*t.metrics)
+	}
+	maps.Copy(object, t.moreJSON)
+	return object
+}
+
+func (t *training) printSummary(r *laconic.Result) {
+	printf(t.cmd, "%s\n", verdict(r.Model.Training))
+	rows := describeModel(r.Model)
+	rows.addf("method", "%s", describeRun(r))
+	times := fmt.Sprintf("%s reading, %s training", spellSeconds(t.loadSeconds), spellSeconds(r.Seconds))
+	if r.LinkSeconds > 0 {
+		times += fmt.Sprintf(", %s on the simulated link", spellSeconds(r.LinkSeconds))
+	}
+	rows.addf("time", "%s", times)
+	rows = append(rows, t.moreSummary...)
+	if t.output != "" {
+		rows.addf("model", "%s (%s)", t.output, count(nonzeroWeights(r.Model), "non-zero weight"))
+	}
+	if t.metrics != nil {
+		rows.addf("test", "%s", describeMetrics(*t.metrics))
+	}
+	rows.write(t.cmd.OutOrStdout())
+	if t.metrics == nil {
+		return
+	}
+	if confusion := confusionTable(*t.metrics, r.Model.Schema.Classes); confusion != nil {
+		printf(t.cmd, "\n")
+		confusion.write(t.cmd.OutOrStdout())
+	}
+}
+
+// describeRun says which method ran and what it sent.
+func describeRun(r *laconic.Result) string {
+	text := r.Method + ", " + count(r.Rounds, "round")
+	if r.Workers > 0 {
+		text += fmt.Sprintf(" among %s, %s sent", count(r.Workers, "worker"), humanize.Bytes(uint64(r.Bytes)))
+	}
+	return text
+}
+
+// spellSeconds gives a time to about three digits.
+func spellSeconds(seconds float64) string {
+	if seconds >= 100 {
+		return (time.Duration(math.Round(seconds)) * time.Second).String()
+	}
+	if seconds < 0.1 {
+		return fmt.Sprintf("%.1f ms", 1000*seconds)
+	}
+	return fmt.Sprintf("%.3g s", seconds)
+}
