@@ -1,0 +1,178 @@
+package cli
+
+import (
+	"fmt"
+	"math"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/laconic-ml/laconic"
+	"github.com/laconic-ml/laconic/internal/atomicfile"
+	"github.com/laconic-ml/laconic/internal/report"
+)
+
+func init() { register(groupModels, 50, newTuneCommand) }
+
+// reportedPaths is how many weights the report follows along the path.
+const reportedPaths = 8
+
+// tuning holds the flags of tune.
+type tuning struct {
+	*training
+	search laconic.TuneOptions
+	report string
+}
+
+func newTuneCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "tune DATA...",
+		Short: "Choose the penalty by cross-validation, and train with it",
+		Long: `Choose the penalty by cross-validation, and train on all rows with the best value.
+
+Folds are stratified by class and run in parallel, each along a warm-started path of penalties.`,
+		Example: `  laconic tune train.csv --label churn --metric auc --report tuning.html -o churn.model
+  laconic tune houses.csv --label price --loss squared --penalty l1 --standardize
+  laconic tune news.svm --grid 1e-6,1e-5,1e-4 --folds 10`,
+		Args: arguments("DATA..."),
+	}
+	t := &tuning{training: newTraining(cmd)}
+	t.addOutputFlags("the first file's name + .model, in this folder")
+	flagGroup(cmd, outputFlags, func(f *pflag.FlagSet) {
+		f.StringVar(&t.report, "report", "", "write the validation curve and the weights' paths to `FILE`.html")
+	})
+	flagGroup(cmd, "Search", func(f *pflag.FlagSet) {
+		s := &t.search
+		f.StringVar(&s.Penalty, "penalty", "", "`NAME` of the penalty to search, l2 or l1; the other stays as given (default l2, or l1 if --l2 is given)")
+		f.StringVar(&s.Metric, "metric", "", "`NAME` of the metric: "+strings.Join(laconic.Metrics(), ", ")+" (default: the first that suits the loss)")
+		f.IntVar(&s.Folds, "folds", laconic.DefaultFolds, "cross-validate on `K` folds")
+		f.IntVar(&s.Values, "values", 0, fmt.Sprintf("try `N` values, over a range that suits the data (default %d)", laconic.DefaultValues))
+		f.Float64SliceVar(&s.Grid, "grid", nil, "try these `VALUES`, as X,Y,Z")
+		f.Lookup("grid").DefValue = ""
+	})
+	t.addProblemFlags()
+	t.addDataFlags()
+	t.before = append(t.before, func() error {
+		if t.search.Penalty == "" && cmd.Flags().Changed("l2") {
+			t.search.Penalty = "l1"
+		}
+		t.options.Unpenalized = false // a zero applies only to the penalty that is not searched
+		return t.search.Validate(t.options)
+	})
+	cmd.RunE = func(_ *cobra.Command, paths []string) error { return t.run(paths) }
+	return cmd
+}
+
+func (t *tuning) run(paths []string) error {
+	if t.report = outputPath(t.report); t.report != "" {
+		t.otherOutputs, t.search.WeightPaths = append(t.otherOutputs, t.report), reportedPaths
+	}
+	if err := t.prepare(paths, modelPathFor(paths[0])); err != nil {
+		return err
+	}
+	defer t.close()
+	rows, err := t.load(paths)
+	if err != nil {
+		return err
+	}
+	t.search.Progress = func(done, total int) { t.status.setf("cross-validated %d of %d values", done, total) }
+	result, err := laconic.Tune(t.cmd.Context(), rows, t.options, t.search)
+	if err != nil {
+		return err
+	}
+	if len(result.Path) > 0 {
+		t.describe(result)
+	}
+	return t.finish(&result.Result, nil)
+}
+
+// describe adds the search to the summary and the report, and warns of what makes its answer doubtful.
+func (t *tuning) describe(r *laconic.Tuning) {
+	best, uncertified := r.Path[r.Best], 0
+	var path []map[string]any
+	for _, p := range r.Path {
+		path = append(path, map[string]any{
+			r.Penalty: p.Value, "score": number(p.Score), "standard_error": number(p.StandardError), "certified": p.Certified,
+		})
+		if !p.Certified {
+			uncertified++
+		}
+	}
+	t.moreJSON["tune"] = map[string]any{
+		"penalty": r.Penalty, "metric": r.Metric, "folds": t.search.Folds, "best": best.Value, "score": number(best.Score), "path": path,
+	}
+	t.moreSummary.addf("tuning", "%s", t.conclusion(r))
+	if uncertified > 0 {
+		t.status.notef("at %d of %s, some fold did not reach --tol", uncertified, count(len(r.Path), "value"))
+	}
+	if r.Converged() && len(r.Path) > 1 && r.Best == len(r.Path)-1 {
+		t.status.notef("the best %s is the smallest that was tried; --grid can try smaller ones", r.Penalty)
+	}
+	if t.report != "" {
+		t.moreSummary.addf("report", "%s", t.report)
+		t.after = append(t.after, func(*laconic.Result) error { return t.writeReport(r) })
+	}
+}
+
+func (t *tuning) conclusion(r *laconic.Tuning) string {
+	best := r.Path[r.Best]
+	return fmt.Sprintf("%s %.4g is the best of %d from %.3g to %.3g: %s %.4g ± %.2g on %d folds",
+		r.Penalty, best.Value, len(r.Path), r.Path[0].Value, r.Path[len(r.Path)-1].Value,
+		r.Metric, best.Score, best.StandardError, t.search.Folds)
+}
+
+func (t *tuning) writeReport(r *laconic.Tuning) error {
+	page := report.New("Tuning " + r.Penalty + " by " + r.Metric)
+	page.Text(verdict(r.Model.Training))
+	summary := describeModel(r.Model)
+	summary.addf("tuning", "%s", t.conclusion(r))
+	if t.metrics != nil {
+		summary.addf("test", "%s", describeMetrics(*t.metrics))
+	}
+	page.Table(nil, summary)
+	page.Charts(tuningCharts(r)...)
+	page.Heading("Path")
+	var rows table
+	for _, p := range r.Path {
+		rows = append(rows, []string{fmt.Sprintf("%.4g", p.Value), fmt.Sprintf("%.6g", p.Score), fmt.Sprintf("%.2g", p.StandardError)})
+	}
+	page.Table([]string{r.Penalty, r.Metric, "standard error"}, rows)
+	html, err := page.HTML()
+	if err != nil {
+		return err
+	}
+	return atomicfile.WriteBytes(t.report, html)
+}
+
+func tuningCharts(r *laconic.Tuning) []report.Chart {
+	var values, scores, bandX, bandY []float64
+	for _, p := range r.Path {
+		values, scores = append(values, p.Value), append(scores, p.Score)
+	}
+	// One series draws both edges of the band, with a gap between them.
+	for _, side := range []float64{-1, 1} {
+		for _, p := range r.Path {
+			bandX, bandY = append(bandX, p.Value), append(bandY, p.Score+side*p.StandardError)
+		}
+		bandX, bandY = append(bandX, math.NaN()), append(bandY, math.NaN())
+	}
+	penalty := report.Axis{Label: r.Penalty, Log: true}
+	curve := report.Lines{Title: "Validation curve", X: penalty, Y: report.Axis{Label: r.Metric}, Series: []report.Series{
+		{Name: "mean of the folds", X: values, Y: scores},
+		{Name: "± one standard error", X: bandX, Y: bandY, Dashed: true},
+		{Name: "best", X: values[r.Best:][:1], Y: scores[r.Best:][:1], Points: true},
+	}}
+	paths := report.Lines{Title: "Paths of the largest weights", X: penalty, Y: report.Axis{Label: "weight"}}
+	for _, path := range r.Weights {
+		name := path.Feature
+		if path.Class != "" {
+			name += " (class " + path.Class + ")"
+		}
+		paths.Series = append(paths.Series, report.Series{Name: name, X: values, Y: path.Weights})
+	}
+	if len(paths.Series) == 0 {
+		return []report.Chart{curve}
+	}
+	return []report.Chart{curve, paths}
+}

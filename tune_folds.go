@@ -1,0 +1,125 @@
+package laconic
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+
+	"gonum.org/v1/gonum/floats"
+
+	"github.com/laconic-ml/laconic/data"
+	"github.com/laconic-ml/laconic/internal/method"
+	"github.com/laconic-ml/laconic/internal/tile"
+	"github.com/laconic-ml/laconic/objective"
+)
+
+// folds deals each class's rows evenly to k folds, in a random order. Rows of weight 0 go last, so
+// that they take no fold's share.
+func (o Options) folds(rows *data.Dataset, k int) ([]*data.Dataset, error) {
+	strata := make([][]int, max(1, len(rows.Schema.Classes))+1)
+	weightless := len(strata) - 1
+	for _, i := range o.random().Perm(rows.X.Rows) {
+		stratum := 0
+		if rows.Weight != nil && rows.Weight[i] == 0 {
+			stratum = weightless
+		} else if !o.Regression() {
+			stratum = int(rows.Y[i])
+		}
+		strata[stratum] = append(strata[stratum], i)
+	}
+	if n := rows.X.Rows - len(strata[weightless]); n < k {
+		return nil, fmt.Errorf("%d folds need as many rows, and there are %d; lower --folds", k, n)
+	}
+	for class, name := range rows.Schema.Classes {
+		if len(strata[class]) < 2 {
+			return nil, fmt.Errorf("the class %s has fewer than two rows, so some fold would train without it", name)
+		}
+	}
+	owner := make([]int32, rows.X.Rows)
+	for turn, i := range slices.Concat(strata...) {
+		owner[i] = int32(turn % k)
+	}
+	return partition(rows, owner, k, o.threads()), nil
+}
+
+// concat joins data sets that have one schema. Their matrices' blocks are shared, not copied.
+func concat(parts []*data.Dataset) *data.Dataset {
+	all := &data.Dataset{X: &data.Matrix{Cols: parts[0].X.Cols}, Schema: parts[0].Schema}
+	for _, part := range parts {
+		all.X.Rows += part.X.Rows
+		all.X.Blocks = append(all.X.Blocks, part.X.Blocks...)
+		all.Y = append(all.Y, part.Y...)
+		all.Weight = append(all.Weight, part.Weight...)
+		all.Offset = append(all.Offset, part.Offset...)
+	}
+	return all
+}
+
+// grid returns the values to try, strongest first.
+//
+// The l1 range starts where the first weight leaves zero. The l2 range starts at a row's typical
+// squared norm s, where the penalty outweighs the curvature of the loss, and ends at s/(1000 n), or
+// sooner for the losses with a kink, whose fits grow slow there.
+func (t TuneOptions) grid(ctx context.Context, rows *data.Dataset, spec *method.Spec, o Options) ([]float64, error) {
+	if len(t.Grid) > 0 {
+		grid := slices.Compact(slices.Sorted(slices.Values(t.Grid)))
+		slices.Reverse(grid)
+		return grid, nil
+	}
+	var high, span float64
+	if t.penalty(o) == "l1" {
+		var err error
+		if high, err = method.L1Max(ctx, alone(rows, spec, o.threads()), spec); err != nil {
+			return nil, err
+		}
+		if span = 1e3; rows.X.Rows > rows.X.Cols {
+			span = 1e4
+		}
+	} else {
+		if high, span = float64(rows.X.Cols), 1000*float64(rows.X.Rows); !o.Standardize {
+			high = typicalSquaredNorm(rows.X)
+		}
+		if family, _ := objective.Lookup(spec.Loss); !family.Smooth {
+			span /= 10
+		}
+	}
+	high = cmp.Or(high, 1)
+	if t.Values == 1 {
+		return []float64{high}, nil
+	}
+	return floats.LogSpan(make([]float64, cmp.Or(t.Values, DefaultValues)), high, high/span), nil
+}
+
+// typicalSquaredNorm multiplies the non-zeros in a row by the median column's mean square. Unlike the
+// mean squared norm, it ignores a few columns on a far larger scale than the rest.
+func typicalSquaredNorm(x *data.Matrix) float64 {
+	squares, counts := make([]float64, x.Cols), make([]float64, x.Cols)
+	var reader tile.Reader
+	for _, t := range tile.Split(x, 1) {
+		reader.Load(t)
+		for i := range t.Rows() {
+			index, values := reader.Row(i)
+			for j, value := range reader.Spell(index, values) {
+				if index != nil {
+					j = int(index[j])
+				}
+				if value != 0 {
+					squares[j] += value * value
+					counts[j]++
+				}
+			}
+		}
+	}
+	var means []float64
+	for j, count := range counts {
+		if count > 0 {
+			means = append(means, squares[j]/count)
+		}
+	}
+	if len(means) == 0 {
+		return 0
+	}
+	slices.Sort(means)
+	return means[len(means)/2] * floats.Sum(counts) / float64(x.Rows)
+}

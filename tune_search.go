@@ -1,0 +1,198 @@
+package laconic
+
+import (
+	"cmp"
+	"context"
+	"math"
+	"slices"
+
+	"golang.org/x/sync/errgroup"
+	"gonum.org/v1/gonum/floats"
+
+	"github.com/laconic-ml/laconic/data"
+	"github.com/laconic-ml/laconic/internal/method"
+)
+
+// A search walks the folds along a path of penalties.
+type search struct {
+	tune    TuneOptions
+	threads int
+	spec    *method.Spec
+	penalty string
+	metric  metric
+	grid    []float64
+	folds   []*data.Dataset
+	whole   *data.Dataset
+}
+
+// A fit is one fold's model at one value, and its score on the rows held out.
+type fit struct {
+	outcome *method.Outcome
+	score   float64
+}
+
+func newSearch(ctx context.Context, rows *data.Dataset, o Options, tune TuneOptions) (s *search, err error) {
+	s = &search{tune: tune, threads: o.threads(), penalty: tune.penalty(o)}
+	s.metric, _ = tune.metric(o)
+	if s.metric.name == "auc" && len(rows.Schema.Classes) > 2 {
+		return nil, invalidf("--metric auc is for two classes, and the data has %d", len(rows.Schema.Classes))
+	}
+	// The job is checked with a stand-in for the penalty that is searched.
+	job := o
+	if s.penalty == "l1" {
+		job.L1 = 1
+	} else {
+		job.L2 = 1
+	}
+	if s.spec, err = job.spec(&rows.Schema, 0); err != nil {
+		return nil, err
+	}
+	if s.grid, err = tune.grid(ctx, rows, s.spec, o); err != nil {
+		return nil, err
+	}
+	if s.folds, err = o.folds(rows, cmp.Or(tune.Folds, DefaultFolds)); err != nil {
+		return nil, err
+	}
+	s.whole = concat(s.folds)
+	return s, nil
+}
+
+// at returns the job for one value of the penalty.
+func (s *search) at(value float64) *method.Spec {
+	spec := *s.spec
+	if s.penalty == "l1" {
+		spec.L1 = value
+	} else {
+		spec.L2 = value
+	}
+	return &spec
+}
+
+// walk cross-validates each value until ctx is done. It starts from *weights, and leaves there the
+// folds' mean model at the best value.
+//
+// Each fold is a goroutine that takes a turn on the cores for one fit at a time. So the folds stay
+// nearly in step, no core idles while another has two folds to go, and few models are in memory.
+func (s *search) walk(ctx context.Context, weights *[]float64) (*Tuning, error) {
+	fits := make([]chan fit, len(s.folds))
+	if s.tune.WeightPaths > 0 {
+		fits = append(fits, nil) // one more holds nothing out
+	}
+	turns, init := make(chan struct{}, s.threads), *weights
+	group, ctx := errgroup.WithContext(ctx)
+	for k := range fits {
+		fits[k] = make(chan fit, 1)
+		group.Go(func() error {
+			defer close(fits[k])
+			return s.follow(ctx, k, init, max(1, s.threads/len(fits)), turns, fits[k])
+		})
+	}
+	tuning := &Tuning{Penalty: s.penalty, Metric: s.metric.name}
+	var path [][]float32
+	for at, value := range s.grid {
+		step, ok := receiveEach(fits)
+		if !ok {
+			break
+		}
+		folds := step[:len(s.folds)]
+		tuning.Path = append(tuning.Path, summarize(value, folds))
+		if at == 0 || s.metric.better(tuning.Path[at].Score, tuning.Path[tuning.Best].Score) {
+			tuning.Best, *weights = at, meanWeights(folds)
+		}
+		if len(step) > len(folds) {
+			path = append(path, narrow(step[len(folds)].outcome.Weights))
+		}
+		if s.tune.Progress != nil {
+			s.tune.Progress(at+1, len(s.grid))
+		}
+	}
+	if len(path) > 0 {
+		tuning.Weights = s.largestWeights(path, tuning.Best)
+	}
+	return tuning, group.Wait()
+}
+
+// follow fits all rows but fold k's at each value, starting each fit from the one before.
+func (s *search) follow(ctx context.Context, k int, init []float64, threads int, turns chan struct{}, fits chan<- fit) error {
+	rows := s.whole
+	if k < len(s.folds) {
+		rows = concat(slices.Delete(slices.Clone(s.folds), k, k+1))
+	}
+	turns <- struct{}{}
+	group := alone(rows, s.at(s.grid[0]), threads)
+	<-turns
+	for _, value := range s.grid {
+		spec := s.at(value)
+		turns <- struct{}{}
+		outcome, err := method.Run(ctx, group, spec, method.Hooks{Init: init})
+		result := fit{outcome: outcome}
+		if err == nil && k < len(s.folds) {
+			result.score = s.metric.of(newModel(spec, &rows.Schema, outcome).Evaluate(s.folds[k]))
+		}
+		<-turns
+		if err != nil || ctx.Err() != nil {
+			return err
+		}
+		select {
+		case fits <- result:
+			init = outcome.Weights
+		case <-ctx.Done():
+			return nil
+		}
+	}
+	return nil
+}
+
+func receiveEach(channels []chan fit) ([]fit, bool) {
+	fits := make([]fit, len(channels))
+	for k, channel := range channels {
+		var ok bool
+		if fits[k], ok = <-channel; !ok {
+			return nil, false
+		}
+	}
+	return fits, true
+}
+
+func meanWeights(folds []fit) []float64 {
+	mean := make([]float64, len(folds[0].outcome.Weights))
+	for _, fold := range folds {
+		floats.AddScaled(mean, 1/float64(len(folds)), fold.outcome.Weights)
+	}
+	return mean
+}
+
+// narrow halves the memory of weights that are kept only to be drawn.
+func narrow(weights []float64) []float32 {
+	out := make([]float32, len(weights))
+	for i, w := range weights {
+		out[i] = float32(w)
+	}
+	return out
+}
+
+// largestWeights follows the weights that are largest at the best value, or failing that at the last.
+func (s *search) largestWeights(path [][]float32, best int) []WeightPath {
+	schema, outputs, last := &s.whole.Schema, s.spec.Outputs(), len(path)-1
+	size := func(at, i int) float64 { return math.Abs(float64(path[at][i])) }
+	var order []int
+	for i := range s.spec.Features * outputs {
+		if size(best, i) > 0 || size(last, i) > 0 {
+			order = append(order, i)
+		}
+	}
+	slices.SortFunc(order, func(a, b int) int {
+		return cmp.Or(cmp.Compare(size(best, b), size(best, a)), cmp.Compare(size(last, b), size(last, a)), a-b)
+	})
+	paths := make([]WeightPath, min(len(order), s.tune.WeightPaths))
+	for n := range paths {
+		i := order[n]
+		if paths[n].Feature = schema.Name(i / outputs); outputs > 1 {
+			paths[n].Class = schema.Classes[i%outputs]
+		}
+		for _, weights := range path {
+			paths[n].Weights = append(paths[n].Weights, float64(weights[i]))
+		}
+	}
+	return paths
+}

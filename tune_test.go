@@ -1,0 +1,94 @@
+package laconic
+
+import (
+	"context"
+	"errors"
+	"math"
+	"slices"
+	"strings"
+	"testing"
+
+	"gonum.org/v1/gonum/floats"
+
+	"github.com/laconic-ml/laconic/objective"
+)
+
+// With as many folds as rows the split is known, and each fold has a closed form.
+func TestTuneMatchesLeaveOneOut(t *testing.T) {
+	const n, d = 20, 6
+	x, y := noisyPlane(n, d)
+	tuning := must(Tune(t.Context(), planeRegression(n, d), Options{Loss: "squared", Tol: 1e-12},
+		TuneOptions{Folds: n, Grid: []float64{0.1, 10, 1e-4}, WeightPaths: 2}))
+	var errs []float64
+	for at, l2 := range []float64{10, 0.1, 1e-4} {
+		mse := 0.0
+		for i := range n {
+			w := ridge(slices.Delete(slices.Clone(x), i*d, (i+1)*d), slices.Delete(slices.Clone(y), i, i+1), l2)
+			mse += math.Pow(y[i]-floats.Dot(x[i*d:][:d], w[:d])-w[d], 2) / n
+		}
+		if p := tuning.Path[at]; p.Value != l2 || !p.Certified || math.Abs(p.Score-mse) > 1e-4 {
+			t.Errorf("got %+v, want mse %v at %v", p, mse, l2)
+		}
+		if path := tuning.Weights[0]; path.Feature != "0" || math.Abs(path.Weights[at]-ridge(x, y, l2)[0]) > 1e-4 {
+			t.Errorf("the largest weight's path is %+v", path)
+		}
+		errs = append(errs, mse)
+	}
+	if tuning.Best != floats.MinIdx(errs) || !tuning.Converged() {
+		t.Errorf("best %d of %v, status %s", tuning.Best, errs, tuning.Status)
+	}
+	wantWeights(t, tuning.Model.Weights, ridge(x, y, tuning.Path[tuning.Best].Value))
+}
+
+func TestL1PathStartsAtZero(t *testing.T) {
+	tuning := must(Tune(t.Context(), planeClasses(120, 10, 0), Options{Tol: 1e-8}, TuneOptions{Penalty: "l1", WeightPaths: 1}))
+	path := tuning.Weights[0].Weights
+	if len(path) != DefaultValues || math.Abs(path[0]) > 1e-3 || path[1] < 0.1 {
+		t.Errorf("the largest weight's path is %v", path)
+	}
+	if m := tuning.Model; m.L2 != 0 || m.L1 != tuning.Path[tuning.Best].Value || tuning.Best == 0 || tuning.Best == len(path)-1 {
+		t.Errorf("chose l2 %v and l1 %v, at %d", m.L2, m.L1, tuning.Best)
+	}
+}
+
+func TestFoldsAreStratified(t *testing.T) {
+	rows := planeClasses(200, 3, -2, 4)
+	for class := range rows.Schema.Classes {
+		var counts []float64
+		for _, fold := range must(Options{}.folds(rows, 7)) {
+			counts = append(counts, float64(floats.Count(func(y float64) bool { return int(y) == class }, fold.Y)))
+		}
+		if floats.Max(counts)-floats.Min(counts) > 1 {
+			t.Errorf("class %d is dealt as %v", class, counts)
+		}
+	}
+}
+
+func TestInterruptedTuningKeepsTheBestSoFar(t *testing.T) {
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	rows := planeClasses(100, 4, 0)
+	tuning := must(Tune(ctx, rows, Options{}, TuneOptions{Progress: func(done, _ int) {
+		if done == 5 {
+			cancel()
+		}
+	}}))
+	if tuning.Status != objective.Interrupted || len(tuning.Path) > 8 || tuning.Model.Evaluate(rows).Accuracy < 0.75 {
+		t.Errorf("status %s after %d values, weights %v", tuning.Status, len(tuning.Path), tuning.Model.Weights)
+	}
+}
+
+func TestBadSearchesAreNamed(t *testing.T) {
+	for want, tune := range map[string]TuneOptions{
+		"--folds is 1":       {Folds: 1},
+		"does not apply":     {Metric: "mse"},
+		"is for two classes": {Metric: "auc"},
+		"must be positive":   {Grid: []float64{0}},
+		"fixed and searched": {Penalty: "l1"},
+	} {
+		_, err := Tune(t.Context(), planeClasses(30, 3, 0, 1), Options{L1: 0.1}, tune)
+		if !errors.Is(err, ErrOptions) || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v, want %q", err, want)
+		}
+	}
+}
