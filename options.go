@@ -86,6 +86,8 @@ type Options struct {
 	// simulated, without sleeping.
 	Bandwidth float64
 	RoundTrip time.Duration
+	// Network makes the workers peers on a simulated graph.
+	Network Network `json:"-"`
 }
 
 // Losses lists the values of [Options.Loss].
@@ -115,7 +117,7 @@ func invalidf(format string, args ...any) error { return optionsError{fmt.Errorf
 
 // Validate reports the first fault that the options have whatever the data.
 func (o Options) Validate() error {
-	if err := cmp.Or(o.checkNames(), o.checkRanges(), o.checkCombinations()); err != nil {
+	if err := cmp.Or(o.checkNames(), o.checkRanges(), o.checkCombinations(), o.checkNetwork()); err != nil {
 		return err
 	}
 	// The files or an engine may yet bring workers, so only what is refused either way is a fault here.

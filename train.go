@@ -75,6 +75,9 @@ func (o Options) limitTime(ctx context.Context, start time.Time) (context.Contex
 
 // run trains in this process: on one machine, or with workers.
 func (o Options) run(ctx context.Context, rows *data.Dataset, spec *method.Spec, hooks method.Hooks) (*method.Outcome, error) {
+	if o.Network.Graph != "" {
+		return o.runOnGraph(ctx, rows, spec, hooks)
+	}
 	threads := o.threads()
 	if spec.Workers == 0 {
 		return method.Run(ctx, alone(rows, spec, threads), spec, hooks)

@@ -29,10 +29,19 @@ func readGraphFile(path string, peers int) (*Graph, error) {
 	defer f.Close()
 	g, err := ReadGraph(f, peers)
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", path, err)
+		return nil, &FileError{path, err}
 	}
 	return g, nil
 }
+
+// FileError is a fault in a graph's file.
+type FileError struct {
+	Path string
+	Err  error
+}
+
+func (e *FileError) Error() string { return e.Path + ": " + e.Err.Error() }
+func (e *FileError) Unwrap() error { return e.Err }
 
 // ReadGraph reads a CSV file with a row "round,from,to" for each link, under an optional header that
 // gives the order of the columns. The rounds from the first to the last are repeated for ever. Peers

@@ -27,6 +27,12 @@ type Simulation struct {
 	MaxRounds int
 }
 
+// Topology describes the links.
+func (s Simulation) Topology() comm.Topology {
+	reliable := s.Faults.Drop == 0 && s.Faults.Delay == 0 && len(s.Faults.Cuts) == 0
+	return comm.Topology{Window: s.Graph.Window(), Fixed: s.Graph.period == 1, Reliable: reliable, Simulated: true}
+}
+
 // Report describes a simulated run of the relay.
 type Report struct {
 	// Traffic counts the rounds until the last peer held the result, and the bytes until it fell silent.
@@ -185,11 +191,9 @@ func (idle) Tick(comm.Links)     {}
 func (g *observed) Traffic() comm.Traffic { return g.network.Traffic() }
 
 func (g *observed) Topology() comm.Topology {
-	f := g.Faults
-	return comm.Topology{
-		Window: g.network.graph.Window(), Simulated: true,
-		Fixed: g.Graph.period == 1, Reliable: f.Drop == 0 && f.Delay == 0 && len(f.Cuts) == 0,
-	}
+	t := g.Simulation.Topology()
+	t.Window = g.network.graph.Window()
+	return t
 }
 
 func (g *observed) Gossip(ctx context.Context, rounds int, fresh bool) error {

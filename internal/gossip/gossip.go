@@ -27,6 +27,8 @@ type Peer interface {
 	comm.Peer
 	// Model returns the peer's current model, which must not be changed.
 	Model() []float64
+	// SetStep changes the schedule from here on.
+	SetStep(Schedule)
 }
 
 // Config is what all peers share, but for ID.

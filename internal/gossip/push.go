@@ -16,21 +16,29 @@ type pushSum struct {
 	u, z           []float64
 	sent, received ledger
 	round          int
+	f              Objective
+	step           Schedule
+	gradient       []float64
 	// Below leastWeight a peer keeps its mass. One that hears nothing for a while would otherwise give
 	// its weight away, until its gradient steps threw u/v far off.
 	leastWeight float64
 }
 
-func newPushSum(x []float64, extra int, lossy bool) pushSum {
+func newPushSum(f Objective, x []float64, extra int, c Config) pushSum {
 	mass := slices.Concat([]float64{1}, x, make([]float64, extra))
-	p := pushSum{mass: mass, u: mass[1 : 1+len(x)], z: slices.Clone(x), sent: ledger{}, received: ledger{}, leastWeight: 1e-6}
-	if lossy {
+	p := pushSum{
+		mass: mass, u: mass[1 : 1+len(x)], z: slices.Clone(x), sent: ledger{}, received: ledger{},
+		f: f, step: c.Step, gradient: make([]float64, len(x)), leastWeight: 1e-6,
+	}
+	if c.Lossy {
 		p.leastWeight = 0.1
 	}
 	return p
 }
 
 func (p *pushSum) Model() []float64 { return p.z }
+
+func (p *pushSum) SetStep(step Schedule) { p.step = step }
 
 func (p *pushSum) Receive(from int, packet []byte) {
 	link := p.received.of(from, len(p.mass))
@@ -66,21 +74,11 @@ func (p *pushSum) push(links comm.Links) {
 // gradientPush minimises the mean of convex functions with falling steps (Nedic and Olshevsky, 2015):
 //
 //	u = push(u);  v = push(v);  z = u/v;  u -= step * gradient(z)
-type gradientPush struct {
-	pushSum
-	f        Objective
-	step     Schedule
-	gradient []float64
-}
+type gradientPush struct{ pushSum }
 
 // NewGradientPush returns a peer of gradient-push that starts at x.
 func NewGradientPush(f Objective, x []float64, c Config) Peer {
-	p := newGradientPush(f, x, c)
-	return &p
-}
-
-func newGradientPush(f Objective, x []float64, c Config) gradientPush {
-	return gradientPush{pushSum: newPushSum(x, 0, c.Lossy), f: f, step: c.Step, gradient: make([]float64, len(x))}
+	return &gradientPush{newPushSum(f, x, 0, c)}
 }
 
 func (p *gradientPush) Tick(links comm.Links) {
@@ -103,15 +101,12 @@ func (p *gradientPush) descend() {
 // The factor min(1, v) is not in the paper. It keeps the model steady when loss makes v tiny.
 type pushDIGing struct {
 	pushSum
-	f              Objective
-	step           Schedule
-	gradient, last []float64
+	last []float64 // the previous gradient
 }
 
 // NewPushDIGing returns a peer of Push-DIGing that starts at x.
 func NewPushDIGing(f Objective, x []float64, c Config) Peer {
-	d := len(x)
-	return &pushDIGing{pushSum: newPushSum(x, d, c.Lossy), f: f, step: c.Step, gradient: make([]float64, d), last: make([]float64, d)}
+	return &pushDIGing{newPushSum(f, x, len(x), c), make([]float64, len(x))}
 }
 
 func (p *pushDIGing) Tick(links comm.Links) {

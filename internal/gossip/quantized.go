@@ -28,7 +28,7 @@ type quantizedPush struct {
 // NewQuantizedPush returns a peer of quantised push-sum that starts at x, as all its neighbours must.
 func NewQuantizedPush(f Objective, x []float64, c Config) Peer {
 	return &quantizedPush{
-		gradientPush: newGradientPush(f, x, c), config: c,
+		gradientPush: gradientPush{newPushSum(f, x, 0, c)}, config: c,
 		origin: slices.Clone(x), h: slices.Clone(x), difference: make([]float64, len(x)),
 	}
 }

@@ -50,6 +50,8 @@ func newSurplus(f Objective, x []float64, masses int, c Config) *surplus {
 
 func (s *surplus) Model() []float64 { return s.x }
 
+func (s *surplus) SetStep(step Schedule) { s.Step = step }
+
 // draw sets drawn to the coordinates that a peer sends in a round. Both ends of a link draw them
 // from the shared seed, so no index is sent.
 func (s *surplus) draw(peer int, round uint64) {
