@@ -13,6 +13,7 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+	"time"
 
 	"github.com/spf13/cobra"
 )
@@ -49,8 +50,9 @@ func Main() int {
 	paceCollector()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
-	// The first signal asks the command to wind up, and a second one ends the process.
-	context.AfterFunc(ctx, stop)
+	// The first signal asks the command to wind up, and a later one ends the process. One that follows
+	// at once is the same request: timeout and launchers signal both a process and its group.
+	context.AfterFunc(ctx, func() { time.AfterFunc(500*time.Millisecond, stop) })
 
 	program := strings.TrimSuffix(filepath.Base(os.Args[0]), ".exe")
 	root := newRoot()
