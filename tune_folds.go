@@ -73,8 +73,8 @@ func (t TuneOptions) grid(ctx context.Context, rows *data.Dataset, spec *method.
 		if high, err = method.L1Max(ctx, alone(rows, spec, o.threads()), spec); err != nil {
 			return nil, err
 		}
-		if span = 1e3; rows.X.Rows > rows.X.Cols {
-			span = 1e4
+		if span = 1e4; o.Regression() && rows.X.Rows <= rows.X.Cols {
+			span = 1e3
 		}
 	} else {
 		if high, span = float64(rows.X.Cols), 1000*float64(rows.X.Rows); !o.Standardize {

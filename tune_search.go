@@ -121,7 +121,8 @@ func (s *search) follow(ctx context.Context, k int, init []float64, threads int,
 	turns <- struct{}{}
 	group := alone(rows, s.at(s.grid[0]), threads)
 	<-turns
-	for _, value := range s.grid {
+	var previous []float64
+	for at, value := range s.grid {
 		spec := s.at(value)
 		turns <- struct{}{}
 		outcome, err := method.Run(ctx, group, spec, method.Hooks{Init: init})
@@ -135,12 +136,28 @@ func (s *search) follow(ctx context.Context, k int, init []float64, threads int,
 		}
 		select {
 		case fits <- result:
-			init = outcome.Weights
+			init, previous = s.extrapolate(previous, outcome.Weights, at), outcome.Weights
 		case <-ctx.Done():
 			return nil
 		}
 	}
 	return nil
+}
+
+// extrapolate guesses the model after the one at a point of the grid, by continuing the path in a
+// straight line against the logarithm of the penalty. A weight stops at zero, where l1 would hold it.
+func (s *search) extrapolate(previous, current []float64, at int) []float64 {
+	if previous == nil || at+1 == len(s.grid) {
+		return current
+	}
+	reach := min(1, math.Log(s.grid[at+1]/s.grid[at])/math.Log(s.grid[at]/s.grid[at-1]))
+	guess := make([]float64, len(current))
+	for i, w := range current {
+		if next := w + reach*(w-previous[i]); next*w > 0 {
+			guess[i] = next
+		}
+	}
+	return guess
 }
 
 func receiveEach(channels []chan fit) ([]fit, bool) {
