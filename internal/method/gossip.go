@@ -286,10 +286,14 @@ func (s *supervisor) look(w []float64) (squares float64, err error) {
 		return 0, err
 	}
 	weights, _ := s.split(w)
-	if kernel.Axpy(-s.penalty.L2, weights, e.u[:len(weights)]); !s.spec.Intercept {
-		e.u = e.u[:len(weights)]
+	u, intercepts := s.split(e.u)
+	for k, x := range weights {
+		squares += (s.penalty.L2*x - u[k]) * (s.penalty.L2*x - u[k])
 	}
-	return kernel.Dot(e.u, e.u), nil
+	if s.spec.Intercept {
+		squares += kernel.Dot(intercepts, intercepts)
+	}
+	return squares, nil
 }
 
 // gossiper is a worker's state in an averaging method, and its local function: the penalty plus K
