@@ -24,6 +24,9 @@ type Dataset struct {
 	Schema Schema
 	// FileRows counts the rows that came from each file, in order.
 	FileRows []int
+
+	// table keeps a shard's cells, for Conform.
+	table *tableRows
 }
 
 // Select returns a copy of the given rows, in the given order, with the same columns and classes.

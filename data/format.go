@@ -7,10 +7,10 @@ import (
 	"strings"
 )
 
-type format int
+type fileFormat int
 
 const (
-	blank format = iota
+	blank fileFormat = iota
 	libsvm
 	delimited
 	parquetFile
@@ -19,7 +19,7 @@ const (
 var parquetMagic = []byte("PAR1\x15")
 
 // detect tells a file's format from its first bytes, and from its name where they leave doubt.
-func detect(path string, head []byte) format {
+func detect(path string, head []byte) fileFormat {
 	if bytes.HasPrefix(head, parquetMagic) {
 		return parquetFile
 	}
@@ -55,7 +55,7 @@ func detect(path string, head []byte) format {
 // isPair reports whether a word looks like index:value.
 func isPair(word []byte) bool {
 	index, value, ok := bytes.Cut(word, []byte(":"))
-	named := string(index) == "qid" || len(index) > 0 && len(bytes.Trim(index, "0123456789")) == 0
+	named := string(index) == "qid" || isDigits(index)
 	return ok && named && !bytes.ContainsAny(value, ":,;|")
 }
 

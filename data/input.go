@@ -5,12 +5,12 @@ import (
 	"bytes"
 	"compress/bzip2"
 	"errors"
-	"fmt"
 	"io"
 	"os"
 
 	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/zstd"
+	"github.com/parquet-go/parquet-go"
 	"github.com/ulikunitz/xz"
 	"golang.org/x/text/encoding/htmlindex"
 	"golang.org/x/text/encoding/unicode"
@@ -23,15 +23,18 @@ const headSize = 16 << 10
 
 // An input is an open file.
 type input struct {
-	name string
+	origin
 	file *os.File
 	// text gives the contents, unpacked and in UTF-8, and head is a copy of their start.
 	text   *bufio.Reader
 	head   []byte
-	format format
+	format fileFormat
 	// plain says that text is the file's own bytes from start to size, which can be read in any order.
 	plain       bool
 	start, size int64
+
+	heading *heading
+	parquet *parquet.File
 }
 
 func displayName(path string) string {
@@ -43,7 +46,7 @@ func displayName(path string) string {
 
 // open opens a file, or standard input for "-".
 func open(path, encoding string) (*input, error) {
-	in := &input{name: displayName(path), file: os.Stdin}
+	in := &input{origin: origin{name: displayName(path)}, file: os.Stdin}
 	if path != "-" {
 		var err error
 		if in.file, err = os.Open(path); err != nil {
@@ -171,100 +174,4 @@ func (u *unpacker) Read(p []byte) (int, error) {
 
 func (u *unpacker) damaged(err error) error {
 	return errorAt(0, "the %s data is damaged or cut short: %v", u.kind, err)
-}
-
-// A span is the part of a file whose lines start from byte lo to byte hi-1.
-type span struct{ lo, hi int64 }
-
-// lineStart returns the first position, from at on, where a line of a plain file starts. It gives up
-// within a line that is too long, which the reader of that line's start refuses.
-func (in *input) lineStart(at int64) (int64, error) {
-	if at <= in.start {
-		return in.start, nil
-	}
-	var buffer [4096]byte
-	for from := at - 1; from < in.size; from += int64(len(buffer)) {
-		n, err := in.file.ReadAt(buffer[:], from)
-		if i := bytes.IndexByte(buffer[:n], '\n'); i >= 0 {
-			return from + int64(i) + 1, nil
-		}
-		if err != nil && !errors.Is(err, io.EOF) || from-at > MaxLine {
-			return from, err
-		}
-	}
-	return in.size, nil
-}
-
-// section returns the whole lines of a span of a plain file.
-func (in *input) section(s span) (*io.SectionReader, error) {
-	lo, err := in.lineStart(s.lo)
-	hi := lo
-	if err == nil && lo < s.hi {
-		hi, err = in.lineStart(s.hi)
-	}
-	return io.NewSectionReader(in.file, lo, hi-lo), err
-}
-
-// linesBefore counts the lines of a plain file that start before a position.
-func (in *input) linesBefore(at int64) int64 {
-	if at <= in.start {
-		return 0
-	}
-	lines, buffer := int64(1), make([]byte, 1<<18)
-	for r := io.NewSectionReader(in.file, 0, at-1); ; {
-		n, err := r.Read(buffer)
-		if lines += int64(bytes.Count(buffer[:n], newline)); err != nil {
-			return lines
-		}
-	}
-}
-
-var newline = []byte{'\n'}
-
-// A chunker cuts text into chunks of whole lines.
-type chunker struct {
-	r io.Reader
-	// cut returns the length of the whole lines at the start of its text.
-	cut  func(text []byte) int
-	rest []byte
-	done bool
-}
-
-func wholeLines(text []byte) int { return bytes.LastIndexByte(text, '\n') + 1 }
-
-// next returns about size bytes that end with a newline, or nothing at the end. They lie in *buffer,
-// which grows as needed.
-func (c *chunker) next(buffer *[]byte, size int) ([]byte, error) {
-	if c.done && len(c.rest) == 0 {
-		return nil, nil
-	}
-	text := c.rest
-	for ; ; size *= 2 {
-		size = min(max(size, 2*len(text)), MaxLine+1)
-		if cap(*buffer) <= size {
-			*buffer = make([]byte, size+1)
-		}
-		text = append((*buffer)[:0], text...)
-		for !c.done && len(text) < size {
-			n, err := c.r.Read(text[len(text):size])
-			text, c.done = text[:len(text)+n], errors.Is(err, io.EOF)
-			if err != nil && !c.done {
-				return nil, err
-			}
-		}
-		if c.done {
-			if c.rest = nil; len(text) > 0 && text[len(text)-1] != '\n' {
-				text = append(text, '\n')
-			}
-			return text, nil
-		}
-		if n := c.cut(text); n > 0 {
-			c.rest = append(c.rest[:0], text[n:]...)
-			return text[:n], nil
-		}
-		if len(text) > MaxLine {
-			return nil, &Error{Line: 1, Message: fmt.Sprintf(
-				"the line that starts %s is longer than the limit of %d MiB; check the file's format, line ends and quotes", quote(text), MaxLine>>20)}
-		}
-	}
 }

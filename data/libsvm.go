@@ -3,7 +3,6 @@ package data
 import (
 	"bytes"
 	"math"
-	"slices"
 	"strconv"
 
 	"github.com/laconic-ml/laconic/internal/kernel"
@@ -76,8 +75,7 @@ func endsWord(c byte) bool { return c == ' ' || c == '\n' || c == '\t' || c == '
 func (p *libsvmParser) parseTokens() (inComment bool, err error) {
 	t, s := p.tokens, p.stage
 	marks := t.Marks
-	room := len(marks)/2 + kernel.PairSlack
-	s.index, s.decimals = slices.Grow(s.index, room), slices.Grow(s.decimals, room)
+	s.reserve(0, len(marks)/2+kernel.PairSlack)
 	for k := 0; k < len(marks); k++ {
 		switch {
 		case marks[k] == ':':

@@ -45,15 +45,10 @@ func readLIBSVM[T any](ctx context.Context, in *input, s span, c crew, rule labe
 		}
 	}
 	lines, err := runJobs(ctx, c, next, func(result T, _ int64) error { return use(result) })
-	return in.locate(err, s, lines)
-}
-
-// locate completes an Error that arose so many lines into a span.
-func (in *input) locate(err error, s span, lines int64) error {
-	if e, ok := err.(*Error); ok && e.File == "" && e.Line > 0 { //nolint:errorlint // parsers do not wrap
-		lines += in.linesBefore(s.lo)
+	if s.lo > in.start {
+		in.from = s.lo
 	}
-	return locate(err, in.name, lines)
+	return in.locate(err, lines)
 }
 
 func (w *worker) parseSpan(in *input, s span) error {
@@ -74,9 +69,6 @@ func (w *worker) parseSpan(in *input, s span) error {
 }
 
 func (f *loaded) loadLIBSVM(ctx context.Context, in *input, s span, c crew, options *ReadOptions) error {
-	if err := options.tableOnly(); err != nil {
-		return locate(err, in.name, 0)
-	}
 	rule := classLabels
 	if options.Regression {
 		rule = numberLabels
@@ -139,10 +131,8 @@ func joinLIBSVM(files []loaded, options *ReadOptions) (*Dataset, error) {
 	return d, nil
 }
 
-func scanLIBSVM(ctx context.Context, in *input, schema *Schema, c crew, options *ReadOptions, use func(*Batch) error) error {
-	if err := options.tableOnly(); err != nil {
-		return locate(err, in.name, 0)
-	}
+// libsvmScanner returns a function that scans one file.
+func libsvmScanner(schema *Schema, c crew, use func(*Batch) error) func(context.Context, *input) error {
 	lists := [2]*columnList{newColumnList(schema.Index, 0), newColumnList(schema.Index, 1)}
 	classes := map[float64]int{}
 	for at, class := range schema.Classes {
@@ -152,7 +142,8 @@ func scanLIBSVM(ctx context.Context, in *input, schema *Schema, c crew, options 
 	}
 	finish := func(w *worker) *Batch {
 		w.stage.keep(lists[w.libsvm.base])
-		b := newBatch(w.stage.block(nil, len(schema.Index)), schema)
+		block := w.stage.block(nil, len(schema.Index))
+		b := &Batch{Dataset: Dataset{X: &Matrix{Rows: block.Rows, Cols: len(schema.Index), Blocks: []Block{block}}, Schema: *schema}}
 		if slices.ContainsFunc(w.libsvm.labels, finite) {
 			b.Y = slices.Clone(w.libsvm.labels)
 		}
@@ -164,14 +155,12 @@ func scanLIBSVM(ctx context.Context, in *input, schema *Schema, c crew, options 
 		}
 		return b
 	}
-	return readLIBSVM(ctx, in, wholeFile, c, optionalLabels, finish, func(b *Batch) error {
-		if b.X.Rows == 0 {
-			return nil
-		}
-		return use(b)
-	})
-}
-
-func newBatch(b Block, schema *Schema) *Batch {
-	return &Batch{Dataset: Dataset{X: &Matrix{Rows: b.Rows, Cols: schema.Features(), Blocks: []Block{b}}, Schema: *schema}}
+	return func(ctx context.Context, in *input) error {
+		return readLIBSVM(ctx, in, wholeFile, c, optionalLabels, finish, func(b *Batch) error {
+			if b.X.Rows == 0 {
+				return nil
+			}
+			return use(b)
+		})
+	}
 }

@@ -29,7 +29,99 @@ func Merge(schemas []Schema, names []string, notice func(string)) (Schema, error
 	if err := checkClasses(merged.Classes); err != nil {
 		return Schema{}, err
 	}
+	var err error
+	if merged.Table, err = mergeTables(schemas, names, &ReadOptions{Notice: notice}); err != nil {
+		return Schema{}, err
+	}
 	return merged, merged.Validate()
+}
+
+// mergeTables keeps the order of the first table's columns.
+func mergeTables(schemas []Schema, names []string, notices *ReadOptions) (*Table, error) {
+	first := slices.IndexFunc(schemas, func(s Schema) bool { return s.Table != nil })
+	if first < 0 {
+		return nil, nil
+	}
+	merged := *schemas[first].Table
+	merged.Columns, merged.Withheld = nil, nil
+	for i, s := range schemas {
+		if s.Table == nil && len(s.Index) > 0 {
+			return nil, fmt.Errorf("%s has a table, but %s has LIBSVM text", names[first], names[i])
+		}
+		if s.Table != nil && len(s.Table.Withheld) > 0 {
+			merged.Withheld = append(merged.Withheld, s.Table.Withheld...)
+			notices.notef("%s withholds the columns %s, so the model leaves them out", names[i], list(s.Table.Withheld))
+		}
+	}
+	withheld := newNameIndex(merged.Withheld)
+	kept := func(t *Table) (columns []Column, names []string) {
+		for _, c := range t.Columns {
+			if _, ok := withheld.find(c.Name); !ok {
+				columns, names = append(columns, c), append(names, c.Name)
+			}
+		}
+		return columns, names
+	}
+	columns, columnNames := kept(schemas[first].Table)
+	index := newNameIndex(columnNames)
+	// parts holds each column as every shard with a table has it.
+	parts, holders := make([][]Column, len(columns)), []string(nil)
+	for i, s := range schemas {
+		if s.Table == nil {
+			continue
+		}
+		own, _ := kept(s.Table)
+		for _, c := range own {
+			at, ok := index.find(c.Name)
+			if !ok || len(parts[at]) > len(holders) {
+				return nil, lacksColumn(names[first], names[i], c.Name)
+			}
+			parts[at] = append(parts[at], c)
+		}
+		holders = append(holders, names[i])
+		if at := slices.IndexFunc(parts, func(p []Column) bool { return len(p) < len(holders) }); at >= 0 {
+			return nil, lacksColumn(names[i], names[first], columnNames[at])
+		}
+	}
+	for _, column := range parts {
+		c, err := mergeColumn(column, holders, merged.MissingMean)
+		if err != nil {
+			return nil, err
+		}
+		if merged.Columns = append(merged.Columns, c); c.Merged > 0 {
+			notices.notef("the column %s has %d levels that are too rare at a site to reveal; they train as one, %s", quote(c.Name), c.Merged, RareLevel)
+		}
+	}
+	return &merged, nil
+}
+
+func lacksColumn(lacks, has, column string) error {
+	return fmt.Errorf("%s has the column %s, but %s does not; rename it, or leave it out with --ignore or --withhold", has, quote(column), lacks)
+}
+
+func mergeColumn(parts []Column, holders []string, fillGaps bool) (Column, error) {
+	c := Column{Name: parts[0].Name, Kind: Empty}
+	for _, part := range parts {
+		c.Levels, c.Merged = append(c.Levels, part.Levels...), c.Merged+part.Merged
+		c.pool(part.Mean, part.Mass)
+	}
+	slices.Sort(c.Levels)
+	c.Levels = slices.Compact(c.Levels)
+	numeric := slices.IndexFunc(parts, func(p Column) bool { return p.Kind == Numeric })
+	text := slices.IndexFunc(parts, func(p Column) bool { return p.Kind == Categorical })
+	gaps := slices.IndexFunc(parts, func(p Column) bool { return len(p.Levels) > 0 })
+	switch {
+	case numeric >= 0 && text >= 0:
+		return c, fmt.Errorf("the column %s holds numbers at %s but text at %s; correct it, or name it in --categorical or --ignore",
+			quote(c.Name), holders[numeric], holders[text])
+	case numeric >= 0 && gaps >= 0 && !fillGaps:
+		return c, fmt.Errorf("%s: %w", holders[gaps], missingValue(&field{name: c.Name}))
+	case numeric >= 0:
+		c.Kind, c.Levels = Numeric, nil
+	case text >= 0:
+		c.Kind = Categorical
+	}
+	return c, nil
 }
 
 // Conform returns the rows in the columns and classes of a schema that Merge made from their own. It
@@ -39,16 +131,24 @@ func (d *Dataset) Conform(merged Schema) (*Dataset, error) {
 		return nil, err
 	}
 	out := *d
-	out.Schema = merged
+	out.Schema, out.table = merged, nil
 	var err error
 	if out.Y, err = d.classesIn(&merged); err != nil {
 		return nil, err
 	}
+	if d.table != nil && merged.Table != nil {
+		laidOut, err := d.table.dataset(&merged, runtime.GOMAXPROCS(0))
+		if err != nil {
+			return nil, err
+		}
+		out.X = laidOut.X
+		return &out, nil
+	}
 	out.X = &Matrix{Rows: d.X.Rows, Cols: merged.Features(), Blocks: slices.Clone(d.X.Blocks)}
 	to := &columnList{direct: make([]uint32, d.X.Cols), same: true}
 	for j, at := range d.Schema.Match(&merged) {
-		if at < 0 {
-			return nil, fmt.Errorf("the job lacks this shard's feature %s", quote(d.Schema.Name(j)))
+		if at < 0 || j > 0 && at < int(to.direct[j-1]) {
+			return nil, fmt.Errorf("the job lacks this shard's feature %s, or has it out of order", quote(d.Schema.Name(j)))
 		}
 		to.direct[j], to.same = uint32(at), to.same && at == j
 	}

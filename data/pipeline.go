@@ -1,6 +1,7 @@
 package data
 
 import (
+	"cmp"
 	"context"
 	"sync"
 
@@ -14,6 +15,8 @@ type worker struct {
 	stage  stage
 	arena  kernel.Arena
 	libsvm libsvmParser
+	cells  *cellReader
+	coding coding
 }
 
 // A crew lends out workers, which bounds both threads and memory.
@@ -108,4 +111,36 @@ func streamJobs[T any](text *chunker, parse func(*worker, []byte) (T, int, error
 		total += int64(len(chunk))
 		return func() (T, int, error) { return parse(w, chunk) }, nil
 	}
+}
+
+// eachFile works on several files at once, since one decompressor cannot keep many parsers busy. It
+// returns the error of the first file that has one, and does not wait for a pipe that is silent.
+func eachFile(ctx context.Context, n, threads int, do func(ctx context.Context, i int) error) error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	results := make([]chan error, n)
+	for i := range results {
+		results[i] = make(chan error, 1)
+	}
+	go parallel(n, threads, func(_, i int) {
+		if ctx.Err() == nil {
+			results[i] <- do(ctx, i)
+		}
+	})
+	for _, result := range results {
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case err := <-result:
+			if err != nil {
+				return cmp.Or(ctx.Err(), err)
+			}
+		}
+	}
+	return nil
+}
+
+// interruptible returns when do does, or sooner if the context ends.
+func interruptible(ctx context.Context, do func() error) error {
+	return eachFile(ctx, 1, 1, func(context.Context, int) error { return do() })
 }

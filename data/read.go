@@ -1,12 +1,11 @@
 package data
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"math"
 	"runtime"
+	"slices"
 	"strings"
 )
 
@@ -49,11 +48,15 @@ func (o *ReadOptions) threads() int {
 	return runtime.GOMAXPROCS(0)
 }
 
-func (o *ReadOptions) notify(notices ...string) {
+func (o *ReadOptions) notef(format string, args ...any) {
+	if o.Notice != nil {
+		o.Notice(fmt.Sprintf(format, args...))
+	}
+}
+
+func (o *ReadOptions) notifyOf(file string, notices []string) {
 	for _, notice := range notices {
-		if o.Notice != nil {
-			o.Notice(notice)
-		}
+		o.notef("%s: %s", file, notice)
 	}
 }
 
@@ -67,10 +70,10 @@ func (o *ReadOptions) tableOnly() error {
 
 // A loaded file is the part of one file that was read.
 type loaded struct {
-	name   string
-	format format
-	chunks []libsvmChunk
-	rows   int
+	chunks  []libsvmChunk
+	frames  []*frame
+	rows    int
+	notices []string
 }
 
 // Read loads the files' rows, in order. The path "-" is standard input. Files may be compressed with
@@ -79,33 +82,111 @@ func Read(ctx context.Context, paths []string, options ReadOptions) (*Dataset, e
 	if len(paths) == 0 {
 		return nil, errors.New("no data files were given")
 	}
-	spans, err := shareOut(paths, &options)
+	r := &reader{paths: paths, options: &options, crew: newCrew(options.threads()), files: make([]loaded, len(paths))}
+	if err := interruptible(ctx, r.prepare); err != nil {
+		return nil, err
+	}
+	if r.first != nil {
+		defer r.first.close()
+	}
+	if err := eachFile(ctx, len(paths), options.threads(), r.load); err != nil {
+		return nil, err
+	}
+	d, err := r.join()
+	return d, locate(err, describe(paths), 0)
+}
+
+type reader struct {
+	paths   []string
+	options *ReadOptions
+	crew    crew
+	spans   []span
+	files   []loaded
+	// first is the first file that is not blank, at paths[firstAt]. It settles the format, and the plan
+	// of a table, even for a share that has none of its rows.
+	first   *input
+	firstAt int
+	plan    *plan
+}
+
+func (r *reader) prepare() (err error) {
+	if r.spans, err = shareOut(r.paths, r.options); err != nil {
+		return err
+	}
+	for i, path := range r.paths {
+		in, err := open(path, r.options.Encoding)
+		if err != nil {
+			return err
+		}
+		h, err := in.tableHeading(r.options)
+		switch {
+		case h != nil:
+			r.plan, err = planTraining(h, r.options)
+		case in.format == libsvm:
+			err = r.options.tableOnly()
+		case err == nil:
+			in.close()
+			r.spans[i] = span{}
+			continue
+		}
+		if err != nil {
+			in.close()
+			return locate(err, in.name, 0)
+		}
+		r.first, r.firstAt = in, i
+		break
+	}
+	return nil
+}
+
+func (r *reader) load(ctx context.Context, i int) (err error) {
+	if r.spans[i].lo == r.spans[i].hi {
+		return nil
+	}
+	in := r.first
+	if i != r.firstAt {
+		if in, err = open(r.paths[i], r.options.Encoding); err != nil {
+			return err
+		}
+		defer in.close()
+	}
+	switch {
+	case in.format == blank:
+		return nil
+	case (in.format == libsvm) != (r.plan == nil):
+		return &Error{File: in.name, Message: "LIBSVM text and tables cannot be mixed; this file is not like " + r.first.name}
+	case r.plan == nil:
+		return r.files[i].loadLIBSVM(ctx, in, r.spans[i], r.crew, r.options)
+	}
+	return r.files[i].loadTable(ctx, in, r.spans[i], r.crew, r.plan)
+}
+
+func (r *reader) join() (d *Dataset, err error) {
+	var rows []int
+	told := map[string]bool{}
+	for i, f := range r.files {
+		rows = append(rows, f.rows)
+		r.options.notifyOf(displayName(r.paths[i]), slices.DeleteFunc(slices.Clone(f.notices), func(n string) bool { return told[n] }))
+		for _, notice := range f.notices {
+			told[notice] = true
+		}
+	}
+	whole := r.options.Shares == 0
+	if whole && slices.Max(rows) == 0 {
+		return nil, errorAt(0, "no rows")
+	}
+	if r.plan == nil {
+		d, err = joinLIBSVM(r.files, r.options)
+	} else {
+		d, err = joinTables(r.files, r.plan, r.options)
+	}
+	if err == nil && whole {
+		err = checkClasses(d.Schema.Classes)
+	}
 	if err != nil {
 		return nil, err
 	}
-	c := newCrew(options.threads())
-	files := make([]loaded, len(paths))
-	err = eachFile(ctx, len(paths), options.threads(), func(ctx context.Context, i int) error {
-		if spans[i].lo == spans[i].hi {
-			return nil
-		}
-		return files[i].load(ctx, paths[i], spans[i], c, &options)
-	})
-	if err != nil {
-		return nil, err
-	}
-	d, err := joinLIBSVM(files, &options)
-	if err == nil && options.Shares == 0 {
-		if err = checkClasses(d.Schema.Classes); d.X.Rows == 0 {
-			err = errorAt(0, "no rows")
-		}
-	}
-	if err != nil {
-		return nil, locate(err, describe(paths), 0)
-	}
-	for i := range files {
-		d.FileRows = append(d.FileRows, files[i].rows)
-	}
+	d.FileRows = rows
 	return d, nil
 }
 
@@ -118,75 +199,4 @@ func describe(paths []string) string {
 		names[i] = displayName(path)
 	}
 	return strings.Join(names, ", ")
-}
-
-// eachFile works on several files at once, since one decompressor cannot keep many parsers busy. It
-// returns the error of the first file that has one, and does not wait for a pipe that is silent.
-func eachFile(ctx context.Context, n, threads int, do func(ctx context.Context, i int) error) error {
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	results := make([]chan error, n)
-	for i := range results {
-		results[i] = make(chan error, 1)
-	}
-	go parallel(n, threads, func(_, i int) {
-		if ctx.Err() == nil {
-			results[i] <- do(ctx, i)
-		}
-	})
-	for _, result := range results {
-		select {
-		case <-ctx.Done():
-			return ctx.Err()
-		case err := <-result:
-			if err != nil {
-				return cmp.Or(ctx.Err(), err)
-			}
-		}
-	}
-	return nil
-}
-
-func (f *loaded) load(ctx context.Context, path string, s span, c crew, options *ReadOptions) error {
-	in, err := open(path, options.Encoding)
-	if err != nil {
-		return err
-	}
-	defer in.close()
-	f.name, f.format = in.name, in.format
-	return f.loadLIBSVM(ctx, in, s, c, options)
-}
-
-var wholeFile = span{0, math.MaxInt64}
-
-// Batch is some consecutive rows in the columns and classes of a model.
-//
-// Y is nil if the rows have no labels. It is NaN for one row that has none, and -1 for a class that the
-// schema lacks.
-type Batch struct {
-	Dataset
-	// Kept holds the cells of each column in ReadOptions.Keep.
-	Kept [][]string
-}
-
-// Scan reads the files in constant memory, and calls use with each batch of rows in order. Features
-// that the schema lacks are left out. Of the options it heeds Threads, Encoding, Notice, Keep and Label.
-func Scan(ctx context.Context, paths []string, schema *Schema, options ReadOptions, use func(*Batch) error) error {
-	c := newCrew(options.threads())
-	for _, path := range paths {
-		var in *input
-		err := eachFile(ctx, 1, 1, func(context.Context, int) (err error) {
-			in, err = open(path, options.Encoding)
-			return err
-		})
-		if err != nil {
-			return err
-		}
-		err = scanLIBSVM(ctx, in, schema, c, &options, use)
-		in.close()
-		if err != nil {
-			return err
-		}
-	}
-	return nil
 }

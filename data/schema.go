@@ -41,8 +41,10 @@ type Table struct {
 type Column struct {
 	Name string `json:"name"`
 	Kind Kind   `json:"kind"`
-	// Levels is sorted.
+	// Levels is sorted. An Empty column lists the ways in which its cells are missing.
 	Levels []string `json:"levels,omitempty"`
+	// Merged counts the levels that RareLevel stands for, once for each site that held them.
+	Merged int `json:"merged,omitempty"`
 	// Mean is the weighted mean of the numbers present, and Mass their total weight. Both are kept
 	// only for MissingMean.
 	Mean float64 `json:"mean,omitempty"`
@@ -68,10 +70,13 @@ const (
 )
 
 func (c *Column) features() int {
-	if c.Kind == Numeric {
+	switch c.Kind {
+	case Numeric:
 		return 1
+	case Categorical:
+		return len(c.Levels)
 	}
-	return len(c.Levels)
+	return 0
 }
 
 // Features returns the number of columns in the matrix.
@@ -99,7 +104,28 @@ func (s *Schema) Name(j int) string {
 	if columns[0].Kind == Numeric {
 		return columns[0].Name
 	}
-	return columns[0].Name + "=" + columns[0].Levels[j]
+	return featureName(columns[0].Name, columns[0].Levels[j])
+}
+
+// Names returns the Name of every column, which for a wide table is faster than asking for each.
+func (s *Schema) Names() []string {
+	names := make([]string, 0, s.Features())
+	for j := range s.Index {
+		names = append(names, s.Name(j))
+	}
+	if s.Table != nil {
+		for key := range s.Table.keys {
+			names = append(names, featureName(key[0], key[1]))
+		}
+	}
+	return names
+}
+
+func featureName(column, level string) string {
+	if level == "" {
+		return column
+	}
+	return column + "=" + level
 }
 
 // Class returns the position in Classes of a label, however its number is spelled.
@@ -147,7 +173,7 @@ func (t *Table) keys(yield func([2]string) bool) {
 		if c.Kind == Numeric {
 			levels = []string{""}
 		}
-		for _, level := range levels {
+		for _, level := range levels[:c.features()] {
 			if !yield([2]string{c.Name, level}) {
 				return
 			}
@@ -174,12 +200,12 @@ func (s *Schema) Validate() error {
 	if s.Table == nil {
 		return nil
 	}
-	if len(s.Index) > 0 || len(s.Table.Columns) > MaxColumns {
+	if len(s.Index) > 0 || len(s.Table.Columns) > MaxColumns || s.Table.Unnamed > MaxColumns {
 		return errors.New("the table has too many columns, or LIBSVM indices as well")
 	}
 	seen := map[string]bool{}
 	for _, c := range s.Table.Columns {
-		known := c.Kind == Categorical || (c.Kind == Numeric || c.Kind == Empty) && len(c.Levels) == 0
+		known := c.Kind == Categorical || c.Kind == Empty || c.Kind == Numeric && len(c.Levels) == 0
 		if !known || seen[c.Name] || !rising(c.Levels) || !finite(c.Mean) || !finite(c.Mass) || c.Mass < 0 {
 			return fmt.Errorf("the column %s is repeated or wrongly described", quote(c.Name))
 		}

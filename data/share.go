@@ -27,12 +27,17 @@ func shareOut(paths []string, options *ReadOptions) ([]span, error) {
 		if err != nil {
 			return nil, err
 		}
-		if sizes[i] = in.size; in.divisible() {
+		h, err := in.tableHeading(options)
+		in.close()
+		if err != nil {
+			return nil, err
+		}
+		// A cut might fall within a quoted cell that spans lines.
+		if sizes[i] = in.size; in.plain && (h == nil || !h.multiline) {
 			cut = append(cut, i)
 		} else {
 			whole = append(whole, i)
 		}
-		in.close()
 	}
 
 	spans, loads := make([]span, len(paths)), make([]int64, options.Shares)
@@ -72,5 +77,3 @@ func topUp(loads []int64, total int64, share int) span {
 	}
 	return s
 }
-
-func (in *input) divisible() bool { return in.plain }

@@ -29,6 +29,11 @@ func (s *stage) reset() {
 	*s = stage{ends: s.ends[:0], index: s.index[:0], decimals: s.decimals[:0], floats: s.floats[:0]}
 }
 
+// reserve makes room for more rows and values.
+func (s *stage) reserve(rows, values int) {
+	s.ends, s.index, s.decimals = slices.Grow(s.ends, rows), slices.Grow(s.index, values), slices.Grow(s.decimals, values)
+}
+
 func (s *stage) add(column uint32, n number) {
 	switch {
 	case n.decimal == kernel.NotDecimal:
