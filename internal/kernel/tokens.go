@@ -6,6 +6,8 @@ import (
 	"math/bits"
 )
 
+//go:generate go run -C _generate ./tokens -out ../tokens_amd64.s -stubs ../tokens_stubs_amd64.go -pkg kernel
+
 // NotDecimal stands for text that is not a plain decimal number within a Decimal's limits.
 const NotDecimal = Decimal(math.MinInt32)
 
@@ -76,7 +78,7 @@ func (t *Tokens) Pairs(k int, last, base uint32, index []uint32, values []Decima
 	return copyPairs(t.Marks[k:], t.Numbers[k:], last, base, index, values)
 }
 
-func splitTokensGo(text []byte, d *Delimiters, nexts []uint32, marks []byte) int {
+func splitTokensPortable(text []byte, d *Delimiters, nexts []uint32, marks []byte) int {
 	n := 0
 	marks = marks[:len(nexts)]
 	for i, c := range text {
@@ -86,13 +88,13 @@ func splitTokensGo(text []byte, d *Delimiters, nexts []uint32, marks []byte) int
 	return n
 }
 
-func parseTokensGo(text []byte, starts []uint32, numbers []Decimal) {
+func parseTokensPortable(text []byte, starts []uint32, numbers []Decimal) {
 	for k := range numbers {
 		numbers[k] = ParseDecimal(text[starts[k] : starts[k+1]-1])
 	}
 }
 
-func copyPairsGo(marks []byte, numbers []Decimal, last, base uint32, index []uint32, values []Decimal) (read, wrote int) {
+func copyPairsPortable(marks []byte, numbers []Decimal, last, base uint32, index []uint32, values []Decimal) (read, wrote int) {
 	numbers = numbers[:len(marks)]
 	for k := 1; k < len(marks); k += 2 {
 		name, value := numbers[k-1], numbers[k]

@@ -1,13 +1,15 @@
+//go:build !amd64 || noasm
+
 package kernel
 
 func splitTokens(text []byte, d *Delimiters, nexts []uint32, marks []byte) int {
-	return splitTokensGo(text, d, nexts, marks)
+	return splitTokensPortable(text, d, nexts, marks)
 }
 
 func parseTokens(text []byte, starts []uint32, numbers []Decimal) {
-	parseTokensGo(text, starts, numbers)
+	parseTokensPortable(text, starts, numbers)
 }
 
 func copyPairs(marks []byte, numbers []Decimal, last, base uint32, index []uint32, values []Decimal) (read, wrote int) {
-	return copyPairsGo(marks, numbers, last, base, index, values)
+	return copyPairsPortable(marks, numbers, last, base, index, values)
 }
