@@ -12,6 +12,8 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
+import daily
+import shapes
 import training
 from cases import BENCH, Case, read_cases
 from programs import Bench
@@ -28,6 +30,12 @@ PARTS: dict[str, tuple[Part, list[Case]]] = {
     "intercept": (training.intercept, [*MAIN, SOFTMAX]),
     "rounds": (training.rounds, MAIN),
     "bytes": (training.traffic, MAIN),
+    "table": (daily.table, [daily.TABLE]),
+    "path": (daily.path, list(daily.PATHS)),
+    "classes": (daily.classes, [SOFTMAX, ONE_VS_REST]),
+    "predict": (daily.predict, [c for c in MAIN if c.name == "rcv1-like logistic"]),
+    "liblinear": (daily.same_flags, daily.SOLVERS),
+    "shapes": (shapes.shape, shapes.CASES),
 }
 DEFAULT_PARTS = "speed,one-thread,intercept,rounds,bytes"
 
@@ -54,6 +62,8 @@ def measure(bench: Bench, parts: list[str], pattern: str) -> dict[str, list[Row]
     for case in dict.fromkeys(case for part in parts for case in PARTS[part][1]):
         if not re.search(pattern, case.name):
             continue
+        if case.data in shapes.SHAPES:
+            shapes.make(bench.data / case.data)
         if not (bench.data / case.data).exists():
             print(f"{case.name}: left out, as {bench.data / case.data} is missing", file=sys.stderr)
             continue

@@ -14,6 +14,7 @@ Floats = NDArray[np.float64]
 
 BENCH = Path(__file__).resolve().parent.parent
 TARGET = 1e-4
+EPSILON = 0.1  # the width of the epsilon-insensitive losses
 
 
 @dataclass(frozen=True)
@@ -26,12 +27,13 @@ class Case:
     l1: float
     intercept: bool = False
     optimum: float = float("nan")
+    variant: str = ""  # tells apart cases that would have one name
 
     @property
     def name(self) -> str:
-        if self.loss == "squared":
-            return f"{self.data} {'lasso' if self.l1 else 'ridge'}"
-        return f"{self.data} {'L1-' if self.l1 else ''}{self.loss}"
+        kind = f"L1-{self.loss}" if self.l1 else self.loss
+        kind = {"squared": "ridge", "L1-squared": "lasso"}.get(kind, kind)
+        return f"{self.data} {kind} {self.variant}".strip()
 
     def cost(self, rows: int) -> float:
         """Return the C of LIBLINEAR and scikit-learn."""
@@ -84,14 +86,17 @@ def load(path: Path) -> tuple[sp.csr_matrix, Floats]:
 def objective(case: Case, x: sp.csr_matrix, y: Floats, model: Model) -> float:
     """Return P of the model: the mean loss plus the penalties."""
     z = x @ model.w + model.b
+    power = 2 if case.loss.startswith("squared") else 1
     if case.loss == "squared":
         losses = (y - z[:, 0]) ** 2 / 2
+    elif case.loss.endswith("insensitive"):
+        losses = np.maximum(0, np.abs(y - z[:, 0]) - EPSILON) ** power
     else:
         own = y[:, None] == np.unique(y)[-z.shape[1] :]
         margin = np.where(own, z, -z)
         if case.loss == "logistic":
             losses = logsumexp(z, axis=1) - z[own] if z.shape[1] > 1 else np.logaddexp(0, -margin)
         else:
-            losses = np.maximum(0, 1 - margin) ** {"hinge": 1, "squared-hinge": 2}[case.loss]
+            losses = np.maximum(0, 1 - margin) ** power
     penalty = case.l2 / 2 * np.sum(model.w**2) + case.l1 * np.sum(np.abs(model.w))
     return float(np.sum(losses) / len(y) + penalty)

@@ -25,10 +25,13 @@ def parse(text: str) -> object:
         return text
 
 
+def options(settings: str) -> dict[str, object]:
+    return {key: parse(value) for key, value in (pair.split("=") for pair in settings.split()[1:])}
+
+
 def estimator(case: Case, rows: int, settings: str) -> Any:  # noqa: ANN401 (they share no type)
-    name, *pairs = settings.split()
-    options = {key: parse(value) for key, value in (pair.split("=") for pair in pairs)}
-    common = {"fit_intercept": case.intercept, "max_iter": 100_000} | options
+    name = settings.split()[0]
+    common = {"fit_intercept": case.intercept, "max_iter": 100_000} | options(settings)
     cost, l1_ratio = case.cost(rows), 1.0 if case.l1 else 0.0
     match name:
         case "LogisticRegression":
@@ -39,7 +42,7 @@ def estimator(case: Case, rows: int, settings: str) -> Any:  # noqa: ANN401 (the
             loss = case.loss.replace("-", "_")
             return svm.LinearSVC(C=cost, loss=loss, random_state=0, **common)
         case "SVC":
-            return svm.SVC(C=cost, kernel="linear", **options)
+            return svm.SVC(C=cost, kernel="linear", **options(settings))
         case "Ridge":
             return linear_model.Ridge(alpha=1 / cost, **common)
         case "Lasso":

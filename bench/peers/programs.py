@@ -51,13 +51,13 @@ def problem_options(case: Case) -> list[str]:
     return options if case.intercept else [*options, "--no-intercept"]
 
 
-def read_liblinear(path: Path, case: Case) -> Model:
+def read_liblinear(path: Path) -> Model:
     header, _, values = path.read_text().partition("\nw\n")
     keys = {key: rest for key, *rest in map(str.split, header.splitlines())}
     bias = float(keys["bias"][0])
     columns = int(keys["nr_feature"][0])
     w = np.array(values.split(), np.float64).reshape(columns + (bias >= 0), -1)
-    if case.loss != "squared":
+    if "label" in keys:
         labels = np.array(keys["label"], np.float64)
         w = w[:, np.argsort(labels)] if len(labels) > 2 else w * np.sign(labels[0] - labels[1])
     return Model(w[:columns], bias * w[columns:].sum(axis=0))
@@ -77,6 +77,10 @@ class Bench:
     def model(self) -> Path:
         """The model of laconic's last run."""
         return self.scratch / "laconic.model"
+
+    @property
+    def liblinear_model(self) -> Path:
+        return self.scratch / "liblinear.model"
 
     def score(self, case: Case, model: Model) -> float:
         return objective(case, *load(self.data / case.data), model)
@@ -131,14 +135,19 @@ class Bench:
             store.write_text(json.dumps(runs, indent=1))
         return Run(**runs[key])
 
+    def as_liblinear(self, case: Case, flags: str, *program: object) -> Run:
+        """Train with a program that has LIBLINEAR's interface."""
+        data, model = self.data / case.data, self.liblinear_model
+        cost = case.cost(len(load(data)[1]))
+        problem = ["-c", cost / 2, "-p", 0] if case.loss == "squared" else ["-c", cost]
+        run = launch(*program, "-q", *flags.split(), *problem, data, model, between=(data, model))
+        if run.code != 0:
+            return Run()
+        return replace(run, objective=self.score(case, read_liblinear(model)))
+
     def liblinear(self, case: Case, flags: str) -> Run:
         def measure() -> Run:
-            data, model = self.data / case.data, self.scratch / "liblinear.model"
-            cost = case.cost(len(load(data)[1]))
-            problem = ["-c", cost / 2, "-p", 0] if case.loss == "squared" else ["-c", cost]
-            command = ["liblinear-train", "-q", *flags.split(), *problem, data, model]
-            run = launch(*command, between=(data, model))
-            return replace(run, objective=self.score(case, read_liblinear(model, case)))
+            return self.as_liblinear(case, flags, "liblinear-train")
 
         return self.peer(case, f"liblinear-train {flags}", measure)
 

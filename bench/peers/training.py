@@ -12,14 +12,14 @@ WORKERS = 8
 ROUNDING = 1e-11
 
 
-def verdict(case: Case, run: Run) -> str:
+def verdict(case: Case, run: Run, tolerance: float = TARGET) -> str:
     """Say whether a run of laconic ended certified, and its certificate holds."""
     error = case.error(run.objective)
     if run.gap < error - ROUNDING:
         return "**FALSE GAP**"
     if run.status != "converged":
         return f"**{run.status.upper()}**"
-    return "yes" if error <= TARGET else "**MISSED**"
+    return "yes" if error <= tolerance else "**MISSED**"
 
 
 def accuracy(case: Case, run: Run) -> Row:
