@@ -62,8 +62,8 @@ func (p Problem) complete(m *Method) (Problem, error) {
 	if !(0 <= p.Eps && p.Eps < 1) {
 		return p, problemf("eps is %g, and must be at least 0 and below 1", p.Eps)
 	}
-	if !(p.Step > 0) || math.IsInf(p.Step, 0) {
-		return p, problemf("the step is %g, and must be positive and finite", p.Step)
+	if !(1e-80 <= p.Step && p.Step <= 1e80) {
+		return p, problemf("the step is %g, and must be from 1e-80 to 1e80", p.Step)
 	}
 	given := p.Params
 	p.Params = map[string]float64{}

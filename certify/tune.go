@@ -8,6 +8,8 @@ import (
 	"strconv"
 
 	"gonum.org/v1/gonum/stat"
+
+	"github.com/laconic-ml/laconic/certify/internal/sdp"
 )
 
 // Tune searches for the step with the best proved rate, and for the largest with a proved rate below 1. It returns the
@@ -25,7 +27,8 @@ type tuner struct {
 	method  *Method
 	problem Problem
 	options Options
-	err     error // the first that is not peculiar to one step
+	solver  *sdp.Solver // of the best step so far
+	err     error       // the first that is not peculiar to one step
 }
 
 // tune is Tune. With shortcut it first minimises the lower bound, which is cheap, and stops if the SDP meets it there.
@@ -83,22 +86,61 @@ func (t *tuner) lower(step float64) float64 {
 	return math.Inf(1)
 }
 
-// prove returns the SDP's rate. A positive threshold asks only which side of it the rate is on.
-func (t *tuner) prove(step, threshold float64, exactly bool) float64 {
+// converges reports whether the SDP proves a rate below 1.
+func (t *tuner) converges(step float64, exactly bool) bool {
+	r := t.round(step)
+	if r == nil || t.err != nil {
+		return false
+	}
+	search := searchFrom(newHunt(r).search(1, 1).rate(), t.options.Tol)
+	search.Threshold = 1
+	rate, _, err := newProgram(r).prove(t.ctx, search, exactly)
+	t.err = err
+	return err == nil && rate < 1
+}
+
+// rate returns the SDP's rate at step, or +Inf if that is no better than best's. Near the best step, that step's
+// rescaling lets one solve settle which is better, and the two rates differ by little.
+func (t *tuner) rate(step float64, best trial) float64 {
 	r := t.round(step)
 	if r == nil || t.err != nil {
 		return math.Inf(1)
 	}
 	search := searchFrom(newHunt(r).search(1, 1).rate(), t.options.Tol)
-	search.Threshold = threshold
-	rate, _, err := newProgram(r).prove(t.ctx, search, exactly)
+	if search.Low >= best.rate {
+		return math.Inf(1)
+	}
+	p := newProgram(r)
+	x, err := p.relax(p.general())
 	if t.err = err; err != nil {
 		return math.Inf(1)
 	}
-	return rate
+	solver := sdp.NewSolver(x.Pencil)
+	if distance := math.Abs(math.Log(step / best.step)); distance < 0.1 {
+		solver.Inherit(t.solver)
+		switch _, status := solver.Solve(best.rate - search.Tol); status {
+		case sdp.Infeasible:
+			return math.Inf(1)
+		case sdp.Undecided:
+			solver = sdp.NewSolver(x.Pencil)
+		case sdp.Feasible:
+			search.High, search.Hopeful = best.rate-search.Tol, false
+			for drop := max(2*distance*(1-best.rate), search.Tol); search.High-drop > search.Low; drop *= 4 {
+				if _, status := solver.Solve(search.High - drop); status != sdp.Feasible {
+					search.Low = search.High - drop
+					break
+				}
+				search.High -= drop
+			}
+		}
+	}
+	found, err := solver.Least(t.ctx, search)
+	if t.err = err; len(found) == 0 || found[len(found)-1].Parameter >= best.rate {
+		return math.Inf(1)
+	}
+	t.solver = solver
+	return found[len(found)-1].Parameter
 }
-
-func (t *tuner) rate(step float64) float64 { return t.prove(step, 0, false) }
 
 func (t *tuner) best(grid []trial, shortcut bool) trial {
 	const flat = 1e-11 // bounds closer than this differ by rounding alone, and the longer step comes first
@@ -108,9 +150,9 @@ func (t *tuner) best(grid []trial, shortcut bool) trial {
 	}
 	hope := grid[0]
 	if shortcut {
-		hope = golden(t.lower, hope)
+		hope = golden(func(step float64, _ trial) float64 { return t.lower(step) }, hope)
 	}
-	best := trial{hope.step, t.rate(hope.step)}
+	best := trial{hope.step, t.rate(hope.step, trial{rate: math.Inf(1)})}
 	if shortcut && best.rate <= hope.rate+2*searchFrom(hope.rate, t.options.Tol).Tol {
 		return best
 	}
@@ -118,7 +160,7 @@ func (t *tuner) best(grid []trial, shortcut bool) trial {
 		if g.rate >= min(best.rate, 1-1e-9) {
 			break
 		}
-		if rate := t.rate(g.step); rate < best.rate {
+		if rate := t.rate(g.step, best); rate < best.rate {
 			best = trial{g.step, rate}
 		}
 	}
@@ -129,7 +171,7 @@ func (t *tuner) best(grid []trial, shortcut bool) trial {
 }
 
 // golden minimises f within a factor of 2 of the best step so far, by golden-section search on its logarithm.
-func golden(f func(float64) float64, best trial) trial {
+func golden(f func(step float64, best trial) float64, best trial) trial {
 	for low, high := best.step/2, best.step*2; high > low*(1+1e-7); {
 		far := high
 		if best.step/low > high/best.step {
@@ -139,7 +181,7 @@ func golden(f func(float64) float64, best trial) trial {
 		if step == best.step || step == far {
 			break
 		}
-		next := trial{step, f(step)}
+		next := trial{step, f(step, best)}
 		if next.rate < best.rate {
 			best, next = next, best
 		}
@@ -166,12 +208,12 @@ func (t *tuner) largest(safe, top float64) float64 {
 		}
 		return passed
 	}
-	proved := func(step float64) bool { return t.prove(step, 1, !t.options.NoExact) < 1 }
+	proved := func(step float64) bool { return t.converges(step, !t.options.NoExact) }
 	top = slices.Max(bisect(top, func(step float64) bool { return t.lower(step) < 1-1e-9 }))
 	if proved(top) {
 		return top
 	}
-	for _, step := range slices.Backward(bisect(top, func(step float64) bool { return t.prove(step, 1, false) < 1 })) {
+	for _, step := range slices.Backward(bisect(top, func(step float64) bool { return t.converges(step, false) })) {
 		if step == safe || proved(step) {
 			return step
 		}

@@ -177,21 +177,8 @@ func (c *certifying) prepare() (err error) {
 			return usagef("--param takes NAME=X, not %q", setting)
 		}
 	}
-	for _, path := range []string{c.output, c.csv, c.report} {
-		if path == "" {
-			continue
-		}
-		if err := atomicfile.Check(path); err != nil {
-			return err
-		}
-		if target, err := os.Stat(path); err == nil && slices.ContainsFunc(c.methods, func(m *certify.Method) bool {
-			source, err := os.Stat(m.Name())
-			return err == nil && os.SameFile(source, target)
-		}) {
-			return usagef("%s holds the method; choose another name for the output", path)
-		}
-	}
-	return nil
+	c.output, c.csv, c.report = outputPath(c.output), outputPath(c.csv), outputPath(c.report)
+	return checkOutputs(c.cmd, c.names, c.output, c.csv, c.report)
 }
 
 // declared reports whether any of the methods has the parameter.
@@ -230,8 +217,10 @@ func (c *certifying) runOne() error {
 	if c.given("step") {
 		analyse = certify.Analyse
 	}
+	status := newStatusLine()
+	status.setf("analysing %s", c.methods[0].Name())
 	result, err := analyse(ctx, c.methods[0], c.problem, c.options)
-	if err != nil {
+	if status.close(); err != nil {
 		return err
 	}
 	summary := newRateSummary(result)
@@ -310,7 +299,7 @@ func (c *certifying) runFormulas() error {
 	progress := newPointCounter(c.cmd, len(problems))
 	c.options.Progress = progress.add
 	forms, err := certify.ClosedForms(c.cmd.Context(), c.methods[0], problems, c.formulas, c.keep, c.options)
-	if progress.close(); err != nil {
+	if progress.status.close(); err != nil {
 		return err
 	}
 	if wantsJSON(c.cmd) {

@@ -1,9 +1,11 @@
 package cli
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/laconic-ml/laconic/certify"
@@ -85,14 +87,13 @@ func (c *certifying) rateReport(grids []*rateGrid) ([]byte, error) {
 	}
 	page.Text("A rate is the factor by which a Lyapunov function is proved to shrink in each round, so lower is faster. " +
 		"It holds for all mu-strongly convex, L-smooth functions and all compressors with relative squared error at most eps. " + proved)
-	settings := []string{"L " + c.l}
-	for _, flag := range []string{"mu", "eps", "step", "workers", "beta", "gamma"} {
-		if c.given(flag) {
-			settings = append(settings, flag+" "+c.cmd.Flag(flag).Value.String())
+	var settings []string
+	values := map[string]string{"workers": strconv.Itoa(grids[0].results[0][0].Problem.Workers), "L": c.l}
+	for _, flag := range []string{"workers", "L", "mu", "eps", "step", "beta", "gamma"} {
+		swept := slices.ContainsFunc(grids[0].axes, func(axis certify.Axis) bool { return axis.Name == flag || flag == "mu" && axis.Name == "kappa" })
+		if !swept && (c.given(flag) || values[flag] != "") {
+			settings = append(settings, flag+" "+cmp.Or(values[flag], c.cmd.Flag(flag).Value.String()))
 		}
-	}
-	if slices.ContainsFunc(grids[0].axes, func(axis certify.Axis) bool { return axis.Name == "L" }) {
-		settings = settings[1:]
 	}
 	page.Text("Fixed settings: " + strings.Join(append(settings, c.params...), ", ") + ".")
 	for i, m := range c.methods {
@@ -162,8 +163,8 @@ func (g *rateGrid) drawLines(page *report.Page, x int) {
 		for _, panel := range g.panels() {
 			lines := report.Lines{Title: panel.title, X: report.Axis{Label: label, Log: g.log[x]}, Y: y}
 			add := func(name string, results []*certify.Result, get func(*certify.Result) float64) {
-				// Methods often tie, so every other pair of lines is told apart by more than colour.
-				series := report.Series{Name: name, X: xs, Dashed: len(lines.Series) == 2 || len(g.results) == 1 && len(lines.Series) == 1, Points: len(xs) < 10}
+				// Lines often coincide, as those of ef and ef21 do, so the last is dashed.
+				series := report.Series{Name: name, X: xs, Dashed: len(lines.Series) == max(len(g.results)-1, 1), Points: len(xs) < 10}
 				for j := range xs {
 					series.Y = append(series.Y, get(results[panel.first+j*g.stride(x)]))
 				}

@@ -12,13 +12,12 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
-	"github.com/vbauerster/mpb/v8"
-	"github.com/vbauerster/mpb/v8/decor"
 	"golang.org/x/term"
 	"gonum.org/v1/gonum/floats"
 
 	"github.com/laconic-ml/laconic/certify"
 	"github.com/laconic-ml/laconic/internal/atomicfile"
+	"github.com/laconic-ml/laconic/internal/cell"
 )
 
 // A rateGrid is one sweep, with a result for each method and problem once it has run.
@@ -92,10 +91,19 @@ func (c *certifying) plan() (grids []*rateGrid, err error) {
 			return nil, err
 		}
 		top := 2 / (floats.Sum(c.problem.L) / float64(len(c.problem.L)))
-		plans = [][]string{{"kappa=2,4,10", "eps=0:0.96:25"}, {"eps=0:0.98:50", fmt.Sprintf("step=%v:%v:50", top/50, top)}}
-		if !c.given("mu") {
-			plans[1] = slices.Insert(plans[1], 0, "kappa=10")
+		squares := make([]float64, 29) // rates move with sqrt(eps)
+		for i := range squares {
+			squares[i] = float64(35*i*35*i) / 1e6
 		}
+		plans = [][]string{{"kappa=2,4,10", "eps=" + joinNumbers(squares, ",")}, {"eps=0:0.98:50", fmt.Sprintf("step=%v:%v:50", top/50, top)}}
+		kappa := "kappa=10"
+		if c.given("mu") {
+			kappa = fmt.Sprintf("kappa=%.12g", floats.Sum(c.problem.L)/float64(len(c.problem.L))/c.problem.Mu[0])
+			if len(c.problem.Mu) > 1 {
+				return nil, usagef("the standard report sets each mu from its L; for unequal condition numbers, add --sweep")
+			}
+		}
+		plans[1] = slices.Insert(plans[1], 0, kappa)
 	}
 	for _, sweeps := range plans {
 		g, err := c.newGrid(sweeps)
@@ -113,9 +121,6 @@ func (c *certifying) plan() (grids []*rateGrid, err error) {
 func (c *certifying) runSweep() error {
 	if err := c.refuse("in a sweep", "output", "simplify", "keep", "logdet"); err != nil {
 		return err
-	}
-	if c.csv != "" && c.csv == c.report {
-		return usagef("--csv and --report need different files")
 	}
 	grids, err := c.plan()
 	if err != nil {
@@ -165,7 +170,7 @@ func (c *certifying) sweep(grids []*rateGrid) (all []*certify.Result, err error)
 		total += len(g.problems) * len(c.methods)
 	}
 	progress := newPointCounter(c.cmd, total)
-	defer progress.close()
+	defer progress.status.close()
 	c.options.Progress = progress.add
 	for _, g := range grids {
 		for _, m := range c.methods {
@@ -199,12 +204,9 @@ func rateTable(results []*certify.Result) []byte {
 	records := [][]string{slices.Concat([]string{"method", "workers", "mu", "L", "kappa", "eps", "step"}, params,
 		[]string{"rate", "lower", "verdict", "max_step", "shared_minimiser"})}
 	for _, r := range results {
-		p, name := r.Problem, r.Method.Name()
-		if strings.ContainsAny(name[:1], "=+-@\t\r") { // a spreadsheet would take this path for a formula
-			name = "./" + name
-		}
+		p := r.Problem
 		record := []string{
-			name, strconv.Itoa(p.Workers), joinNumbers(p.Mu, ";"), joinNumbers(p.L, ";"),
+			cell.Text(r.Method.Name()), strconv.Itoa(p.Workers), joinNumbers(p.Mu, ";"), joinNumbers(p.L, ";"),
 			fmt.Sprintf("%.12g", floats.Sum(p.L)/floats.Sum(p.Mu)), fmt.Sprint(p.Eps), fmt.Sprint(p.Step),
 		}
 		for _, param := range params {
@@ -219,37 +221,25 @@ func rateTable(results []*certify.Result) []byte {
 	return table.Bytes()
 }
 
-// A pointCounter shows a sweep's progress: as a bar on a terminal, and elsewhere as a line for each quarter of a
+// A pointCounter shows a sweep's progress: on a terminal's status line, and elsewhere as a line for each quarter of a
 // large sweep.
 type pointCounter struct {
 	cmd         *cobra.Command
+	status      *statusLine
+	quarters    bool
 	done, total int
-	bars        *mpb.Progress
-	bar         *mpb.Bar
 }
 
 func newPointCounter(cmd *cobra.Command, total int) *pointCounter {
-	p := &pointCounter{cmd: cmd, total: total}
-	if term.IsTerminal(int(os.Stderr.Fd())) {
-		p.bars = mpb.New(mpb.WithOutput(os.Stderr), mpb.WithWidth(40))
-		p.bar = p.bars.AddBar(int64(total), mpb.BarRemoveOnComplete(),
-			mpb.PrependDecorators(decor.CountersNoUnit("%d of %d points")),
-			mpb.AppendDecorators(decor.AverageETA(decor.ET_STYLE_GO), decor.Name(" left")))
-	}
+	p := &pointCounter{cmd: cmd, status: newStatusLine(), quarters: total >= 100 && !term.IsTerminal(int(os.Stderr.Fd())), total: total}
+	p.status.setf("0 of %d points", total)
 	return p
 }
 
 func (p *pointCounter) add(_, _ int) {
-	if p.done++; p.bar != nil {
-		p.bar.Increment()
-	} else if p.total >= 100 && 4*p.done/p.total > 4*(p.done-1)/p.total {
+	p.done++
+	p.status.setf("%d of %d points (%d%%)", p.done, p.total, 100*p.done/p.total)
+	if p.quarters && 4*p.done/p.total > 4*(p.done-1)/p.total {
 		notef(p.cmd, "%d of %d points", p.done, p.total)
-	}
-}
-
-func (p *pointCounter) close() {
-	if p.bar != nil {
-		p.bar.Abort(true)
-		p.bars.Wait()
 	}
 }

@@ -101,6 +101,13 @@ func (s *Solver) Centre(r float64, y []float64) bool {
 	return s.centre(y)
 }
 
+// Inherit gives s the rescaling of a solver for a nearby pencil of the same shape.
+func (s *Solver) Inherit(from *Solver) {
+	if from != nil && from.size == s.size {
+		copy(s.rescale, from.rescale)
+	}
+}
+
 func (s *Solver) centre(y []float64) bool {
 	for e := range s.t1 {
 		s.t1[e] = dot(s.f[e*s.m:e*s.m+s.m], y)
