@@ -7,6 +7,8 @@ import (
 	"gonum.org/v1/gonum/blas/blas64"
 	"gonum.org/v1/gonum/floats"
 	lapack "gonum.org/v1/gonum/lapack/gonum"
+
+	"github.com/laconic-ml/laconic/internal/kernel"
 )
 
 const (
@@ -33,14 +35,14 @@ type path struct {
 // follow runs the method from its interior starting point, and returns the margin t reached and the duality gap:
 // the best margin is between t and t + gap. If decide is set it stops once the sign of that margin is known.
 func (s *Solver) follow(decide bool) (t, gap float64) {
-	order := dot(s.identity, s.identity)
+	order := kernel.Dot(s.identity, s.identity)
 	floats.ScaleTo(s.x, 1/order, s.identity)
 	clear(s.w)
 	s.w[s.pivot] = -1.1 / math.Abs(s.traces[s.pivot])
 	floats.AddScaledTo(s.z, s.c, -s.w[s.pivot], s.identity)
 
 	for iteration := 0; ; iteration++ {
-		t, gap = s.w[s.pivot], dot(s.x, s.z)
+		t, gap = s.w[s.pivot], kernel.Dot(s.x, s.z)
 		if decide && (t > gap || t+gap < 0) || gap < leastGap || iteration == maxIterations || !s.factorise() {
 			return t, gap
 		}
@@ -49,7 +51,7 @@ func (s *Solver) follow(decide bool) (t, gap float64) {
 		s.direction()
 		floats.AddScaledTo(s.t2, s.x, s.stepLength(s.x, s.dx), s.dx)
 		floats.AddScaledTo(s.t3, s.z, s.stepLength(s.z, s.dz), s.dz)
-		shrink := dot(s.t2, s.t3) / gap
+		shrink := kernel.Dot(s.t2, s.t3) / gap
 
 		s.secondOrder(s.target, s.dx)
 		floats.Scale(-1, s.target)
@@ -82,7 +84,7 @@ func (s *Solver) factorise() bool {
 	transpose(s.rows, s.work, s.size, m)
 	for i := range m {
 		for j := range i + 1 {
-			s.schur[i*m+j] = dot(s.rows[i*s.size:(i+1)*s.size], s.rows[j*s.size:(j+1)*s.size])
+			s.schur[i*m+j] = kernel.Dot(s.rows[i*s.size:(i+1)*s.size], s.rows[j*s.size:(j+1)*s.size])
 		}
 	}
 	return lapack.Implementation{}.Dpotf2(blas.Lower, m, s.schur, m)

@@ -63,3 +63,12 @@ func TestMarginOfOneMatrixIsItsLeastEigenvalue(t *testing.T) {
 		}
 	}
 }
+
+func TestManySolvesKeepTheirScale(t *testing.T) {
+	solver := NewSolver(stein(mat.NewDense(2, 2, []float64{0.5, 1, 0, 0.2})))
+	for i := range 1000 {
+		if y, status := solver.Solve(0.3); status != Feasible || floats.Norm(y, 2) < 0.1 {
+			t.Fatalf("solve %d: got %v with status %v", i, y, status)
+		}
+	}
+}

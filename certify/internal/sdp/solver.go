@@ -88,7 +88,10 @@ func (s *Solver) Solve(r float64) ([]float64, Status) {
 	if !(t > 0) {
 		return nil, Undecided
 	}
-	if y := s.solution(); s.centre(y) {
+	y := s.solution()
+	combine(s.dw, s.identity, s.f, s.m)
+	floats.Scale(1/kernel.Dot(s.dw, y), y) // back to trace 1, or the scale would drift with each rescaling
+	if s.centre(y) {
 		return y, Feasible
 	}
 	return nil, Undecided
@@ -110,9 +113,9 @@ func (s *Solver) Inherit(from *Solver) {
 
 func (s *Solver) centre(y []float64) bool {
 	for e := range s.t1 {
-		s.t1[e] = dot(s.f[e*s.m:e*s.m+s.m], y)
+		s.t1[e] = kernel.Dot(s.f[e*s.m:e*s.m+s.m], y)
 	}
-	floats.AddScaledTo(s.t2, s.t1, 1e-12*dot(s.t1, s.identity), s.identity)
+	floats.AddScaledTo(s.t2, s.t1, 1e-12*kernel.Dot(s.t1, s.identity), s.identity)
 	if !s.shape.cholesky(s.t1) || !s.shape.cholesky(s.t2) {
 		return false
 	}
@@ -145,18 +148,18 @@ func (s *Solver) prepare(r float64) bool {
 		clear(factor)
 		for range 2 { // one pass of Gram-Schmidt loses orthogonality
 			for j := range i {
-				s.dw[j] = dot(q, s.matrix(j))
+				s.dw[j] = kernel.Dot(q, s.matrix(j))
 				factor[j] += s.dw[j]
 			}
 			combine(s.t1, s.dw[:i], s.a, s.size)
 			floats.Sub(q, s.t1)
 		}
-		factor[i] = math.Sqrt(dot(q, q))
+		factor[i] = math.Sqrt(kernel.Dot(q, q))
 		if !(factor[i] > 0) || math.IsInf(factor[i], 0) {
 			return false
 		}
 		floats.Scale(1/factor[i], q)
-		if s.traces[i] = dot(q, s.identity); math.Abs(s.traces[i]) > math.Abs(s.traces[s.pivot]) {
+		if s.traces[i] = kernel.Dot(q, s.identity); math.Abs(s.traces[i]) > math.Abs(s.traces[s.pivot]) {
 			s.pivot = i
 		}
 	}
@@ -179,12 +182,10 @@ func (s *Solver) matrix(i int) []float64 { return s.a[i*s.size : (i+1)*s.size] }
 func (s *Solver) solution() []float64 {
 	y := append([]float64(nil), s.w...)
 	y[s.pivot] = 0
-	y[s.pivot] = (1 - dot(y, s.traces)) / s.traces[s.pivot]
+	y[s.pivot] = (1 - kernel.Dot(y, s.traces)) / s.traces[s.pivot]
 	for i := s.m - 1; i >= 0; i-- {
 		y[i] /= s.factor[i*s.m+i]
 		floats.AddScaled(y[:i], -y[i], s.factor[i*s.m:i*s.m+i])
 	}
 	return y
 }
-
-func dot(a, b []float64) float64 { return kernel.Dot(a, b) }
