@@ -49,7 +49,11 @@ func ExampleTrain_inMemory() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	fmt.Println(result.Model.Labels(rows))
+	labels, err := result.Model.Labels(rows)
+	if err != nil {
+		log.Fatal(err)
+	}
+	fmt.Println(labels)
 	// Output: [cat cat dog dog]
 }
 

@@ -63,7 +63,7 @@ type Options struct {
 	// Threads limits the cores that are used; 0 means all.
 	Threads int
 	Seed    uint64
-	// Init is a model to start from. Its features and classes are matched by name.
+	// Init is a model to start from. It has the same classes, and its features are matched by name.
 	Init *model.Model `json:"-"`
 	// Progress is called after each round, from one goroutine at a time.
 	Progress func(Progress) `json:"-"`

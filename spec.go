@@ -5,8 +5,9 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strconv"
 	"strings"
+
+	"gonum.org/v1/gonum/floats"
 
 	"github.com/laconic-ml/laconic/data"
 	"github.com/laconic-ml/laconic/internal/method"
@@ -21,7 +22,7 @@ func (o Options) spec(schema *data.Schema, workers int) (*method.Spec, error) {
 	}
 	spec := o.baseSpec(workers)
 	spec.Features, spec.Classes = schema.Features(), len(schema.Classes)
-	if err := o.setClasses(spec, schema.Classes); err != nil {
+	if err := o.setClasses(spec, schema); err != nil {
 		return nil, err
 	}
 	return spec, o.checkSpec(spec)
@@ -66,7 +67,8 @@ func (o Options) checkClasses(classes []string) error {
 	return nil
 }
 
-func (o Options) setClasses(spec *method.Spec, classes []string) (err error) {
+func (o Options) setClasses(spec *method.Spec, schema *data.Schema) (err error) {
+	classes := schema.Classes
 	if len(classes) == 2 {
 		spec.Positive = 1
 	}
@@ -74,7 +76,7 @@ func (o Options) setClasses(spec *method.Spec, classes []string) (err error) {
 		if len(classes) > 2 {
 			return invalidf("--positive is for two classes, and the data has %d", len(classes))
 		}
-		if spec.Positive, err = namedClass("--positive", o.Positive, classes); err != nil {
+		if spec.Positive, err = namedClass("--positive", o.Positive, schema); err != nil {
 			return err
 		}
 	}
@@ -82,7 +84,7 @@ func (o Options) setClasses(spec *method.Spec, classes []string) (err error) {
 		spec.ClassWeights = slices.Repeat([]float64{1}, len(classes))
 	}
 	for _, name := range slices.Sorted(maps.Keys(o.ClassWeights)) {
-		class, err := namedClass("--class-weight", name, classes)
+		class, err := namedClass("--class-weight", name, schema)
 		if err != nil {
 			return err
 		}
@@ -91,17 +93,11 @@ func (o Options) setClasses(spec *method.Spec, classes []string) (err error) {
 	return nil
 }
 
-// namedClass finds a class by its name or, so that +1 and 1.0 both find 1, by its value.
-func namedClass(flag, name string, classes []string) (int, error) {
-	class := slices.Index(classes, name)
-	if want, err := strconv.ParseFloat(name, 64); class < 0 && err == nil {
-		class = slices.IndexFunc(classes, func(c string) bool {
-			value, err := strconv.ParseFloat(c, 64)
-			return err == nil && value == want
-		})
-	}
-	if class < 0 {
-		return 0, invalidf("%s names the class %q, but the classes are %s", flag, name, listClasses(classes))
+// namedClass finds the class that a flag names.
+func namedClass(flag, name string, schema *data.Schema) (int, error) {
+	class, ok := schema.Class(name)
+	if !ok {
+		return 0, invalidf("%s names the class %q, but the classes are %s", flag, name, listClasses(schema.Classes))
 	}
 	return class, nil
 }
@@ -114,30 +110,20 @@ func listClasses(classes []string) string {
 	return strings.Join(classes, ", ")
 }
 
-// startingWeights lays out a model's weights for a job, matching features and classes by name.
+// startingWeights lays out a model's weights for a job, matching features by name.
 func startingWeights(init *model.Model, spec *method.Spec, schema *data.Schema) ([]float64, error) {
 	if init == nil {
 		return nil, nil
 	}
-	own := init.Schema.Classes
-	if !slices.Equal(slices.Sorted(slices.Values(own)), slices.Sorted(slices.Values(schema.Classes))) {
+	if own := init.Schema.Classes; !slices.Equal(own, schema.Classes) {
 		return nil, invalidf("the --init model is for %s, and this job is for %s", describeTask(own), describeTask(schema.Classes))
 	}
-	from, outputs := init.WeightsFor(schema), spec.Outputs()
-	weights := make([]float64, len(from))
-	for k := range outputs {
-		source, sign := 0, 1.0
-		if outputs > 1 {
-			source = slices.Index(own, schema.Classes[k])
-		} else if len(own) == 2 && own[init.Positive] != schema.Classes[spec.Positive] {
-			sign = -1
-		}
-		for at := 0; at < len(from); at += outputs {
-			weights[at+k] = sign * from[at+source]
-		}
+	weights := slices.Clone(init.WeightsFor(schema))
+	if spec.Classes == 2 && init.Positive != spec.Positive {
+		floats.Scale(-1, weights)
 	}
 	if !spec.Intercept {
-		clear(weights[len(weights)-outputs:])
+		clear(weights[len(weights)-spec.Outputs():])
 	}
 	return weights, nil
 }

@@ -113,7 +113,7 @@ func TestPositiveNegatesTheWeights(t *testing.T) {
 	rows := planeClasses(80, 4, 0)
 	usual := converged(t, rows, Options{Tol: 1e-10}).Model
 	other := converged(t, rows, Options{Tol: 1e-10, Positive: "a"}).Model
-	if usual.Weights[0] <= 0 || !slices.Equal(usual.Labels(rows), other.Labels(rows)) {
+	if usual.Weights[0] <= 0 || !slices.Equal(must(usual.Labels(rows)), must(other.Labels(rows))) {
 		t.Error("the predictions differ, or b is not positive by default")
 	}
 	floats.Scale(-1, other.Weights)

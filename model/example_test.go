@@ -18,13 +18,12 @@ func ExampleLoad() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	rows := &data.Dataset{X: x, Schema: data.Schema{Index: []uint32{0, 1, 2}}}
-	probabilities, err := m.Probabilities(rows)
+	probabilities, err := m.Probabilities(&data.Dataset{X: x})
 	if err != nil {
 		log.Fatal(err)
 	}
-	fmt.Printf("%v %.2f\n", m.Labels(rows), probabilities)
-	// Output: [yes no] [0.18 0.82 0.82 0.18]
+	fmt.Printf("%v %.2f\n", m.Schema.Classes, probabilities)
+	// Output: [no yes] [0.18 0.82 0.82 0.18]
 }
 
 func ExampleModel_WriteCSV() {

@@ -36,11 +36,11 @@ func (m *Model) WriteCSV(w io.Writer) error {
 		}
 	}
 	_ = table.Write(record) // the writer keeps its error
-	for j := range m.Features() + 1 {
+	for j, name := range append(m.Schema.Names(), InterceptName) {
 		if allZero(m.Feature(j)) {
 			continue
 		}
-		record[0] = cell.Text(m.Name(j))
+		record[0] = cell.Text(name)
 		for k, weight := range m.Feature(j) {
 			record[k+1] = strconv.FormatFloat(weight, 'g', -1, 64)
 		}

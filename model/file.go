@@ -14,6 +14,9 @@ import (
 	"os"
 	"slices"
 
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
 	"github.com/laconic-ml/laconic/internal/atomicfile"
 	"github.com/laconic-ml/laconic/objective"
 )
@@ -71,7 +74,8 @@ func Load(path string) (*Model, error) {
 
 // Read reads a model in laconic's format or LIBLINEAR's.
 func Read(r io.Reader) (*Model, error) {
-	buffered := bufio.NewReader(r)
+	// An editor may have put a byte-order mark on LIBLINEAR's text. Other bytes pass unchanged.
+	buffered := bufio.NewReader(transform.NewReader(r, unicode.BOMOverride(transform.Nop)))
 	start, err := buffered.Peek(256)
 	switch {
 	case err != nil && !errors.Is(err, io.EOF):

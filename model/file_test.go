@@ -98,6 +98,8 @@ func TestReadLIBLINEAR(t *testing.T) {
 	}
 	same(t, out.String(), threeClassFile)
 
+	same(t, must(Read(strings.NewReader("\ufeff"+strings.ReplaceAll(threeClassFile, "\n", "\r\n")))), l.Model())
+
 	l.W[6] = 0.25
 	m := l.Model()
 	same(t, m.Schema.Classes, []string{"2", "5", "7"})
@@ -134,9 +136,10 @@ func FuzzRead(f *testing.F) {
 		if err != nil {
 			return
 		}
-		if got := m.Evaluate(rows).Rows; got != 4 {
-			t.Errorf("%d rows", got)
+		if got := len(m.Scores(rows)); got != 4*m.Outputs() {
+			t.Errorf("%d scores", got)
 		}
+		m.Evaluate(rows)
 		m.Estimates(0.95)
 		if err := m.WriteCSV(io.Discard); err != nil {
 			t.Error(err)

@@ -1,7 +1,6 @@
 package model
 
 import (
-	"cmp"
 	"math"
 	"slices"
 
@@ -28,10 +27,13 @@ type Metrics struct {
 	MSE, MAE, R2, Deviance float64
 }
 
-// Evaluate returns the model's metrics on labelled rows.
+// Evaluate returns the model's metrics on labelled rows. They are NaN for rows that [Model.Check]
+// refuses, and for labels of the wrong kind.
 func (m *Model) Evaluate(rows *data.Dataset) Metrics {
 	tally := m.NewTally()
-	tally.Add(rows, m.Scores(rows))
+	if m.Check(rows) == nil && len(rows.Y) == rows.X.Rows && m.Classifier() == (len(rows.Schema.Classes) > 0) {
+		tally.Add(rows, m.Scores(rows))
+	}
 	return tally.Metrics()
 }
 
@@ -192,7 +194,14 @@ func (r *ranking) shrink() {
 
 // sort orders the levels, joins those with equal scores and returns their sum.
 func (r *ranking) sort() (total level) {
-	slices.SortFunc(r.levels, func(a, b level) int { return cmp.Compare(a.score, b.score) })
+	slices.SortFunc(r.levels, func(a, b level) int {
+		if a.score < b.score { // cmp.Compare's care for NaN would slow a streamed prediction
+			return -1
+		} else if a.score > b.score {
+			return 1
+		}
+		return 0
+	})
 	r.pool(0)
 	for _, l := range r.levels {
 		total.positive += l.positive

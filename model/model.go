@@ -1,12 +1,12 @@
 // Package model holds a trained linear model: its predictions, its metrics and its files.
 //
-// A model matches rows to its weights by feature name, so it scores any [data.Dataset], whatever
-// columns that has. Its methods do not change it, and goroutines can share it.
+// A model matches rows to its weights by feature name, so it scores a [data.Dataset] whatever the
+// order and number of its columns; see [Model.Check]. Its methods do not change it, and goroutines
+// can share it.
 package model
 
 import (
 	"math"
-	"slices"
 
 	"gonum.org/v1/gonum/stat/distuv"
 
@@ -102,22 +102,6 @@ func (m *Model) Feature(j int) []float64 {
 
 // Intercepts returns the intercept of each output. They are zero if none was fitted.
 func (m *Model) Intercepts() []float64 { return m.Feature(m.Features()) }
-
-// WeightsFor returns the weights laid out for another schema's features, matched by name, and then
-// the intercepts. A feature that the model lacks gets zeros. The result must not be changed.
-func (m *Model) WeightsFor(schema *data.Schema) []float64 {
-	if schema.Table == m.Schema.Table && slices.Equal(schema.Index, m.Schema.Index) {
-		return m.Weights
-	}
-	outputs, from := m.Outputs(), schema.Match(&m.Schema)
-	weights := make([]float64, len(from)*outputs, (len(from)+1)*outputs)
-	for j, own := range from {
-		if own >= 0 {
-			copy(weights[j*outputs:], m.Feature(own))
-		}
-	}
-	return append(weights, m.Intercepts()...)
-}
 
 // Estimate is a weight with its uncertainty, as in a textbook table of a generalised linear model.
 type Estimate struct {

@@ -48,7 +48,7 @@ func sigmoid(z float64) float64 { return 1 / (1 + math.Exp(-z)) }
 func TestBinaryPredictions(t *testing.T) {
 	m, rows := binaryModel(), fourRows("no", "no", "yes", "yes")
 	same(t, m.Scores(rows), []float64{1.5, -1.5, 0, 3.5})
-	same(t, m.Labels(rows), []string{"yes", "no", "no", "yes"})
+	same(t, must(m.Labels(rows)), []string{"yes", "no", "no", "yes"})
 	same(t, must(m.Probabilities(rows))[:2], []float64{sigmoid(-1.5), sigmoid(1.5)})
 	nan := math.NaN()
 	same(t, m.Evaluate(rows), Metrics{
@@ -58,7 +58,7 @@ func TestBinaryPredictions(t *testing.T) {
 	})
 
 	m.Positive = 0
-	same(t, m.Labels(rows), []string{"no", "yes", "yes", "no"})
+	same(t, must(m.Labels(rows)), []string{"no", "yes", "yes", "no"})
 	m.Loss = "hinge"
 	if _, err := m.Probabilities(rows); err == nil {
 		t.Error("hinge gave probabilities")
@@ -69,6 +69,23 @@ func TestLabelsAreMatchedByName(t *testing.T) {
 	got := binaryModel().Evaluate(fourRows("yes", "no", "maybe", "yes"))
 	if got.Accuracy != 0.75 || got.UnknownLabels != 1 {
 		t.Errorf("got %+v", got)
+	}
+}
+
+func TestATablesModelRefusesOtherRows(t *testing.T) {
+	table := func(columns ...data.Column) data.Schema { return data.Schema{Table: &data.Table{Columns: columns}} }
+	a, b := data.Column{Name: "a", Kind: data.Numeric}, data.Column{Name: "b", Kind: data.Numeric}
+	m := &Model{Schema: table(a, b), Weights: []float64{1, 10, 0}, Loss: squared}
+	x := must(data.FromDense(1, 2, []float64{2, 3}))
+	same(t, must(m.Predict(&data.Dataset{X: x})), []float64{32})
+	same(t, must(m.Predict(&data.Dataset{X: x, Schema: table(b, a)})), []float64{23})
+	for _, schema := range []data.Schema{
+		{Index: []uint32{1, 2}}, table(a), table(a, data.Column{Name: "b", Kind: data.Categorical, Levels: []string{"x"}}),
+	} {
+		rows := &data.Dataset{X: x, Y: []float64{1}, Schema: schema}
+		if _, err := m.Predict(rows); err == nil || !math.IsNaN(m.Scores(rows)[0]) || !math.IsNaN(m.Evaluate(rows).MSE) {
+			t.Errorf("%+v was scored", schema)
+		}
 	}
 }
 
@@ -83,7 +100,7 @@ func TestRegressionMetrics(t *testing.T) {
 	rows := must(data.NewRegression(must(data.FromDense(3, 1, []float64{0, 1, 2})), []float64{0, 2, 7}))
 	rows.Weight, rows.Offset = []float64{1, 2, 1}, []float64{0, 0, math.Log(1.5)}
 	m := &Model{Schema: rows.Schema, Weights: []float64{math.Ln2, 0}, Loss: poisson}
-	same(t, m.Predict(rows), []float64{1, 2, 6})
+	same(t, must(m.Predict(rows)), []float64{1, 2, 6})
 	got := m.Evaluate(rows)
 	same(t, []float64{got.MSE, got.MAE, got.R2, got.Deviance}, []float64{0.5, 0.5, 1 - 2/26.75, 3.5 * math.Log(7.0/6)})
 }

@@ -46,11 +46,7 @@ func (m *Model) WriteONNX(w io.Writer) error {
 		child(8, message(nil).text(1, "").integer(2, 13)).
 		child(8, message(nil).text(1, mlDomain).integer(2, 1))
 	if m.table() {
-		names := make([]string, width)
-		for j := range names {
-			names[j] = m.Schema.Name(j)
-		}
-		list, _ := json.Marshal(names)
+		list, _ := json.Marshal(m.Schema.Names())
 		file = file.child(14, message(nil).text(1, "features").text(2, string(list))) // metadata_props
 	}
 	_, err = w.Write(file)

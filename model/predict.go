@@ -13,8 +13,12 @@ import (
 )
 
 // Scores returns x.w + b, plus any offset, for each row in turn: [Model.Outputs] values a row.
+// They are NaN for rows that [Model.Check] refuses.
 func (m *Model) Scores(rows *data.Dataset) []float64 {
-	return m.Scorer(&rows.Schema).Scores(rows)
+	if m.Check(rows) != nil {
+		return slices.Repeat([]float64{math.NaN()}, rows.X.Rows*m.Outputs())
+	}
+	return m.Scorer(schemaOf(rows)).Scores(rows)
 }
 
 // A Scorer gives [Model.Scores] for many batches of rows with one schema, having matched its
@@ -47,7 +51,10 @@ func (s Scorer) Scores(rows *data.Dataset) []float64 {
 
 // Predict returns each row's predicted value or, for a classifier, the position of its class in
 // Schema.Classes.
-func (m *Model) Predict(rows *data.Dataset) []float64 {
+func (m *Model) Predict(rows *data.Dataset) ([]float64, error) {
+	if err := m.Check(rows); err != nil {
+		return nil, err
+	}
 	scores, outputs := m.Scores(rows), m.Outputs()
 	predictions := make([]float64, rows.X.Rows)
 	for i := range predictions {
@@ -57,25 +64,29 @@ func (m *Model) Predict(rows *data.Dataset) []float64 {
 			predictions[i] = m.Value(scores[i])
 		}
 	}
-	return predictions
+	return predictions, nil
 }
 
-// Labels returns the name of each row's predicted class, or nil for a regression.
-func (m *Model) Labels(rows *data.Dataset) []string {
+// Labels returns the name of each row's predicted class.
+func (m *Model) Labels(rows *data.Dataset) ([]string, error) {
 	if !m.Classifier() {
-		return nil
+		return nil, fmt.Errorf("a model with the %s loss predicts numbers, not classes", m.Loss)
 	}
-	labels := make([]string, rows.X.Rows)
-	for i, class := range m.Predict(rows) {
-		labels[i] = m.Schema.Classes[int(class)]
+	classes, err := m.Predict(rows)
+	var labels []string
+	for _, class := range classes {
+		labels = append(labels, m.Schema.Classes[int(class)])
 	}
-	return labels
+	return labels, err
 }
 
 // Probabilities returns, for each row in turn, the probability of each of Schema.Classes.
 func (m *Model) Probabilities(rows *data.Dataset) ([]float64, error) {
 	if !m.Probabilistic() {
 		return nil, fmt.Errorf("a model with the %s loss gives no probabilities; only logistic does", m.Loss)
+	}
+	if err := m.Check(rows); err != nil {
+		return nil, err
 	}
 	scores, outputs := m.Scores(rows), m.Outputs()
 	probabilities := make([]float64, 0, rows.X.Rows*len(m.Schema.Classes))

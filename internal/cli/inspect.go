@@ -100,6 +100,15 @@ func largestFeatures(m *model.Model, top int) []int {
 	return features
 }
 
+// featureNames returns the faster way to name n features: one by one, or from a list of all.
+func featureNames(m *model.Model, n int) func(j int) string {
+	if n < 1000 {
+		return m.Name
+	}
+	names := append(m.Schema.Names(), model.InterceptName)
+	return func(j int) string { return names[j] }
+}
+
 // shownOutputs returns the outputs whose weights a feature's rows show: with standard errors all of
 // them, and otherwise the one with the largest weight.
 func shownOutputs(m *model.Model, j int) (outputs []int) {
@@ -125,10 +134,10 @@ func (in inspection) table(m *model.Model, features []int) table {
 	if estimates != nil {
 		header = append(header, "std. error", fmt.Sprintf("%.4g%% interval", 100*in.level), "p")
 	}
-	rows := table{header}
+	rows, names := table{header}, featureNames(m, len(features))
 	for _, j := range features {
 		for _, k := range shownOutputs(m, j) {
-			row := []string{m.Name(j)}
+			row := []string{names(j)}
 			if outputs > 1 {
 				row = append(row, m.Schema.Classes[k])
 			}
@@ -145,10 +154,10 @@ func (in inspection) table(m *model.Model, features []int) table {
 
 func (in inspection) object(m *model.Model, features []int) map[string]any {
 	estimates, outputs := m.Estimates(in.level), m.Outputs()
-	weights := []map[string]any{}
+	weights, names := []map[string]any{}, featureNames(m, len(features))
 	for _, j := range features {
 		for k, weight := range m.Feature(j) {
-			entry := map[string]any{"feature": m.Name(j), "weight": weight}
+			entry := map[string]any{"feature": names(j), "weight": weight}
 			if outputs > 1 {
 				entry["class"] = m.Schema.Classes[k]
 			}

@@ -18,7 +18,7 @@ const maxShownClasses = 20
 func verdict(t model.Training) string {
 	distance := "no bound on the distance to the optimum is proved"
 	if !math.IsInf(t.Gap, 0) {
-		distance = fmt.Sprintf("the objective is proved to be within %.2g of the optimum, relatively", t.Gap)
+		distance = fmt.Sprintf("the objective is proved to be within %.2g of the optimum, relatively", roundUp(t.Gap))
 	}
 	switch t.Status {
 	case objective.Converged:
@@ -29,6 +29,15 @@ func verdict(t model.Training) string {
 		return fmt.Sprintf("Stopped at --%s before reaching --tol %g: %s.", t.Status, t.Tol, distance)
 	}
 	return fmt.Sprintf("Not converged to --tol %g (%s): %s.", t.Tol, t.Status, distance)
+}
+
+// roundUp keeps two digits of a bound, and keeps it a bound.
+func roundUp(x float64) float64 {
+	if x < 1e-300 {
+		return x
+	}
+	unit := math.Pow(10, math.Floor(math.Log10(x))-1)
+	return math.Ceil(x/unit) * unit
 }
 
 // describeModel returns the rows of a summary that say what was trained, and on what.
