@@ -28,8 +28,7 @@ var democratic = Codec{
 	},
 	Distortion: func(n int, p Params) (float64, bool) {
 		f := frameFor(n, p.Bytes, 0)
-		// Synthesis drops the part of the rounding error that lies outside the frame's range.
-		return uniformDistortion(share(p.Bytes, f.size, MaxBits), 1.05*f.level, p.Unbiased), false
+		return uniformDistortion(share(p.Bytes, f.size, MaxBits), f.level, p.Unbiased), false
 	},
 }
 

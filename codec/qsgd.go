@@ -11,7 +11,7 @@ var qsgd = Codec{
 	Name: "qsgd", ID: 7, HasUnbiased: true, MinBytes: 4,
 	Encode: encodeQSGD, Decode: decodeQSGD,
 	Distortion: func(n int, p Params) (float64, bool) {
-		ratios := []point{{0.1, 120}, {0.5, 25.5}, {1, 14.4}, {2, 8.8}, {4, 9}, {8, 39}, {16, 39 * 256}}
+		ratios := []point{{0.1, 120}, {0.5, 25.5}, {1, 14.4}, {2, 8.8}, {4, 9}, {8, 39}, {12, 450}, {16, 6400}}
 		return shannon(p.bits(n)) * interpolate(p.bits(n), ratios), false
 	},
 }

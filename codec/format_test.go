@@ -1,0 +1,106 @@
+package codec
+
+import (
+	"crypto/sha256"
+	"encoding/binary"
+	"encoding/json"
+	"flag"
+	"fmt"
+	"os"
+	"slices"
+	"testing"
+
+	"github.com/laconic-ml/laconic/internal/vectors"
+)
+
+var update = flag.Bool("update", false, "rewrite testdata/messages-v0.json")
+
+// stored is a message, and the digest of the float64 values that it decodes to.
+type stored struct {
+	Name    string
+	Message []byte
+	Digest  string
+}
+
+func digest(t testing.TB, message []byte) string {
+	x, err := Decode[float64](message, 1<<16)
+	if err != nil {
+		t.Fatal(err)
+	}
+	bytes, _ := binary.Append(nil, binary.LittleEndian, x)
+	return fmt.Sprintf("%.8x", sha256.Sum256(bytes))
+}
+
+func storedMessages(t testing.TB) (messages []stored) {
+	const path = "testdata/messages-v0.json"
+	if *update {
+		add := func(n int, o Options) {
+			if message, err := Encode(nil, vectors.Laplace.Draw(n, 1), nil, o); err == nil {
+				messages = append(messages, stored{fmt.Sprintf("%s, %d values, %g bits", o.Codec, n, o.Bits), message, digest(t, message)})
+			}
+		}
+		for _, name := range builtIn[1:] {
+			add(150, Options{Codec: name, Bits: 12.5, Key: 1})
+			add(300, Options{Codec: name, Bits: 3.5, Key: 2, Rotate: true})
+			add(600, Options{Codec: name, Bits: 0.45, Key: 3, Unbiased: name != "none"})
+		}
+		add(9000, Options{Codec: "entropy", Bits: 0.5, Soft: true})
+		add(20000, Options{Codec: "trellis", Bits: 0.1})
+		text, _ := json.MarshalIndent(messages, "", " ")
+		if err := os.WriteFile(path, append(text, '\n'), 0o644); err != nil {
+			t.Fatal(err)
+		}
+	}
+	text, err := os.ReadFile(path)
+	if err == nil {
+		err = json.Unmarshal(text, &messages)
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	return messages
+}
+
+// This holds the format still, and on other processors it shows that they decode to the same bits.
+func TestStoredMessagesDecodeAsBefore(t *testing.T) {
+	for _, s := range storedMessages(t) {
+		if got := digest(t, s.Message); got != s.Digest {
+			t.Errorf("%s: decodes to digest %s, want %s", s.Name, got, s.Digest)
+		}
+	}
+}
+
+func checkDecoded[T Float](t *testing.T, x []T, err error) {
+	if _, notFinite := checkVector(x, nil); err == nil && notFinite != nil {
+		t.Errorf("decoded vector: %v", notFinite)
+	}
+}
+
+// FuzzDecode gives its input a valid checksum, so that it reaches the codecs.
+func FuzzDecode(f *testing.F) {
+	for _, s := range storedMessages(f) {
+		f.Add(s.Message[:len(s.Message)-checksumBytes])
+	}
+	f.Fuzz(func(t *testing.T, unsealed []byte) {
+		message := Options{}.seal(slices.Clone(unsealed), 0)
+		wide, err := Decode[float64](message, 20000)
+		checkDecoded(t, wide, err)
+		narrow, err := Decode[float32](message, 20000)
+		checkDecoded(t, narrow, err)
+	})
+}
+
+func FuzzDecodeExact(f *testing.F) {
+	for _, x := range [][]float64{{1, 2, -300}, {0.1}, vectors.Sparse.Draw(200, 1), slices.Repeat([]float64{1, 2, 2, 700}, 2048)} {
+		f.Add(AppendExact(nil, x), uint16(len(x)))
+	}
+	f.Add(AppendSet(nil, []uint32{1, 5, 6}), uint16(9))
+	f.Fuzz(func(t *testing.T, code []byte, n uint16) {
+		if x := make([]float64, n); DecodeExact(x, code) == nil {
+			checkExact(t, x)
+		}
+		if members, err := DecodeSet(code, int(n)); err == nil && (!slices.IsSorted(members) || len(members) > int(n)) {
+			t.Errorf("decoded %v as a set below %d", members, n)
+		}
+	})
+}
