@@ -1,0 +1,150 @@
+package model
+
+import (
+	"encoding/json"
+	"math"
+	"math/rand/v2"
+	"slices"
+	"strconv"
+	"testing"
+
+	"github.com/laconic-ml/laconic/data"
+)
+
+// scatteredModel returns a model with Gaussian weights, each divided by its column's scale, and rows for
+// it. Their columns share a mean and a few factors, and a value is present with the given density.
+func scatteredModel(t testing.TB, features, classes, rows int, density float64, scale func(j int) float64) (*Model, *data.Dataset) {
+	t.Helper()
+	r := rand.New(rand.NewPCG(1, 2))
+	b := data.NewBuilder(features)
+	for range rows {
+		factors := [...]float64{r.NormFloat64(), r.NormFloat64(), r.NormFloat64()}
+		for j := int(r.ExpFloat64() * (1/density - 1)); j < features; j += 1 + int(r.ExpFloat64()*(1/density-1)) {
+			b.Add(j, scale(j)*(1+factors[j%3]+0.2*r.NormFloat64()))
+		}
+		b.EndRow()
+	}
+	x, err := b.Matrix()
+	if err != nil {
+		t.Fatal(err)
+	}
+	set, err := data.NewRegression(x, make([]float64, rows))
+	if err != nil {
+		t.Fatal(err)
+	}
+	m := &Model{Schema: set.Schema, Loss: squared, Intercept: true}
+	for c := range classes {
+		m.Schema.Classes, m.Loss = append(m.Schema.Classes, strconv.Itoa(c)), logistic
+	}
+	for j := range features + 1 {
+		for range m.Outputs() {
+			m.Weights = append(m.Weights, r.NormFloat64()/scale(j%features)/math.Sqrt(density*float64(features)))
+		}
+	}
+	return m, set
+}
+
+func sameScale(int) float64 { return 1 }
+
+// compressAndReload checks the file's size, that it holds the model that was returned, and that zeros stay.
+func compressAndReload(t *testing.T, m *Model, bits float64, rows *data.Dataset) *Model {
+	t.Helper()
+	small, err := m.Compress(t.Context(), bits, rows)
+	if err != nil {
+		t.Fatal(err)
+	}
+	file, err := small.MarshalBinary()
+	if err != nil {
+		t.Fatal(err)
+	}
+	names, _ := json.Marshal(&m.Schema)
+	if limit := int(bits*float64(len(m.Weights))/8) + len(names) + 600; len(file) > limit {
+		t.Errorf("at %g bits the file has %d bytes, over the limit of %d", bits, len(file), limit)
+	}
+	var read Model
+	if err := read.UnmarshalBinary(file); err != nil || !slices.Equal(read.Weights, small.Weights) {
+		t.Fatalf("the file holds other weights (error: %v)", err)
+	}
+	for i, w := range m.Weights[:m.Features()*m.Outputs()] {
+		if w == 0 && read.Weights[i] != 0 {
+			t.Fatalf("weight %d was 0, and is now %g", i, read.Weights[i])
+		}
+	}
+	if !math.IsInf(read.Training.Gap, 1) {
+		t.Errorf("the compressed model claims a gap of %g", read.Training.Gap)
+	}
+	return &read
+}
+
+func TestDataKeepsTheScores(t *testing.T) {
+	for _, classes := range []int{0, 2, 10, 100} {
+		for _, intercept := range []bool{true, false} {
+			m, rows := scatteredModel(t, 3000/max(classes, 10), classes, 1000, 1, sameScale)
+			if m.Intercept = intercept; !intercept {
+				clear(m.Intercepts())
+			}
+			blind := m.Compare(compressAndReload(t, m, 4, nil), rows).ScoreError
+			small := compressAndReload(t, m, 4, rows)
+			if aware := m.Compare(small, rows).ScoreError; aware > 0.08 || aware > 0.7*blind {
+				t.Errorf("%d classes, intercept %t: the scores are off by %.3g with data and %.3g without", classes, intercept, aware, blind)
+			}
+			if !intercept && !allZero(small.Intercepts()) {
+				t.Errorf("a model without intercepts got %v", small.Intercepts())
+			}
+		}
+	}
+}
+
+func TestColumnsOfAnyScaleSurvive(t *testing.T) {
+	m, rows := scatteredModel(t, 300, 5, 1000, 1, func(j int) float64 { return math.Pow(10, float64(j%7*3-9)) })
+	if e := m.Compare(compressAndReload(t, m, 4, rows), rows).ScoreError; e > 0.1 {
+		t.Errorf("with data, the scores are off by %.3g", e)
+	}
+	if e := m.Compare(compressAndReload(t, m, 8, nil), rows).ScoreError; e > 0.1 {
+		t.Errorf("without data, the scores are off by %.3g", e)
+	}
+}
+
+func TestWideSparseModels(t *testing.T) {
+	m, rows := scatteredModel(t, 100000, 2, 3000, 1e-3, sameScale)
+	for j := range m.Features() {
+		if j%10 != 0 {
+			m.Weights[j] = 0
+		}
+	}
+	// A bit a weight leaves over 5 for each that is not zero, and the scores' spread is 0.45.
+	for _, given := range []*data.Dataset{nil, rows} {
+		if e := m.Compare(compressAndReload(t, m, 1, given), rows).ScoreError; e > 0.02 {
+			t.Errorf("the scores are off by %.3g", e)
+		}
+	}
+}
+
+func TestCompressAtTheEdges(t *testing.T) {
+	m, rows := scatteredModel(t, 1, 2, 1, 1, sameScale)
+	for _, weight := range []float64{0, 1e-300, -3, 1e300} {
+		for _, given := range []*data.Dataset{nil, rows} {
+			m.Weights[0] = weight
+			if got := compressAndReload(t, m, 0.1, given).Weights[0]; math.Abs(got-weight) > 1e-5*math.Abs(weight) {
+				t.Errorf("a lone weight of %g became %g", weight, got)
+			}
+		}
+	}
+	if _, err := m.Compress(t.Context(), 17, nil); err == nil {
+		t.Error("17 bits were accepted")
+	}
+}
+
+func FuzzUnpack(f *testing.F) {
+	m, _ := scatteredModel(f, 20, 3, 1, 1, sameScale)
+	small, err := m.Compress(f.Context(), 8, nil)
+	if err != nil {
+		f.Fatal(err)
+	}
+	f.Add(small.Packed.Payload)
+	f.Fuzz(func(t *testing.T, payload []byte) {
+		if weights, err := unpack(payload, 20, 3); err == nil && len(weights) != 60 {
+			t.Errorf("got %d weights, want 60", len(weights))
+		}
+	})
+}
