@@ -67,6 +67,11 @@ type Options struct {
 	Init *model.Model `json:"-"`
 	// Progress is called after each round, from one goroutine at a time.
 	Progress func(Progress) `json:"-"`
+	// Checkpoint names a folder where the best model so far is kept. A run carries on from the one that
+	// it finds there, and refuses one of other rows or another problem.
+	Checkpoint string
+	// Notice, if set, is told of what is worth a line to the user, such as a run carrying on.
+	Notice func(string) `json:"-"`
 
 	// Workers, if positive, deals the rows to that many workers in this process, which exchange
 	// encoded messages as they would over a network.
@@ -198,6 +203,8 @@ func (o Options) checkCombinations() error {
 		return invalidf("--epsilon is for the epsilon-insensitive losses, not for %s", o.loss())
 	case o.HuberDelta > 0 && o.loss() != "huber":
 		return invalidf("--huber-delta is for --loss huber, not for %s", o.loss())
+	case o.Checkpoint != "" && o.Network.Graph != "":
+		return invalidf("a simulated --graph keeps no --checkpoint")
 	case o.Step > 0 && o.TheoryStep:
 		return invalidf("--step is either a number or theory, not both")
 	}

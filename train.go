@@ -80,14 +80,15 @@ func (o Options) run(ctx context.Context, rows *data.Dataset, spec *method.Spec,
 	}
 	threads := o.threads()
 	if spec.Workers == 0 {
-		return method.Run(ctx, alone(rows, spec, threads), spec, hooks)
+		worker := method.NewWorker(rows, spec, 0, method.WorkerOptions{Threads: threads})
+		return o.runLocal(ctx, method.Direct(worker), spec, hooks, []*method.Worker{worker}, []*data.Dataset{rows})
 	}
-	shards, workers := o.shards(rows, spec.Workers), make([]comm.Worker, spec.Workers)
+	shards, workers := o.shards(rows, spec.Workers), make([]*method.Worker, spec.Workers)
 	inParallel(len(workers), threads, func(rank int) {
 		workers[rank] = method.NewWorker(shards[rank], spec, rank, method.WorkerOptions{Threads: max(1, threads/len(workers))})
 	})
 	group := comm.NewLocal(workers, comm.LocalOptions{Threads: threads, Seed: o.Seed, Bandwidth: o.Bandwidth, RoundTrip: o.RoundTrip})
-	return method.Run(ctx, group, spec, hooks)
+	return o.runLocal(ctx, group, spec, hooks, workers, shards)
 }
 
 // alone returns the group of one that a single machine trains with.

@@ -30,11 +30,14 @@ type local struct {
 
 // NewLocal returns a group of workers in this process. The root is a node of its own, with a link to
 // each worker, and every message is really encoded, counted and decoded.
-func NewLocal(workers []Worker, options LocalOptions) Group {
+func NewLocal[W Worker](workers []W, options LocalOptions) Group {
 	if options.Threads <= 0 {
 		options.Threads = runtime.GOMAXPROCS(0)
 	}
-	g := &local{options: options, workers: workers}
+	g := &local{options: options}
+	for _, w := range workers {
+		g.workers = append(g.workers, w)
+	}
 	g.reset()
 	return g
 }

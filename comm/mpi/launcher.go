@@ -60,3 +60,6 @@ func (l Launcher) check(library string, rank, size int) error {
 	return fmt.Errorf("%s started this as rank %d of %d, but %s makes it rank %d of %d: use that library's own launcher, or name the launcher's library in %s",
 		l.Name, l.Rank, l.Size, library, rank, size, LibraryVariable)
 }
+
+// Several reports whether the launcher has started other processes beside this one, or may have.
+func (l Launcher) Several() bool { return l.Name != "" && l.Size != 1 }

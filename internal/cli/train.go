@@ -38,6 +38,9 @@ Exit codes: 0 done; 1 failed; 2 wrong usage; 3 the model was written, but is not
 		extend(t)
 	}
 	cmd.RunE = func(cmd *cobra.Command, paths []string) error {
+		if launcher, ok := t.launcher(); ok {
+			return t.trainOnRanks(launcher, paths)
+		}
 		if err := t.prepare(paths, modelPathFor(paths[0])); err != nil {
 			return err
 		}

@@ -81,6 +81,7 @@ func (t *training) prepare(inputs []string, fallback string) error {
 	t.options.Progress = t.progress
 	t.read.Regression, t.read.Threads = t.options.Regression(), t.options.Threads
 	t.read.Notice = func(notice string) { t.status.notef("%s", notice) }
+	t.options.Notice = t.read.Notice
 	return nil
 }
 

@@ -1,0 +1,140 @@
+package laconic
+
+import (
+	"bytes"
+	"compress/flate"
+	"encoding/binary"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"slices"
+
+	"github.com/laconic-ml/laconic/codec"
+	"github.com/laconic-ml/laconic/data"
+	"github.com/laconic-ml/laconic/internal/method"
+	"github.com/laconic-ml/laconic/objective"
+)
+
+// Members exchange three things outside the rounds: offers, the job and the result. Each is a header of
+// deflated JSON and then, in the codec's lossless forms, the part that grows with the model.
+
+// maxHeader bounds an inflated header, which holds a table's names and levels.
+const maxHeader = 1 << 28
+
+var errAgreement = errors.New("malformed message, or one from another release of laconic")
+
+func pack(header any, rest []byte) ([]byte, error) {
+	var deflated bytes.Buffer
+	w, err := flate.NewWriter(&deflated, flate.DefaultCompression)
+	if err != nil {
+		return nil, err
+	}
+	if err := errors.Join(json.NewEncoder(w).Encode(header), w.Close()); err != nil {
+		return nil, err
+	}
+	return slices.Concat(binary.AppendUvarint(nil, uint64(deflated.Len())), deflated.Bytes(), rest), nil
+}
+
+func unpack(b []byte, header any) (rest []byte, err error) {
+	length, n := binary.Uvarint(b)
+	if n <= 0 || length > uint64(len(b)-n) {
+		return nil, errAgreement
+	}
+	decoder := json.NewDecoder(io.LimitReader(flate.NewReader(bytes.NewReader(b[n:][:length])), maxHeader))
+	decoder.DisallowUnknownFields()
+	if decoder.Decode(header) != nil {
+		return nil, errAgreement
+	}
+	return b[n:][length:], nil
+}
+
+// terms is an offer, or with a spec the job.
+type terms struct {
+	Schema data.Schema `json:"schema"`
+	// Rows is the fingerprint of the rows, or 0 if no checkpoint needs it.
+	Rows uint64       `json:"rows,omitempty"`
+	Spec *method.Spec `json:"spec,omitempty"`
+}
+
+func (t terms) encode() ([]byte, error) {
+	index := codec.AppendSet(nil, t.Schema.Index)
+	t.Schema.Index = nil
+	return pack(t, index)
+}
+
+func decodeOffer(b []byte) (t terms, err error) {
+	index, err := unpack(b, &t)
+	if err != nil {
+		return t, err
+	}
+	if t.Schema.Index, err = codec.DecodeSet(index, data.MaxIndex+1); err != nil {
+		return t, errAgreement
+	}
+	return t, t.Schema.Validate()
+}
+
+func decodeJob(b []byte) (terms, error) {
+	job, err := decodeOffer(b)
+	if err != nil {
+		return job, err
+	}
+	s, classes := job.Spec, len(job.Schema.Classes)
+	if s == nil || s.Workers < 1 || s.Features != job.Schema.Features() || s.Classes != classes ||
+		s.Positive < 0 || s.Positive > 1 || s.ClassWeights != nil && len(s.ClassWeights) != classes {
+		return job, errAgreement
+	}
+	asked := Options{
+		Loss: s.Loss, L2: s.L2, L1: s.L1, C: s.C, HuberDelta: s.HuberDelta, Tol: s.Tol,
+		Method: s.Method, Codec: s.Codec, Bits: s.Bits, LocalSteps: s.LocalSteps, Step: s.Step,
+	}
+	if err := errors.Join(asked.checkNames(), asked.checkRanges(), asked.checkClasses(job.Schema.Classes)); err != nil || s.Loss == "" {
+		return job, fmt.Errorf("%w (%v)", errAgreement, err) //nolint:errorlint // The fault is not in this process's options.
+	}
+	return job, nil
+}
+
+// outcomeHeader is an outcome but for its weights. The figures go as their bits, since JSON has no
+// infinity.
+type outcomeHeader struct {
+	Method         string           `json:"method"`
+	Status         objective.Status `json:"status"`
+	Rows           int64            `json:"rows"`
+	Figures        [4]uint64        `json:"figures"`
+	StandardErrors bool             `json:"standard_errors,omitempty"`
+}
+
+func figures(o *method.Outcome) [4]*float64 { return [4]*float64{&o.Objective, &o.Gap, &o.N, &o.L2} }
+
+func encodeOutcome(o *method.Outcome) ([]byte, error) {
+	header := outcomeHeader{Method: o.Method, Status: o.Status, Rows: o.Rows, StandardErrors: o.StandardErrors != nil}
+	for i, figure := range figures(o) {
+		header.Figures[i] = math.Float64bits(*figure)
+	}
+	return pack(header, codec.AppendExact(nil, slices.Concat(o.Weights, o.StandardErrors)))
+}
+
+func decodeOutcome(b []byte, spec *method.Spec) (*method.Outcome, error) {
+	var header outcomeHeader
+	payload, err := unpack(b, &header)
+	if err != nil {
+		return nil, err
+	}
+	size := (spec.Features + 1) * spec.Outputs()
+	values := make([]float64, size)
+	if header.StandardErrors {
+		values = make([]float64, 2*size)
+	}
+	if codec.DecodeExact(values, payload) != nil {
+		return nil, errAgreement
+	}
+	o := &method.Outcome{Status: header.Status, Rows: header.Rows, Weights: values[:size:size]}
+	if o.Method = header.Method; header.StandardErrors {
+		o.StandardErrors = values[size:]
+	}
+	for i, figure := range figures(o) {
+		*figure = math.Float64frombits(header.Figures[i])
+	}
+	return o, nil
+}

@@ -1,0 +1,145 @@
+package site
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"time"
+
+	"github.com/laconic-ml/laconic/comm"
+	"github.com/laconic-ml/laconic/comm/internal/link"
+	"github.com/laconic-ml/laconic/comm/internal/secure"
+)
+
+// server is a site's side of the protocol.
+type server struct {
+	Options
+	links  *links
+	member comm.Member
+	terms  uint64
+	// coordinator names the other end, with what is known of why it cannot be reached.
+	coordinator func() string
+
+	// These describe the current connection.
+	job    []byte
+	worker comm.Worker
+	rank   int
+	seed   uint64
+	end    *comm.WorkerEnd
+	epoch  uint64
+
+	ending *comm.Ending
+	// active is when the last event came, and shown is whom the user was last told of.
+	active time.Duration
+	shown  string
+}
+
+// told wraps a failure that came from the coordinator, which need not hear it back.
+type told struct{ error }
+
+func (s *server) run(ctx context.Context) (comm.Ending, error) {
+	defer s.show("")
+	s.links.flush()
+	for {
+		done, err := s.step(ctx)
+		if err == nil && !done {
+			err = s.links.wait(ctx)
+		}
+		if err == nil && !done {
+			continue
+		}
+		if _, known := errors.AsType[told](err); err != nil && !known && ctx.Err() == nil {
+			s.links.send(0, failure(err.Error()))
+			s.links.settle(ctx)
+		}
+		s.links.flush()
+		if s.ending != nil {
+			return *s.ending, nil
+		}
+		return comm.Ending{}, err
+	}
+}
+
+// step handles the events that have come, and reports whether the job is over.
+func (s *server) step(ctx context.Context) (done bool, err error) {
+	for peer, e, err := s.links.next(); peer >= 0; peer, e, err = s.links.next() {
+		if errors.Is(err, link.ErrReplaced) {
+			return false, told{errors.New("another process has joined with this invite; each site needs its own")}
+		}
+		if err != nil {
+			return false, fmt.Errorf("%s: %w", s.coordinator(), err)
+		}
+		s.show("")
+		if done, err = s.handle(ctx, e); done || err != nil {
+			return done, err
+		}
+		s.active = s.links.now()
+	}
+	switch silence := s.links.silence(0); {
+	case s.ending != nil && silence >= min(linger, s.Deadline):
+		return true, nil
+	case silence >= s.Deadline:
+		return false, told{fmt.Errorf("gave up after waiting %v for %s", s.Deadline, s.coordinator())}
+	case silence >= absence || s.active == 0 && silence >= time.Second:
+		s.show(s.coordinator())
+	case s.links.now()-s.active >= absence/2:
+		s.show("the other sites")
+	}
+	return false, nil
+}
+
+func (s *server) show(who string) {
+	if who != s.shown {
+		s.shown = who
+		s.Waiting(who)
+	}
+}
+
+func (s *server) handle(ctx context.Context, e link.Event) (done bool, err error) {
+	if e.Connected {
+		s.job, s.worker, s.end = nil, nil, nil
+		s.links.send(0, message{kind: kindOffer, a: s.terms, body: s.member.Offer()})
+		return false, nil
+	}
+	m, err := decodeMessage(e.Message)
+	switch {
+	case err != nil:
+		return false, err
+	case m.kind == kindFailure:
+		return false, told{errors.New(m.reason())}
+	case m.kind == kindBye && s.ending == nil:
+		return false, told{errors.New("the coordinator has ended without delivering the model: run everyone's commands again")}
+	case m.kind == kindBye:
+		return true, nil
+	case m.kind == kindJob && s.job == nil && m.a < secure.MaxMembers:
+		s.job, s.rank, s.seed, s.ending = m.body, int(m.a), m.b, nil
+		s.worker, err = s.member.Worker(s.job, s.rank)
+		return false, err
+	case m.kind == kindRequest && s.job != nil:
+		return false, s.answer(ctx, m)
+	case m.kind == kindResult && s.job != nil && m.a <= math.MaxInt32 && m.b <= math.MaxInt64:
+		end := comm.Ending{Job: s.job, Result: m.body, Traffic: comm.Traffic{Rounds: int(m.a), Bytes: int64(m.b)}}
+		if err := s.Keep(end); err != nil {
+			return false, err
+		}
+		s.ending = &end
+		s.links.send(0, message{kind: kindKept})
+		return false, nil
+	}
+	return false, unexpected(m)
+}
+
+func (s *server) answer(ctx context.Context, request message) error {
+	if s.end == nil || request.a != s.epoch {
+		s.end, s.epoch = comm.NewWorkerEnd(s.worker, s.rank, 0, s.seed), request.a
+	}
+	if err := s.end.Serve(ctx, request.body); err != nil {
+		return err
+	}
+	reply, err := s.end.Reply(nil)
+	if err == nil {
+		s.links.send(0, message{kind: kindReply, a: s.epoch, body: reply})
+	}
+	return err
+}

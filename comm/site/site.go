@@ -1,0 +1,111 @@
+// Package site is the engine for organisations that cannot pool their rows. A [Coordinator] holds no
+// rows and leads; each [Site] dials out to it, through NATS, with the keys in its [Invite].
+//
+// A site opens every connection with its offer. Once all have, the coordinator sends the job, then
+// requests, and at last the result. A site that restarts repeats its offer, and a new epoch begins.
+// The protocol sees only [link.Conn] events and ticks, so that tests can run it without a network.
+package site
+
+import (
+	"encoding/binary"
+	"fmt"
+	"strings"
+	"time"
+	"unicode"
+
+	"github.com/laconic-ml/laconic/comm"
+)
+
+// Options holds what coordinators and sites have in common.
+type Options struct {
+	// Deadline is the longest wait for a site, or a site's for a silent coordinator.
+	// The default is DefaultDeadline.
+	Deadline time.Duration
+	// Keep, if set, stores the ending before the other side is told that all is done.
+	Keep func(comm.Ending) error
+	// Waiting, if set, is told who is awaited once a wait has lasted a second, and "" when it ends.
+	Waiting func(who string)
+	// Notice, if set, is told of arrivals and restarts.
+	Notice func(string)
+}
+
+// DefaultDeadline is the default of Options.Deadline.
+const DefaultDeadline = 10 * time.Minute
+
+const (
+	// absence is the silence after which the other end counts as gone, not busy.
+	absence = 5 * time.Second
+	// linger is how long a site that has the model stays for a silent coordinator, which needs every
+	// site again if it restarts.
+	linger = time.Minute
+)
+
+func (o Options) withDefaults() Options {
+	if o.Deadline <= 0 {
+		o.Deadline = DefaultDeadline
+	}
+	if o.Keep == nil {
+		o.Keep = func(comm.Ending) error { return nil }
+	}
+	if o.Waiting == nil {
+		o.Waiting = func(string) {}
+	}
+	if o.Notice == nil {
+		o.Notice = func(string) {}
+	}
+	return o
+}
+
+// The kinds of message, with their two numbers and their bodies.
+const (
+	kindOffer   = iota + 1 // the checksum of the invite's terms; the offer
+	kindJob                // rank and seed; the job
+	kindRequest            // epoch; a frame
+	kindReply              // epoch; a frame
+	kindResult             // rounds and bytes; the result
+	kindKept               // the site has stored the result
+	kindBye                // so have all the others
+	kindFailure            // why the sender gives up, or refuses this site
+)
+
+type message struct {
+	kind byte
+	a, b uint64
+	body []byte
+}
+
+func (m message) encode() []byte {
+	out := append(make([]byte, 0, 1+2*binary.MaxVarintLen64+len(m.body)), m.kind)
+	return append(binary.AppendUvarint(binary.AppendUvarint(out, m.a), m.b), m.body...)
+}
+
+func decodeMessage(b []byte) (m message, err error) {
+	if len(b) == 0 {
+		return m, fmt.Errorf("%w: it is empty", comm.ErrMalformed)
+	}
+	m.kind, m.body = b[0], b[1:]
+	for _, x := range []*uint64{&m.a, &m.b} {
+		var n int
+		if *x, n = binary.Uvarint(m.body); n <= 0 {
+			return m, fmt.Errorf("%w: it is cut short", comm.ErrMalformed)
+		}
+		m.body = m.body[n:]
+	}
+	return m, nil
+}
+
+func unexpected(m message) error {
+	return fmt.Errorf("%w: one of kind %d is out of place", comm.ErrMalformed, m.kind)
+}
+
+func failure(reason string) message { return message{kind: kindFailure, body: []byte(reason)} }
+
+// reason returns a failure's text, made safe to print.
+func (m message) reason() string {
+	return strings.Map(func(r rune) rune {
+		if unicode.IsPrint(r) {
+			return r
+		}
+		return ' '
+	}, string(m.body[:min(len(m.body), 2000)]))
+}

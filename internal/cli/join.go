@@ -1,0 +1,119 @@
+package cli
+
+import (
+	"encoding/json"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/laconic-ml/laconic"
+	"github.com/laconic-ml/laconic/comm/site"
+	"github.com/laconic-ml/laconic/internal/cell"
+	"github.com/laconic-ml/laconic/model"
+)
+
+func init() { register(groupMachines, 20, newJoinCommand) }
+
+// joining is the join command.
+type joining struct {
+	*training
+	site     site.Site
+	deadline time.Duration
+	dryRun   bool
+}
+
+func newJoinCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "join INVITE DATA...",
+		Short: "Train as one site, keeping its rows",
+		Long: `Train as one site of a job that "laconic coordinate" leads, and end with the model of all sites' rows.
+
+The site only dials out. Its rows never leave it; the names of its classes and columns, and sums over
+its rows, do. --dry-run lists them. This is not differential privacy.
+
+If anything is killed, run the same command again.`,
+		Example: `  laconic join north.invite patients.csv --dry-run
+  laconic join north.invite patients.csv --withhold name,postcode --state job -o churn.model`,
+		Args: arguments("INVITE", "DATA..."),
+	}
+	j := &joining{training: newTraining(cmd)}
+	flagGroup(cmd, siteFlags, func(f *pflag.FlagSet) {
+		f.BoolVar(&j.dryRun, "dry-run", false, "show what would leave this site, and connect to nothing")
+		f.StringSliceVar(&j.read.Withhold, "withhold", nil, "`COLUMNS` to keep out of the job, for every site, as A,B")
+		f.IntVar(&j.read.MinLevelRows, "min-level-rows", laconic.SiteMinRows, "merge the levels of a category that fewer than `N` rows hold")
+		f.StringVar(&j.options.Checkpoint, "state", "", "keep this site's progress in `DIR`, which saves rounds after a restart")
+		f.DurationVar(&j.deadline, "deadline", site.DefaultDeadline, "give up when the coordinator has been silent for `TIME`")
+		f.StringVar(&j.site.Credentials, "credentials", "", "log in to an existing NATS server with the credentials or seed in `FILE`")
+		f.IntVar(&j.options.Threads, "threads", 0, "use at most `N` cores (default: all)")
+		addEncodingFlag(f, &j.read.Encoding)
+	})
+	j.addOutputFlags("the first file's name + .model, in this folder")
+	cmd.RunE = func(_ *cobra.Command, args []string) error { return j.run(args) }
+	return cmd
+}
+
+func (j *joining) run(args []string) (err error) {
+	if j.deadline <= 0 || j.read.MinLevelRows < 0 {
+		return usagef("--deadline must be positive, and --min-level-rows not negative")
+	}
+	if j.site.Invite, err = site.ReadInvite(args[0]); err != nil {
+		return err
+	}
+	var terms siteTerms
+	if err := json.Unmarshal(j.site.Invite.Terms, &terms); err != nil {
+		return fmt.Errorf("%s was not written by laconic coordinate", args[0])
+	}
+	fallback := modelPathFor(args[1])
+	if j.dryRun {
+		j.output, j.options.Checkpoint, fallback = "", "", ""
+	}
+	if err := j.prepare(args, fallback); err != nil {
+		return err
+	}
+	defer j.close()
+	terms.apply(&j.read)
+	j.read.Shares = 1
+	rows, err := j.load(args[1:])
+	if err != nil {
+		return err
+	}
+	own := laconic.MemberOptions{MinRows: laconic.SiteMinRows, Fingerprint: true, Consume: true, Agreed: j.showJob}
+	member, err := laconic.NewMember(rows, j.options, own)
+	if err != nil {
+		return err
+	}
+	disclosed := disclose(rows)
+	if j.dryRun {
+		j.status.close()
+		return disclosed.print(j.cmd, j.site.Invite)
+	}
+	if warning := disclosed.warning(); warning != "" {
+		j.status.notef("%s", cell.Printable(warning))
+	}
+	return j.runSites(member, &j.site, &j.site.Options, j.deadline)
+}
+
+// showJob tells the site what is being trained.
+func (j *joining) showJob(job *model.Model, c float64, sites int) {
+	problem := describeProblem(job)
+	if c > 0 {
+		problem = strings.Replace(problem, ", no penalty", "", 1) + fmt.Sprintf(", l2 1/(%g rows)", c)
+	}
+	target := "numbers"
+	if classes := job.Schema.Classes; len(classes) > 0 {
+		target = "the classes " + listSome(classes)
+	}
+	j.status.notef("%s", cell.Printable(fmt.Sprintf("site %s is training with %s: %s; %s; %s",
+		j.site.Invite.Name, count(sites-1, "other"), problem, target, count(job.Training.Features, "feature"))))
+}
+
+// listSome joins the first few of a list.
+func listSome(items []string) string {
+	if len(items) <= maxShownClasses {
+		return strings.Join(items, ", ")
+	}
+	return fmt.Sprintf("%s and %d more", strings.Join(items[:maxShownClasses], ", "), len(items)-maxShownClasses)
+}
