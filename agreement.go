@@ -52,6 +52,8 @@ func unpack(b []byte, header any) (rest []byte, err error) {
 
 // terms is an offer, or with a spec the job.
 type terms struct {
+	// Name says whose offer it is.
+	Name   string      `json:"name,omitempty"`
 	Schema data.Schema `json:"schema"`
 	// Rows is the fingerprint of the rows, or 0 if no checkpoint needs it.
 	Rows uint64       `json:"rows,omitempty"`

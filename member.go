@@ -1,16 +1,19 @@
 package laconic
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"reflect"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
 	"github.com/laconic-ml/laconic/comm"
 	"github.com/laconic-ml/laconic/data"
+	"github.com/laconic-ml/laconic/internal/cell"
 	"github.com/laconic-ml/laconic/internal/checkpoint"
 	"github.com/laconic-ml/laconic/internal/method"
 	"github.com/laconic-ml/laconic/model"
@@ -21,6 +24,8 @@ const SiteMinRows = 5
 
 // MemberOptions are the settings that belong to one process, whatever the others ask.
 type MemberOptions struct {
+	// Name is what others' messages call this member, such as "site north".
+	Name string
 	// MinRows refuses to take part with fewer rows, or to send a Hessian if any column is non-zero in fewer.
 	MinRows int
 	// Peer is for a graph of peers: the worker takes part for all features, and auto sends least.
@@ -28,8 +33,6 @@ type MemberOptions struct {
 	// Fingerprint puts a hash of the rows in the offer even without Options.Checkpoint, for a leader
 	// that keeps checkpoints or that must know a restarted member's rows to be the same.
 	Fingerprint bool
-	// Consume lets the member renumber the rows' columns in place, and so saves a copy.
-	Consume bool
 	// Agreed, if set, is shown each job, as a model without weights, with its C and number of workers.
 	Agreed func(job *model.Model, c float64, workers int)
 }
@@ -80,7 +83,7 @@ func NewMember(rows *data.Dataset, options Options, own MemberOptions) (*Member,
 	if store != nil || own.Fingerprint {
 		m.print = fingerprintOf(rows, options.threads())
 	}
-	m.offer, err = terms{Schema: rows.Schema, Rows: m.print.Set}.encode()
+	m.offer, err = terms{Name: cmp.Or(own.Name, "a worker"), Schema: rows.Schema, Rows: m.print.Set}.encode()
 	return m, err
 }
 
@@ -141,11 +144,12 @@ func (m *Member) Merge(a, b []byte) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	schema, err := data.Merge([]data.Schema{first.Schema, second.Schema}, []string{"an earlier shard", "this one"}, m.options.notice)
+	schema, err := data.Merge([]data.Schema{first.Schema, second.Schema}, []string{cell.Printable(first.Name), cell.Printable(second.Name)}, nil)
 	if err != nil {
 		return nil, err
 	}
-	return terms{Schema: schema, Rows: first.Rows + second.Rows}.encode()
+	const others = " (or another)"
+	return terms{Name: strings.TrimSuffix(first.Name, others) + others, Schema: schema, Rows: first.Rows + second.Rows}.encode()
 }
 
 // Decide implements [comm.Member].
@@ -154,8 +158,8 @@ func (m *Member) Decide(merged []byte, size int) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	// One offer alone has not been through a merge, which also drops withheld and empty columns.
-	if job.Schema, err = data.Merge([]data.Schema{job.Schema}, []string{"the job"}, nil); err != nil {
+	// This merge gives the notices, once, and is the only one for a single offer.
+	if job.Schema, err = data.Merge([]data.Schema{job.Schema}, []string{"a participant"}, m.options.Notice); err != nil {
 		return nil, err
 	}
 	if !m.options.Regression() && len(job.Schema.Classes) == 0 {
@@ -164,7 +168,7 @@ func (m *Member) Decide(merged []byte, size int) ([]byte, error) {
 	if job.Spec, err = m.options.spec(&job.Schema, size); err != nil {
 		return nil, err
 	}
-	job.Spec.Graph = m.own.Peer
+	job.Name, job.Spec.Graph = "", m.own.Peer
 	return job.encode()
 }
 

@@ -18,7 +18,8 @@ type Engine interface {
 type Member interface {
 	// Offer describes this process's rows. It is nil in a process that has none and serves no requests.
 	Offer() []byte
-	// Merge combines two offers, or merged offers, of which a is from the lower ranks. It is associative.
+	// Merge combines two offers, or merged offers, of which a is from the lower ranks. It is associative,
+	// and a may be nil.
 	Merge(a, b []byte) ([]byte, error)
 	// Decide turns the merged offers of so many workers into the job, the same in every process.
 	Decide(merged []byte, size int) (job []byte, err error)

@@ -77,7 +77,7 @@ func (w *World) agree(m comm.Member) ([]byte, error) {
 		}
 		if from := w.Rank + step; w.Rank%(2*step) == 0 && from < w.Size {
 			if merged, err = m.Merge(merged, received[from]); err != nil {
-				return nil, fmt.Errorf("the rows of rank %d and above: %w", from, err)
+				return nil, err
 			}
 		}
 	}

@@ -38,6 +38,11 @@ type server struct {
 // told wraps a failure that came from the coordinator, which need not hear it back.
 type told struct{ error }
 
+// private wraps a failure whose text may quote the site's rows or paths, and so stays here.
+type private struct{ error }
+
+func (p private) Unwrap() error { return p.error }
+
 func (s *server) run(ctx context.Context) (comm.Ending, error) {
 	defer s.show("")
 	s.links.flush()
@@ -50,7 +55,11 @@ func (s *server) run(ctx context.Context) (comm.Ending, error) {
 			continue
 		}
 		if _, known := errors.AsType[told](err); err != nil && !known && ctx.Err() == nil {
-			s.links.send(0, failure(err.Error()))
+			reason := err.Error()
+			if _, ok := errors.AsType[private](err); ok {
+				reason = "it has failed, and its own output says why"
+			}
+			s.links.send(0, failure(reason))
 			s.links.settle(ctx)
 		}
 		s.links.flush()
@@ -114,14 +123,16 @@ func (s *server) handle(ctx context.Context, e link.Event) (done bool, err error
 		return true, nil
 	case m.kind == kindJob && s.job == nil && m.a < secure.MaxMembers:
 		s.job, s.rank, s.seed, s.ending = m.body, int(m.a), m.b, nil
-		s.worker, err = s.member.Worker(s.job, s.rank)
-		return false, err
+		if s.worker, err = s.member.Worker(s.job, s.rank); err != nil {
+			return false, private{err}
+		}
+		return false, nil
 	case m.kind == kindRequest && s.job != nil:
 		return false, s.answer(ctx, m)
 	case m.kind == kindResult && s.job != nil && m.a <= math.MaxInt32 && m.b <= math.MaxInt64:
 		end := comm.Ending{Job: s.job, Result: m.body, Traffic: comm.Traffic{Rounds: int(m.a), Bytes: int64(m.b)}}
 		if err := s.Keep(end); err != nil {
-			return false, err
+			return false, private{err}
 		}
 		s.ending = &end
 		s.links.send(0, message{kind: kindKept})

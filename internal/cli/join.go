@@ -80,7 +80,7 @@ func (j *joining) run(args []string) (err error) {
 	if err != nil {
 		return err
 	}
-	own := laconic.MemberOptions{MinRows: laconic.SiteMinRows, Fingerprint: true, Consume: true, Agreed: j.showJob}
+	own := laconic.MemberOptions{Name: "site " + j.site.Invite.Name, MinRows: laconic.SiteMinRows, Fingerprint: true, Agreed: j.showJob}
 	member, err := laconic.NewMember(rows, j.options, own)
 	if err != nil {
 		return err
@@ -100,7 +100,7 @@ func (j *joining) run(args []string) (err error) {
 func (j *joining) showJob(job *model.Model, c float64, sites int) {
 	problem := describeProblem(job)
 	if c > 0 {
-		problem = strings.Replace(problem, ", no penalty", "", 1) + fmt.Sprintf(", l2 1/(%g rows)", c)
+		problem = strings.Replace(problem, ", no penalty", "", 1) + fmt.Sprintf(", C %g", c)
 	}
 	target := "numbers"
 	if classes := job.Schema.Classes; len(classes) > 0 {
