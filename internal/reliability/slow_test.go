@@ -205,7 +205,7 @@ func (p *problem) newton(w []float64, mu float64) {
 		value := p.smoothed(w, mu, gradient, hessian)
 		direction := solveLinear(hessian, gradient)
 		decrement := floats.Dot(direction, gradient)
-		if !(decrement > max(mu/100, 1e-14*value)) {
+		if !(decrement > max(mu/100, 1e-14*math.Abs(value))) {
 			return
 		}
 		at := func(step float64) float64 {
@@ -213,7 +213,7 @@ func (p *problem) newton(w []float64, mu float64) {
 		}
 		step := 1.0
 		for ; !(at(step) < value-step*decrement/100); step /= 2 {
-			if step*decrement < 1e-16*value {
+			if step*decrement <= 1e-16*math.Abs(value) {
 				return
 			}
 		}
