@@ -61,6 +61,7 @@ func NewMember(rows *data.Dataset, options Options, own MemberOptions) (*Member,
 	if err := options.Validate(); err != nil {
 		return nil, err
 	}
+	options.peer = own.Peer
 	m := &Member{options: options, own: own, rows: rows}
 	store, err := options.checkpoints()
 	if err != nil {
@@ -168,7 +169,7 @@ func (m *Member) Decide(merged []byte, size int) ([]byte, error) {
 	if job.Spec, err = m.options.spec(&job.Schema, size); err != nil {
 		return nil, err
 	}
-	job.Name, job.Spec.Graph = "", m.own.Peer
+	job.Name = ""
 	return job.encode()
 }
 
@@ -286,3 +287,6 @@ func (w *memberWorker) Serve(ctx context.Context, request comm.Message) (comm.Me
 	}
 	return reply, err
 }
+
+// Peer implements [comm.Gossiper].
+func (w *memberWorker) Peer() comm.Peer { return w.worker.Peer() }

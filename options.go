@@ -93,6 +93,9 @@ type Options struct {
 	RoundTrip time.Duration
 	// Network makes the workers peers on a simulated graph.
 	Network Network `json:"-"`
+
+	// peer is set for a member of a real graph.
+	peer bool
 }
 
 // Losses lists the values of [Options.Loss].

@@ -44,7 +44,7 @@ func (o Options) baseSpec(workers int) *method.Spec {
 		Tol: cmp.Or(o.Tol, DefaultTol), MaxRounds: o.MaxRounds, Seed: o.Seed,
 		Workers: workers, Method: cmp.Or(o.Method, auto), Codec: cmp.Or(o.Codec, auto),
 		Bits: o.Bits, LocalSteps: o.LocalSteps, Step: o.Step, TheoryStep: o.TheoryStep,
-		Bandwidth: o.Bandwidth, RoundTrip: o.RoundTrip, Graph: o.Network.Graph != "",
+		Bandwidth: o.Bandwidth, RoundTrip: o.RoundTrip, Graph: o.Network.Graph != "" || o.peer,
 	}
 	if spec.Loss == "huber" {
 		spec.HuberDelta = cmp.Or(o.HuberDelta, DefaultHuberDelta)
