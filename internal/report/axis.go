@@ -88,7 +88,7 @@ func linearTicks(lo, hi float64) []plot.Tick {
 // number writes v in a few characters: 0.01, 2500, 1e-6, 2e7.
 func number(v float64, digits int) string {
 	v, _ = strconv.ParseFloat(strconv.FormatFloat(v, 'e', digits-1, 64), 64)
-	if size := math.Abs(v); v == 0 || size >= 0.01 && size < 1e5 {
+	if size := math.Abs(v); v == 0 || size >= 0.01 && size < 1e4 {
 		return strconv.FormatFloat(v, 'f', -1, 64)
 	}
 	return strings.NewReplacer("e+0", "e", "e-0", "e-", "e+", "e").Replace(strconv.FormatFloat(v, 'e', -1, 64))

@@ -1,0 +1,130 @@
+package laconic
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"math"
+	"reflect"
+	"slices"
+
+	"github.com/laconic-ml/laconic/data"
+)
+
+// A Comparison is several runs on one problem, measured against its optimum.
+type Comparison struct {
+	// Optimum is the problem solved on one machine, to a hundredth of the runs' tolerance.
+	Optimum *Result
+	Runs    []Run
+}
+
+// A Run is one contender's part of a [Comparison].
+type Run struct {
+	// Result says how the run ended. One that reached the tolerance may have been stopped before it could prove so.
+	*Result
+	// Trace has the rounds, and Errors the least (P - P*)/P* by each, or NaN before the first model.
+	Trace  []Progress
+	Errors []float64
+}
+
+// Reached returns the first round after which the run had a model with at most this relative error.
+func (r Run) Reached(relativeError float64) (Progress, bool) {
+	if i := slices.IndexFunc(r.Errors, func(e float64) bool { return e <= relativeError }); i >= 0 {
+		return r.Trace[i], true
+	}
+	return Progress{}, false
+}
+
+// Compare finds the optimum, and then trains with each set of options in turn, until its true error is
+// within Tol or it stops by itself. They must all state the same problem. It refuses any that cannot
+// run before it starts the first. If ctx ends, it returns the runs so far with the context's error.
+func Compare(ctx context.Context, rows *data.Dataset, contenders ...Options) (*Comparison, error) {
+	if len(contenders) == 0 {
+		return nil, invalidf("there is nothing to compare")
+	}
+	tol := math.Inf(1)
+	for _, o := range contenders {
+		if err := o.checkContender(rows); err != nil {
+			return nil, err
+		}
+		if !o.sameProblem(contenders[0]) {
+			return nil, invalidf("the runs of a comparison must share their loss, penalties and weights")
+		}
+		tol = min(tol, cmp.Or(o.Tol, DefaultTol))
+	}
+	reference := contenders[0].problemAlone()
+	reference.Tol, reference.Threads = tol/100, contenders[0].Threads
+	optimum, err := Train(ctx, rows, reference)
+	if err = cmp.Or(err, ctx.Err()); err != nil {
+		return nil, err
+	}
+	if !optimum.Converged() && !(optimum.Gap <= tol/10) {
+		return nil, fmt.Errorf("the optimum, which errors are measured from, was not found to %g (%s): raise --tol, or the penalty", tol/10, optimum.Status)
+	}
+	c := &Comparison{Optimum: optimum}
+	for _, o := range contenders {
+		run, err := o.race(ctx, rows, optimum.Objective)
+		if err = cmp.Or(ctx.Err(), err); err != nil {
+			return c, err
+		}
+		c.Runs = append(c.Runs, run)
+	}
+	return c, nil
+}
+
+// checkContender reports whatever would make Train refuse the options.
+func (o Options) checkContender(rows *data.Dataset) error {
+	if err := o.checkJob(rows); err != nil {
+		return err
+	}
+	workers, err := o.workers(rows)
+	if err != nil {
+		return err
+	}
+	spec, err := o.spec(&rows.Schema, workers)
+	if err == nil && o.Network.Graph != "" {
+		_, err = o.Network.simulation(spec)
+	}
+	return err
+}
+
+// problemAlone returns the options that state the problem, and none of those that say how to solve it.
+func (o Options) problemAlone() Options {
+	return Options{
+		Loss: o.loss(), L2: o.L2, L1: o.L1, C: o.C, Unpenalized: o.Unpenalized, NoIntercept: o.NoIntercept,
+		Standardize: o.Standardize, Epsilon: o.Epsilon, HuberDelta: o.HuberDelta,
+		Positive: o.Positive, ClassWeights: o.ClassWeights, Balanced: o.Balanced,
+	}
+}
+
+func (o Options) sameProblem(other Options) bool {
+	return reflect.DeepEqual(o.problemAlone(), other.problemAlone())
+}
+
+// race trains until the objective is within the tolerance of the optimum.
+func (o Options) race(ctx context.Context, rows *data.Dataset, optimum float64) (run Run, err error) {
+	ctx, finish := context.WithCancel(ctx)
+	defer finish()
+	least, tol, show := math.NaN(), cmp.Or(o.Tol, DefaultTol), o.Progress
+	o.Progress = func(p Progress) {
+		if least <= tol {
+			return
+		}
+		e := p.Objective/optimum - 1
+		if p.Objective <= optimum {
+			e = 0
+		}
+		if e < least || math.IsNaN(least) {
+			least = e
+		}
+		run.Trace, run.Errors = append(run.Trace, p), append(run.Errors, least)
+		if show != nil {
+			show(p)
+		}
+		if least <= tol {
+			finish()
+		}
+	}
+	run.Result, err = Train(ctx, rows, o)
+	return run, err
+}

@@ -1,0 +1,180 @@
+package cli
+
+import (
+	"fmt"
+	"math"
+	"path/filepath"
+	"strings"
+
+	"github.com/dustin/go-humanize"
+	"github.com/spf13/pflag"
+
+	"github.com/laconic-ml/laconic"
+	"github.com/laconic-ml/laconic/internal/atomicfile"
+	"github.com/laconic-ml/laconic/internal/report"
+	"github.com/laconic-ml/laconic/model"
+)
+
+// The pages of train --report and compare --report.
+
+func init() {
+	trainExtensions = append(trainExtensions, func(t *training) {
+		path := t.addReportFlag()
+		t.before = append(t.before, func() error {
+			if *path != "" {
+				t.keepHistory = true
+				t.after = append(t.after, func(result *laconic.Result) error { return t.writeReport(*path, result) })
+			}
+			return nil
+		})
+	})
+}
+
+// addReportFlag adds --report, and returns where its value will be.
+func (t *training) addReportFlag() *string {
+	path := new(string)
+	flagGroup(t.cmd, outputFlags, func(f *pflag.FlagSet) {
+		f.StringVar(path, "report", "", "write a page of charts and tables to `FILE`.html, or the error's charts alone to FILE.svg")
+	})
+	t.before = append(t.before, func() error {
+		*path = outputPath(*path)
+		t.otherOutputs = append(t.otherOutputs, *path)
+		return nil
+	})
+	return path
+}
+
+// A cost is something that a run spends.
+type cost struct {
+	name, axis string
+	of         func(laconic.Progress) float64
+	spell      func(float64) string
+}
+
+// costs returns those that a run has: only workers send bytes, and time is the link's if there is one.
+func costs(workers, link bool) []cost {
+	list := []cost{{"rounds", "rounds", func(p laconic.Progress) float64 { return float64(p.Round) }, humanize.Commaf}}
+	if workers {
+		list = append(list, cost{"bytes", "bytes sent", func(p laconic.Progress) float64 { return float64(p.Bytes) },
+			func(bytes float64) string { return humanize.Bytes(uint64(bytes)) }})
+	}
+	if link {
+		return append(list, cost{"time", "seconds on the simulated link", func(p laconic.Progress) float64 { return p.LinkSeconds }, spellSeconds})
+	}
+	return append(list, cost{"time", "seconds", func(p laconic.Progress) float64 { return p.Seconds }, spellSeconds})
+}
+
+// A curve is an error after each round of a trace.
+type curve struct {
+	name   string
+	trace  []laconic.Progress
+	errors []float64
+}
+
+// errorCharts returns a chart of the curves against each cost, down to the least error if that is not 0.
+func errorCharts(curves []curve, costs []cost, least float64, logX bool) (charts []report.Chart) {
+	y := report.Axis{Label: "relative error, (P − P*)/P*", Log: true, Min: least}
+	for i, cost := range costs {
+		chart := report.Lines{X: report.Axis{Label: cost.axis, Log: logX}, Y: y, NoLegend: i < len(costs)-1}
+		for _, c := range curves {
+			series := report.Series{Name: c.name, Y: c.errors}
+			for _, p := range c.trace {
+				series.X = append(series.X, cost.of(p))
+			}
+			chart.Series = append(chart.Series, series)
+		}
+		charts = append(charts, chart)
+	}
+	return charts
+}
+
+// saveReport writes the page or, to a file named .svg, only these charts.
+func saveReport(path string, page *report.Page, charts []report.Chart) error {
+	render := page.HTML
+	if strings.EqualFold(filepath.Ext(path), ".svg") {
+		render = func() ([]byte, error) { return report.SVG(charts...) }
+	}
+	text, err := render()
+	if err != nil {
+		return err
+	}
+	return atomicfile.WriteBytes(path, text)
+}
+
+// reportTitle names the command and the first file of its data.
+func (t *training) reportTitle() string {
+	title := "laconic " + t.cmd.Name()
+	if paths := t.cmd.Flags().Args(); len(paths) > 1 {
+		return fmt.Sprintf("%s: %s and %d more", title, filepath.Base(paths[0]), len(paths)-1)
+	}
+	return title + ": " + filepath.Base(t.cmd.Flags().Arg(0))
+}
+
+func (c *comparison) writeReport() error {
+	curves := make([]curve, len(c.Runs))
+	for i, run := range c.Runs {
+		curves[i] = curve{c.names[i], run.Trace, run.Errors}
+	}
+	charts := errorCharts(curves, costs(c.distributed(), c.onLink()), c.options.Tol, true)
+	page := report.New(c.reportTitle())
+	page.Facts(c.summary())
+	page.Heading("Error of the best model so far")
+	page.Charts(charts...)
+	page.Heading("Cost of reaching each error")
+	standings := c.standings()
+	page.Table(standings[1], standings[2:], standings[0]...)
+	return saveReport(*c.report, page, charts)
+}
+
+func (t *training) writeReport(path string, r *laconic.Result) error {
+	page := report.New(t.reportTitle())
+	page.Text(verdict(r.Model.Training))
+	facts := describeModel(r.Model)
+	facts.addf("method", "%s", describeRun(r))
+	facts.addf("time", "%s reading, %s training", spellSeconds(t.loadSeconds), spellSeconds(r.Seconds))
+	page.Facts(facts)
+
+	page.Heading("Convergence")
+	curves := []curve{{"error", t.history, nil}, {"gap as estimated then", t.history, nil}, {"gap as proved then", t.history, nil}}
+	lower, least := r.Objective/(1+r.Gap), math.NaN()
+	if math.IsInf(r.Gap, 1) {
+		lower = r.Objective
+		page.Text("The error is that of the best model so far, relative to the final one, since no bound on the optimum was proved.")
+	} else {
+		page.Text("The error is that of the best model so far, measured from the final lower bound on the optimum. The true error is no larger.")
+	}
+	for _, p := range t.history {
+		if p.Objective < least || math.IsNaN(least) {
+			least = p.Objective
+		}
+		for i, e := range []float64{least/lower - 1, p.Estimate, p.Gap} {
+			curves[i].errors = append(curves[i].errors, e)
+		}
+	}
+	charts := errorCharts(curves, costs(r.Workers > 0, r.LinkSeconds > 0), 0, false)
+	page.Charts(charts...)
+
+	if t.metrics != nil {
+		page.Heading("Test metrics on " + filepath.Base(t.test))
+		page.Text(describeMetrics(*t.metrics))
+		if confusion := confusionTable(*t.metrics, r.Model.Schema.Classes); confusion != nil {
+			page.Table(confusion[0], confusion[1:])
+		}
+	}
+	page.Heading("Largest weights")
+	page.Charts(weightChart(r.Model))
+	return saveReport(path, page, charts)
+}
+
+func weightChart(m *model.Model) report.Bars {
+	const shown = 20
+	chart := report.Bars{Label: "weight"}
+	for _, j := range largestFeatures(m, shown) {
+		k, name := shownOutputs(m, j)[0], m.Name(j)
+		if m.Outputs() > 1 {
+			name += ", class " + m.Schema.Classes[k]
+		}
+		chart.Names, chart.Values = append(chart.Names, name), append(chart.Values, m.Feature(j)[k])
+	}
+	return chart
+}
