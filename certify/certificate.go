@@ -91,7 +91,7 @@ func readCertificate(r io.Reader) (*certificate, error) {
 	var c certificate
 	err = json.Unmarshal(text, &c)
 	switch {
-	case c.Format == certificateFormat && c.Version != certificateVersion:
+	case c.Format == certificateFormat && c.Version != certificateVersion && (err == nil || c.Version != 0):
 		return nil, fmt.Errorf("the certificate has format version %d, and this laconic reads version %d", c.Version, certificateVersion)
 	case err != nil:
 		return nil, fmt.Errorf("not a certificate, or a damaged one: %w", err)
