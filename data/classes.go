@@ -44,14 +44,6 @@ func tooManyClasses() error {
 	return errorAt(0, "more than %d different labels, which is the limit for classes; %s", MaxClasses, suggestRegression)
 }
 
-// checkClasses refuses a classification that has nothing to tell apart.
-func checkClasses(classes []string) error {
-	if len(classes) == 1 {
-		return errorAt(0, "only one class, %s: a classifier needs rows of two or more", quote(classes[0]))
-	}
-	return nil
-}
-
 // A classSet collects whole-number labels, and then gives each its position. The usual small ones
 // need no hashing.
 type classSet struct {

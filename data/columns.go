@@ -119,31 +119,45 @@ func usedColumns(blocks []Block, threads int) []uint32 {
 	if width > 16*stored {
 		return scatteredColumns(blocks, threads)
 	}
-	words := make([]atomic.Uint64, (width+63)/64)
-	var count atomic.Int64
-	parallel(len(blocks), threads, func(_, i int) {
-		if count.Load() < int64(width) {
-			count.Add(mark(words, blocks[i].occurring()))
+	// Each thread sets bits in words of its own, so wide data gets fewer threads.
+	marks := make([][]uint64, min(threads, 1+stored/(width+1)))
+	for thread := range marks {
+		marks[thread] = make([]uint64, (width+63)/64)
+	}
+	var allUsed atomic.Bool
+	parallel(len(blocks), len(marks), func(thread, i int) {
+		if allUsed.Load() {
+			return
+		}
+		words, columns := marks[thread], blocks[i].occurring()
+		for _, j := range columns {
+			words[j/64] |= 1 << (j % 64)
+		}
+		if len(words) <= len(columns) && countBits(words) == width {
+			allUsed.Store(true)
 		}
 	})
-	used := make([]uint32, 0, count.Load())
-	for i := range words {
-		for word := words[i].Load(); word != 0; word &= word - 1 {
+	words := marks[0]
+	for _, other := range marks[1:] {
+		for i, word := range other {
+			words[i] |= word
+		}
+	}
+	used := kernel.Alloc[uint32](countBits(words))[:0]
+	for i, word := range words {
+		for ; word != 0; word &= word - 1 {
 			used = append(used, uint32(64*i+bits.TrailingZeros64(word)))
 		}
 	}
 	return used
 }
 
-// mark sets a bit for each column, and returns how many were new.
-func mark(words []atomic.Uint64, columns []uint32) (added int64) {
-	for _, j := range columns {
-		word, bit := &words[j/64], uint64(1)<<(j%64)
-		if word.Load()&bit == 0 && word.Or(bit)&bit == 0 {
-			added++
-		}
+func countBits(words []uint64) int {
+	n := 0
+	for _, word := range words {
+		n += bits.OnesCount64(word)
 	}
-	return added
+	return n
 }
 
 // scatteredColumns is usedColumns where a bit for every possible column would cost too much. Each
@@ -210,7 +224,10 @@ func newColumnList(columns []uint32, base uint32) *columnList {
 	}
 	last := columns[len(columns)-1]
 	l.same = columns[0] == base && int(last-base) == len(columns)-1
-	if int(last) < 8*len(columns)+1<<14 {
+	switch {
+	case l.same:
+		return l
+	case int(last) < 8*len(columns)+1<<14:
 		l.direct = kernel.Alloc[uint32](int(last) + 1)
 		for j := range l.direct {
 			l.direct[j] = absent
@@ -240,7 +257,22 @@ func (l *columnList) find(column uint32) uint32 {
 	return l.search(column)
 }
 
+// findAll is find for each of the columns.
+func (l *columnList) findAll(positions, columns []uint32) {
+	positions, direct := positions[:len(columns)], l.direct
+	at := 0
+	for ; at < len(columns) && int(columns[at]) < len(direct); at++ {
+		positions[at] = direct[columns[at]]
+	}
+	for ; at < len(columns); at++ {
+		positions[at] = l.find(columns[at])
+	}
+}
+
 func (l *columnList) search(column uint32) uint32 {
+	if l.same && int(column) < len(l.columns) {
+		return column
+	}
 	column += l.base
 	if i := int(column >> l.shift); i+1 < len(l.buckets) {
 		if at, ok := slices.BinarySearch(l.columns[l.buckets[i]:l.buckets[i+1]], column); ok {
@@ -268,10 +300,7 @@ func renumber(blocks []Block, to *columnList, cols int, inPlace bool, threads in
 		if !inPlace {
 			b.Index = kernel.Take[uint32](arena, len(old))
 		}
-		index := b.Index[:len(old)]
-		for at, j := range old {
-			index[at] = to.find(j)
-		}
+		to.findAll(b.Index, old)
 	})
 }
 

@@ -25,12 +25,12 @@ func readLIBSVM[T any](ctx context.Context, in *input, s span, c crew, rule labe
 		return result, w.libsvm.lines, err
 	}
 	next := streamJobs(&chunker{r: in.text, cut: wholeLines}, func(w *worker, text []byte) (T, int, error) {
-		w.libsvm.reset(rule, &w.tokens, &w.stage)
+		w.beginLIBSVM(rule, len(text))
 		return end(w, w.libsvm.parse(text))
 	})
 	if in.plain {
 		lo, hi := s.lo, min(s.hi, in.size)
-		size, expected := chunkSize(hi-lo), int(hi-lo)/cap(c)
+		size, expected := min(chunkSize(hi-lo), hi-lo), int(hi-lo)/cap(c)
 		next = func(w *worker) (job[T], error) {
 			if lo >= hi {
 				return nil, nil
@@ -39,7 +39,7 @@ func readLIBSVM[T any](ctx context.Context, in *input, s span, c crew, rule labe
 			lo = part.hi
 			return func() (T, int, error) {
 				w.arena.Expected = expected
-				w.libsvm.reset(rule, &w.tokens, &w.stage)
+				w.beginLIBSVM(rule, int(size))
 				return end(w, w.parseSpan(in, part))
 			}, nil
 		}
@@ -51,12 +51,35 @@ func readLIBSVM[T any](ctx context.Context, in *input, s span, c crew, rule labe
 	return in.locate(err, lines)
 }
 
+// beginLIBSVM readies the worker for about so many bytes of text.
+func (w *worker) beginLIBSVM(rule labelRule, size int) {
+	if w.stage.index == nil {
+		// Page faults would be most of the time for a small file, so its scratch space shares the data's
+		// huge pages. That of a large file should be freed.
+		arena := &w.arena
+		if size > maxChunk/4 {
+			arena = nil
+		}
+		rows, values := size/32, (size+window)/4
+		w.stage = stage{
+			ends:  kernel.Take[uint32](arena, rows),
+			index: kernel.Take[uint32](arena, values), decimals: kernel.Take[kernel.Decimal](arena, values),
+		}
+		w.libsvm.labels = kernel.Take[float64](arena, rows)
+		if w.buffer == nil {
+			w.buffer = kernel.Take[byte](arena, piece+1)
+		}
+	}
+	w.libsvm.reset(rule, &w.tokens, &w.stage)
+}
+
 func (w *worker) parseSpan(in *input, s span) error {
 	section, err := in.section(s)
 	if err != nil {
 		return err
 	}
-	lines := chunker{r: section, cut: wholeLines}
+	lines := chunker{r: section, cut: wholeLines, rest: w.rest[:0]}
+	defer func() { w.rest = lines.rest }()
 	for {
 		text, err := lines.next(&w.buffer, piece)
 		if len(text) == 0 {

@@ -18,7 +18,7 @@ func (in *input) lineStart(at int64) (int64, error) {
 	if at <= in.start {
 		return in.start, nil
 	}
-	var buffer [4096]byte
+	var buffer [8192]byte
 	for from := at - 1; from < in.size; from += int64(len(buffer)) {
 		n, err := in.file.ReadAt(buffer[:], from)
 		if i := bytes.IndexByte(buffer[:n], '\n'); i >= 0 {
@@ -52,7 +52,15 @@ type chunker struct {
 	done bool
 }
 
-func wholeLines(text []byte) int { return bytes.LastIndexByte(text, '\n') + 1 }
+// wholeLines returns the length of the whole lines at the start of text.
+func wholeLines(text []byte) int {
+	// Only the forward search is vectorised.
+	const step = 1024
+	for len(text) > step && bytes.IndexByte(text[len(text)-step:], '\n') < 0 {
+		text = text[:len(text)-step]
+	}
+	return bytes.LastIndexByte(text, '\n') + 1
+}
 
 // next returns about size bytes that end with a newline, or nothing at the end. They lie in *buffer,
 // which grows as needed.
@@ -62,8 +70,10 @@ func (c *chunker) next(buffer *[]byte, size int) ([]byte, error) {
 	}
 	text := c.rest
 	for ; ; size *= 2 {
-		size = min(max(size, 2*len(text)), MaxLine+1)
-		if cap(*buffer) <= size {
+		for size < 2*len(text) {
+			size *= 2
+		}
+		if size = min(size, MaxLine+1); cap(*buffer) <= size {
 			*buffer = make([]byte, size+1)
 		}
 		text = append((*buffer)[:0], text...)
@@ -75,7 +85,7 @@ func (c *chunker) next(buffer *[]byte, size int) ([]byte, error) {
 			}
 		}
 		if c.done {
-			if c.rest = nil; len(text) > 0 && text[len(text)-1] != '\n' {
+			if c.rest = c.rest[:0]; len(text) > 0 && text[len(text)-1] != '\n' {
 				text = append(text, '\n')
 			}
 			return text, nil

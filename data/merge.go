@@ -9,7 +9,7 @@ import (
 
 // Merge returns the schema of the pooled shards, which is the same wherever it is computed from the
 // same list. Messages call each shard by its entry in names, or by its number if names is nil. Notice
-// may be nil.
+// may be nil. Merged schemas can be merged again, so the result may still have only one class.
 func Merge(schemas []Schema, names []string, notice func(string)) (Schema, error) {
 	if names == nil {
 		for i := range schemas {
@@ -26,9 +26,6 @@ func Merge(schemas []Schema, names []string, notice func(string)) (Schema, error
 	}
 	slices.SortFunc(merged.Classes, compareClasses)
 	merged.Classes, merged.Index = slices.Compact(merged.Classes), union(indices)
-	if err := checkClasses(merged.Classes); err != nil {
-		return Schema{}, err
-	}
 	var err error
 	if merged.Table, err = mergeTables(schemas, names, &ReadOptions{Notice: notice}); err != nil {
 		return Schema{}, err
@@ -53,6 +50,8 @@ func mergeTables(schemas []Schema, names []string, notices *ReadOptions) (*Table
 			notices.notef("%s withholds the columns %s, so the model leaves them out", names[i], list(s.Table.Withheld))
 		}
 	}
+	slices.Sort(merged.Withheld)
+	merged.Withheld = slices.Compact(merged.Withheld)
 	withheld := newNameIndex(merged.Withheld)
 	kept := func(t *Table) (columns []Column, names []string) {
 		for _, c := range t.Columns {
@@ -126,7 +125,18 @@ func mergeColumn(parts []Column, holders []string, fillGaps bool) (Column, error
 
 // Conform returns the rows in the columns and classes of a schema that Merge made from their own. It
 // shares what it can with d.
-func (d *Dataset) Conform(merged Schema) (*Dataset, error) {
+func (d *Dataset) Conform(merged Schema) (*Dataset, error) { return d.conform(merged, false) }
+
+// ConformInPlace is Conform without a second copy of the indices. Nothing else may be using d's matrix.
+func (d *Dataset) ConformInPlace(merged Schema) error {
+	out, err := d.conform(merged, true)
+	if err == nil {
+		*d = *out
+	}
+	return err
+}
+
+func (d *Dataset) conform(merged Schema, inPlace bool) (*Dataset, error) {
 	if err := merged.Validate(); err != nil {
 		return nil, err
 	}
@@ -152,7 +162,7 @@ func (d *Dataset) Conform(merged Schema) (*Dataset, error) {
 		}
 		to.direct[j], to.same = uint32(at), to.same && at == j
 	}
-	renumber(out.X.Blocks, to, out.X.Cols, false, runtime.GOMAXPROCS(0))
+	renumber(out.X.Blocks, to, out.X.Cols, inPlace, runtime.GOMAXPROCS(0))
 	return &out, nil
 }
 

@@ -11,6 +11,7 @@ import (
 // A worker holds what one thread reuses from chunk to chunk.
 type worker struct {
 	buffer []byte
+	rest   []byte
 	tokens kernel.Tokens
 	stage  stage
 	arena  kernel.Arena

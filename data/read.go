@@ -180,11 +180,11 @@ func (r *reader) join() (d *Dataset, err error) {
 	} else {
 		d, err = joinTables(r.files, r.plan, r.options)
 	}
-	if err == nil && whole {
-		err = checkClasses(d.Schema.Classes)
-	}
-	if err != nil {
+	switch {
+	case err != nil:
 		return nil, err
+	case whole && len(d.Schema.Classes) == 1:
+		return nil, errorAt(0, "only one class, %s: a classifier needs rows of two or more", quote(d.Schema.Classes[0]))
 	}
 	d.FileRows = rows
 	return d, nil

@@ -27,9 +27,11 @@ func shareOut(paths []string, options *ReadOptions) ([]span, error) {
 		if err != nil {
 			return nil, err
 		}
-		h, err := in.tableHeading(options)
-		in.close()
-		if err != nil {
+		var h *heading
+		if in.plain {
+			h, err = in.tableHeading(options)
+		}
+		if in.close(); err != nil {
 			return nil, err
 		}
 		// A cut might fall within a quoted cell that spans lines.

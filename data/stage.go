@@ -31,7 +31,15 @@ func (s *stage) reset() {
 
 // reserve makes room for more rows and values.
 func (s *stage) reserve(rows, values int) {
-	s.ends, s.index, s.decimals = slices.Grow(s.ends, rows), slices.Grow(s.index, values), slices.Grow(s.decimals, values)
+	s.ends, s.index, s.decimals = grow(s.ends, rows), grow(s.index, values), grow(s.decimals, values)
+}
+
+// grow is slices.Grow, but leaves the new room untouched, so that it takes no memory until it is used.
+func grow[T any](s []T, n int) []T {
+	if len(s)+n <= cap(s) {
+		return s
+	}
+	return append(make([]T, 0, max(len(s)+n, 2*cap(s))), s...)
 }
 
 func (s *stage) add(column uint32, n number) {
@@ -59,7 +67,7 @@ func (s *stage) addFloat(column uint32, v float64) {
 // widen moves the staged decimals to the end of floats.
 func (s *stage) widen() {
 	at := len(s.floats)
-	s.floats = slices.Grow(s.floats, len(s.decimals))[:at+len(s.decimals)]
+	s.floats = grow(s.floats, cap(s.index)-at)[:at+len(s.decimals)]
 	kernel.Unpack(s.floats[at:], s.decimals)
 	s.decimals, s.wide = s.decimals[:0], true
 }
@@ -93,7 +101,7 @@ func (s *stage) addRow(b *Block, row int) {
 type value interface{ kernel.Decimal | float64 }
 
 func appendNonZeros[T value](index []uint32, values, row []T) ([]uint32, []T) {
-	index, values = slices.Grow(index, len(row)), slices.Grow(values, len(row))
+	index, values = grow(index, len(row)), grow(values, len(row))
 	newIndex, newValues := index[len(index):][:len(row)], values[len(values):][:len(row)]
 	n := 0
 	for j, v := range row {
@@ -189,6 +197,9 @@ func (s *stage) block(arena *kernel.Arena, minWidth int) Block {
 }
 
 func allOnes(values []kernel.Decimal) bool {
+	for len(values) >= 8 && [8]kernel.Decimal(values) == [8]kernel.Decimal{one, one, one, one, one, one, one, one} {
+		values = values[8:]
+	}
 	for _, d := range values {
 		if d != one && float64(d>>4) != tens[d&15] {
 			return false

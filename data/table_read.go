@@ -94,7 +94,7 @@ func csvJobs[T any](in *input, s span, p *plan, source *source, finish func(*wor
 	delimiters := kernel.NewDelimiters(source.separator, '\n')
 	return streamJobs(text, func(w *worker, text []byte) ([]T, int, error) {
 		if in.plain {
-			w.arena.Expected = int(in.size) / 2
+			w.arena.Expected = int(in.size) / 4
 		}
 		rows := min(bytes.Count(text, newline), len(text)/len(source.fieldOf))
 		frame := w.beginFrame(p, source, rows)

@@ -22,7 +22,7 @@ func Alloc[T Plain](n int) []T {
 	if size < hugeFrom {
 		return make([]T, n)
 	}
-	return view[T](slab(size), n)
+	return view[T](slab(roundUp(size, hugePage)), n)
 }
 
 // An Arena cuts arrays from large slabs. A slab is freed once none of its arrays is in use. The zero
@@ -47,21 +47,11 @@ func Take[T Plain](a *Arena, n int) []T {
 		if want < hugeFrom {
 			return make([]T, n)
 		}
-		a.free = slab(max(size, min(want, maxSlab)))
+		a.free = slab(roundUp(max(size, min(want, maxSlab)), hugePage))
 	}
 	out := view[T](a.free, n)
 	a.free = a.free[size:]
 	return out
-}
-
-// slab returns at least size bytes in whole huge pages. The bytes skipped to align them are never
-// touched, and so take no memory.
-func slab(size int) []byte {
-	size = roundUp(size, hugePage)
-	all := make([]byte, size+hugePage)
-	skip := int(-uintptr(unsafe.Pointer(&all[0])) % hugePage)
-	adviseHuge(all[skip : skip+size])
-	return all[skip : skip+size]
 }
 
 func view[T Plain](b []byte, n int) []T { return unsafe.Slice((*T)(unsafe.Pointer(&b[0])), n) }

@@ -2,4 +2,4 @@
 
 package kernel
 
-func adviseHuge([]byte) {}
+func slab(size int) []byte { return make([]byte, size) }
