@@ -49,7 +49,7 @@ func (a *Ascent) Minibatch(v []float64, steps int, share float64) {
 
 // Subgradients sets u to the sum of weight_i a_i x_i over this many rows, where -a_i is the slope of the
 // row's loss. Its scores are those of the model v if give is 0. Otherwise they follow a path of
-// stochastic gradient descent: the model after k rows is (age v + give u)/(age + k).
+// stochastic gradient descent, with no intercept: the model after k rows is (age v + give u)/(age + k).
 func (a *Ascent) Subgradients(u, v []float64, count int, age, give float64) {
 	s, w := a.s, &a.walkers[0]
 	at, sum, moving := s.pad(v), kernel.Alloc[float64]((s.X.Cols+1)*s.stride), give > 0
@@ -72,7 +72,9 @@ func (a *Ascent) Subgradients(u, v []float64, count int, age, give float64) {
 				age++
 			}
 			s.Loss.Evaluate(s.Y[f.row:][:1], z, value, slope[:s.Outputs], curvature[:s.Outputs])
-			w.add(s, sum, slope, give*f.weight)
+			if w.add(s, sum, slope, give*f.weight); moving {
+				clear(sum[s.X.Cols*s.stride:])
+			}
 		}
 	}
 	for k := range sum {
