@@ -54,12 +54,7 @@ func (s *server) run(ctx context.Context) (comm.Ending, error) {
 		if err == nil && !done {
 			continue
 		}
-		if _, known := errors.AsType[told](err); err != nil && !known && ctx.Err() == nil {
-			reason := err.Error()
-			if _, ok := errors.AsType[private](err); ok {
-				reason = "it has failed, and its own output says why"
-			}
-			s.links.send(0, failure(reason))
+		if s.report(ctx, err) {
 			s.links.settle(ctx)
 		}
 		s.links.flush()
@@ -68,6 +63,19 @@ func (s *server) run(ctx context.Context) (comm.Ending, error) {
 		}
 		return comm.Ending{}, err
 	}
+}
+
+// report tells the coordinator why the site gives up, if there is a failure that it does not know of.
+func (s *server) report(ctx context.Context, err error) (sent bool) {
+	if _, known := errors.AsType[told](err); err == nil || known || ctx.Err() != nil {
+		return false
+	}
+	reason := err.Error()
+	if _, ok := errors.AsType[private](err); ok {
+		reason = "it has failed, and its own output says why"
+	}
+	s.links.send(0, failure(reason))
+	return true
 }
 
 // step handles the events that have come, and reports whether the job is over.
