@@ -80,7 +80,8 @@ func (j *joining) run(args []string) (err error) {
 	if err != nil {
 		return err
 	}
-	own := laconic.MemberOptions{Name: "site " + j.site.Invite.Name, MinRows: laconic.SiteMinRows, Fingerprint: true, Agreed: j.showJob}
+	name := "site " + j.site.Invite.Name
+	own := laconic.MemberOptions{Name: name, MinRows: laconic.SiteMinRows, Fingerprint: true, Agreed: j.showJob(name)}
 	member, err := laconic.NewMember(rows, j.options, own)
 	if err != nil {
 		return err
@@ -96,18 +97,20 @@ func (j *joining) run(args []string) (err error) {
 	return j.runSites(member, &j.site, &j.site.Options, j.deadline)
 }
 
-// showJob tells the site what is being trained.
-func (j *joining) showJob(job *model.Model, c float64, sites int) {
-	problem := describeProblem(job)
-	if c > 0 {
-		problem = strings.Replace(problem, ", no penalty", "", 1) + fmt.Sprintf(", C %g", c)
+// showJob returns a function that tells a member, such as "site north", what is being trained.
+func (t *training) showJob(who string) func(job *model.Model, c float64, members int) {
+	return func(job *model.Model, c float64, members int) {
+		problem := describeProblem(job)
+		if c > 0 {
+			problem = strings.Replace(problem, ", no penalty", "", 1) + fmt.Sprintf(", C %g", c)
+		}
+		target := "numbers"
+		if classes := job.Schema.Classes; len(classes) > 0 {
+			target = "the classes " + listSome(classes)
+		}
+		t.status.notef("%s", cell.Printable(fmt.Sprintf("%s is training with %s: %s; %s; %s",
+			who, count(members-1, "other"), problem, target, count(job.Training.Features, "feature"))))
 	}
-	target := "numbers"
-	if classes := job.Schema.Classes; len(classes) > 0 {
-		target = "the classes " + listSome(classes)
-	}
-	j.status.notef("%s", cell.Printable(fmt.Sprintf("site %s is training with %s: %s; %s; %s",
-		j.site.Invite.Name, count(sites-1, "other"), problem, target, count(job.Training.Features, "feature"))))
 }
 
 // listSome joins the first few of a list.
