@@ -74,30 +74,35 @@ func Load(path string) (*Model, error) {
 
 // Read reads a model in laconic's format or LIBLINEAR's.
 func Read(r io.Reader) (*Model, error) {
-	// An editor may have put a byte-order mark on LIBLINEAR's text. Other bytes pass unchanged.
-	buffered := bufio.NewReader(transform.NewReader(r, unicode.BOMOverride(transform.Nop)))
-	start, err := buffered.Peek(256)
-	switch {
-	case err != nil && !errors.Is(err, io.EOF):
-		return nil, err
-	case bytes.HasPrefix(start, []byte(magic)):
-		content, err := io.ReadAll(buffered)
-		if err != nil {
-			return nil, err
-		}
-		m := new(Model)
-		if err := m.UnmarshalBinary(content); err != nil {
-			return nil, err
-		}
-		return m, nil
-	case bytes.Contains(start, []byte("solver_type")) || bytes.Contains(start, []byte("nr_class")):
-		l, err := ReadLIBLINEAR(buffered)
-		if err != nil {
-			return nil, err
-		}
-		return l.Model(), nil
+	buffered := bufio.NewReader(r)
+	if start, _ := buffered.Peek(len(magic)); string(start) != magic {
+		return readText(buffered)
 	}
-	return nil, errors.New("not a model file of laconic or LIBLINEAR")
+	content, err := io.ReadAll(buffered)
+	if err != nil {
+		return nil, err
+	}
+	m := new(Model)
+	if err := m.UnmarshalBinary(content); err != nil {
+		return nil, err
+	}
+	return m, nil
+}
+
+func readText(r io.Reader) (*Model, error) {
+	text := bufio.NewReader(transform.NewReader(r, unicode.BOMOverride(transform.Nop)))
+	start, err := text.Peek(256)
+	if err != nil && !errors.Is(err, io.EOF) {
+		return nil, err
+	}
+	if !bytes.Contains(start, []byte("solver_type")) && !bytes.Contains(start, []byte("nr_class")) {
+		return nil, errors.New("not a model file of laconic or LIBLINEAR")
+	}
+	l, err := ReadLIBLINEAR(text)
+	if err != nil {
+		return nil, err
+	}
+	return l.Model(), nil
 }
 
 // MarshalBinary returns the content of the model's file.

@@ -65,7 +65,7 @@ func (in inspection) run(cmd *cobra.Command, path string) error {
 		return printJSON(cmd, in.object(m, features))
 	}
 	if m.Packed != nil {
-		printf(cmd, "Compressed to %g bits a weight. The objective and gap are those from before compression.\n", m.Packed.Bits)
+		printf(cmd, "Compressed to %g bits a weight, so it has no certificate.\n", m.Packed.Bits)
 	}
 	if m.Training.Status != "" {
 		printf(cmd, "%s\n", verdict(m.Training))

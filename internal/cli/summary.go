@@ -22,6 +22,9 @@ func verdict(t model.Training) string {
 	}
 	switch t.Status {
 	case objective.Converged:
+		if math.IsInf(t.Gap, 0) {
+			return "Converged, though no relative gap can be proved: there is no penalty, or the optimum is 0."
+		}
 		return "Converged: " + distance + "."
 	case objective.NoOptimum:
 		return "No optimum: the rows are separable, so the weights grow without bound. Add a penalty with --l2."

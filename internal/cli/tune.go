@@ -130,7 +130,7 @@ func (t *tuning) writeReport(r *laconic.Tuning) error {
 	if t.metrics != nil {
 		summary.addf("test", "%s", describeMetrics(*t.metrics))
 	}
-	page.Table(nil, summary)
+	page.Facts(summary)
 	page.Charts(tuningCharts(r)...)
 	page.Heading("Path")
 	var rows table
