@@ -187,7 +187,7 @@ func union(lists [][]uint32) []uint32 {
 		return lists[0]
 	}
 	a, b := union(lists[:len(lists)/2]), union(lists[len(lists)/2:])
-	out := make([]uint32, 0, max(len(a), len(b)))
+	out := grow([]uint32(nil), max(len(a), len(b)))
 	for len(a) > 0 && len(b) > 0 {
 		least := min(a[0], b[0])
 		out = append(out, least)

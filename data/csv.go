@@ -18,7 +18,7 @@ type splitter struct {
 // and the number of lines in it.
 func (s *splitter) split(text []byte) (size, lines int, err error) {
 	s.cells, lines = s.cells[:0], 1
-	for at := 0; len(s.cells) <= MaxColumns; at++ {
+	for at := 0; len(s.cells) < MaxColumns; at++ {
 		for text[at] == ' ' {
 			at++
 		}

@@ -133,6 +133,10 @@ func sniff(text []byte, expected []string) (*heading, error) {
 			return nil, err
 		}
 		first++
+		unended := func(row sampled) bool { return len(row.cells) == width && len(row.cells[width-1]) > 0 }
+		if width == len(h.names)+1 && !slices.ContainsFunc(rows[first:], unended) {
+			h.names = append(h.names, "") // only the rows end with a separator
+		}
 	} else {
 		h.notef("there is no header, so the columns are named 1 to %d", width)
 		h.names = columnNumbers(width)

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"reflect"
 	"slices"
 	"strings"
 	"testing"
@@ -130,8 +131,8 @@ func scanRows(t testing.TB, schema *Schema, options ReadOptions, paths ...string
 
 func same[T any](t testing.TB, what string, got, want T) {
 	t.Helper()
-	if diff := cmp.Diff(want, got); diff != "" {
-		t.Fatalf("%s differ (-want +got):\n%.3000s", what, diff)
+	if !reflect.DeepEqual(got, want) {
+		t.Fatalf("%s differ (-want +got):\n%.3000s", what, cmp.Diff(want, got))
 	}
 }
 

@@ -4,8 +4,10 @@ import (
 	"bufio"
 	"bytes"
 	"compress/bzip2"
+	"encoding/binary"
 	"errors"
 	"io"
+	"math/bits"
 	"os"
 
 	"github.com/klauspost/compress/gzip"
@@ -129,7 +131,9 @@ func (in *input) unpack() error {
 	case has("BZh") && len(in.head) > 4 && (in.head[4] == 0x31 || in.head[4] == 0x17):
 		u.kind, u.r = "bzip2", bzip2.NewReader(packed)
 	case has("\xfd7zXZ\x00"):
-		u.kind = "xz"
+		if u.kind = "xz"; xzWindow(in.head) > maxWindow {
+			return errorAt(0, "the xz data needs a window over the limit of %d MiB; unpack it first", maxWindow>>20)
+		}
 		u.r, err = xz.NewReader(packed)
 	case has("PK\x03\x04"), has("\xd0\xcf\x11\xe0"):
 		return errorAt(0, "this is a zip archive or a workbook; unpack it, or save the sheet as CSV")
@@ -140,6 +144,25 @@ func (in *input) unpack() error {
 		return u.damaged(err)
 	}
 	return in.readFrom(u)
+}
+
+// xzWindow returns the dictionary size in the header of an xz file's first block, which the decoder
+// would allocate unchecked.
+func xzWindow(head []byte) uint64 {
+	const streamHeader, hasSizes, lzma2 = 12, 0xc0, 0x21
+	if len(head) < streamHeader+2 || head[streamHeader] == 0 {
+		return 0
+	}
+	filters := head[streamHeader+2:]
+	for range bits.OnesCount8(head[streamHeader+1] & hasSizes) {
+		_, n := binary.Uvarint(filters)
+		filters = filters[max(n, 0):]
+	}
+	if len(filters) < 3 || filters[0] != lzma2 {
+		return 0
+	}
+	size := filters[2] & 63
+	return uint64(2|size&1) << (size/2 + 11)
 }
 
 type counter struct {

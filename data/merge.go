@@ -125,25 +125,14 @@ func mergeColumn(parts []Column, holders []string, fillGaps bool) (Column, error
 
 // Conform returns the rows in the columns and classes of a schema that Merge made from their own. It
 // shares what it can with d.
-func (d *Dataset) Conform(merged Schema) (*Dataset, error) { return d.conform(merged, false) }
-
-// ConformInPlace is Conform without a second copy of the indices. Nothing else may be using d's matrix.
-func (d *Dataset) ConformInPlace(merged Schema) error {
-	out, err := d.conform(merged, true)
-	if err == nil {
-		*d = *out
-	}
-	return err
-}
-
-func (d *Dataset) conform(merged Schema, inPlace bool) (*Dataset, error) {
+func (d *Dataset) Conform(merged Schema) (*Dataset, error) {
 	if err := merged.Validate(); err != nil {
 		return nil, err
 	}
 	out := *d
 	out.Schema, out.table = merged, nil
 	var err error
-	if out.Y, err = d.classesIn(&merged); err != nil {
+	if out.Y, err = d.ClassesIn(&merged); err != nil {
 		return nil, err
 	}
 	if d.table != nil && merged.Table != nil {
@@ -162,11 +151,13 @@ func (d *Dataset) conform(merged Schema, inPlace bool) (*Dataset, error) {
 		}
 		to.direct[j], to.same = uint32(at), to.same && at == j
 	}
-	renumber(out.X.Blocks, to, out.X.Cols, inPlace, runtime.GOMAXPROCS(0))
+	renumber(out.X.Blocks, to, out.X.Cols, false, runtime.GOMAXPROCS(0))
 	return &out, nil
 }
 
-func (d *Dataset) classesIn(merged *Schema) ([]float64, error) {
+// ClassesIn returns Y as positions in the classes of a merged schema. It is the part of Conform that
+// leaves the matrix alone.
+func (d *Dataset) ClassesIn(merged *Schema) ([]float64, error) {
 	if len(d.Y) == 0 || slices.Equal(d.Schema.Classes, merged.Classes) {
 		return d.Y, nil
 	}
