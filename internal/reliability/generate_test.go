@@ -244,13 +244,15 @@ func (t *trial) drawEngine() {
 			o.Codec = pick(t, codec.Names()...)
 		}
 	}
+	if o.Workers > 1 && o.Workers <= 8 && o.Seed%8 == 0 {
+		o.Network.Graph, o.Network.Drop = pick(t, "ring", "random:1"), pick(t, 0, 0.1)
+	}
 	if o.Split == "files" {
 		// The files are uneven, and some are empty.
 		left := len(t.y)
 		for range o.Workers - 1 {
-			t.fileRows = append(t.fileRows, pick(t, 0, 1, left/4, left/2))
-			t.fileRows[len(t.fileRows)-1] = min(left, t.fileRows[len(t.fileRows)-1])
-			left -= t.fileRows[len(t.fileRows)-1]
+			rows := min(left, pick(t, 0, 1, left/4, left/2))
+			t.fileRows, left = append(t.fileRows, rows), left-rows
 		}
 		t.fileRows = append(t.fileRows, left)
 	}

@@ -104,7 +104,7 @@ func (t *trial) judge(result *laconic.Result) error {
 	if math.IsNaN(result.Gap) || slices.ContainsFunc(result.Model.Weights, func(w float64) bool { return w-w != 0 }) {
 		return errors.New("not a number: in the weights or the gap")
 	}
-	value, optimum := p.objective(result.Model.Weights), p.solve()
+	value, optimum := p.objective(result.Model.Weights), max(0, p.solve())
 	// zero is an objective that rounding cannot tell from 0, and slack what it may add to any other.
 	zero := 1e-11 * p.objective(make([]float64, p.size()))
 	slack := 1e-10*optimum + zero
@@ -138,6 +138,9 @@ func (t *trial) String() string {
 		shown := fmt.Sprint(value)
 		return slices.Contains([]string{"", "false", "<nil>"}, shown) || shown == "0" && name != "Epsilon"
 	})
+	if delete(options, "Network"); t.options.Network.Graph != "" {
+		options["Graph"], options["Drop"] = t.options.Network.Graph, t.options.Network.Drop
+	}
 	return fmt.Sprintf("%d x %d, %d classes, %q, %v", len(t.x), len(t.x[0]), t.classes, t.traits, options)
 }
 
