@@ -21,13 +21,14 @@ func forGaussian(n int, o Options) *Codec {
 	return &trellis
 }
 
-// flatness returns |x|_1 / (sqrt(n) |x|_2): 0.80 for a Gaussian, and less for heavier tails.
+// flatness estimates |x|_1 / (sqrt(n) |x|_2), which is 0.80 for a Gaussian, and less for heavier tails.
 func flatness(x []float32) float64 {
-	sum := 0.0
-	for _, v := range x {
+	sample, sum := sampleOf(x, 0), 0.0
+	defer sample.release()
+	for _, v := range sample.values {
 		sum += math.Abs(float64(v))
 	}
-	return sum / math.Sqrt(float64(len(x))*sumOfSquares(x))
+	return sum / float64(len(sample.values)) / math.Sqrt(sumOfSquares(x)/float64(len(x)))
 }
 
 // encodeAuto chooses between the entropy codec and a rotated one. A rotation makes every vector

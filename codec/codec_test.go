@@ -51,7 +51,7 @@ func conforms[T Float](t *rapid.T, x []T, o Options) {
 	if _, err := checkVector(decoded, nil); err != nil {
 		t.Fatalf("decoded vector: %v", err)
 	}
-	if limit := max(int(o.Bits*float64(len(x))/8), o.overhead(len(x))+9); !o.Soft && o.Codec != "none" && len(message) > limit {
+	if limit := max(int(o.Bits*float64(len(x))/8), o.overhead(len(x))+8); !o.Soft && o.Codec != "none" && len(message) > limit {
 		t.Fatalf("%d bytes exceed the cap of %d", len(message), limit)
 	}
 	if eps, guaranteed := Distortion(len(x), o); guaranteed && o.Codec != "rand-k" && NMSE(x, decoded) > eps+1e-6 {

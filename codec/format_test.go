@@ -45,6 +45,7 @@ func storedMessages(t testing.TB) (messages []stored) {
 			add(600, Options{Codec: name, Bits: 0.45, Key: 3, Unbiased: name != "none"})
 		}
 		add(9000, Options{Codec: "entropy", Bits: 0.5, Soft: true})
+		add(8192, Options{Codec: "entropy", Bits: 3, Soft: true})
 		add(20000, Options{Codec: "trellis", Bits: 0.1})
 		text, _ := json.MarshalIndent(messages, "", " ")
 		if err := os.WriteFile(path, append(text, '\n'), 0o644); err != nil {

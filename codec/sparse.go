@@ -13,7 +13,7 @@ import (
 // topK sends the k largest magnitudes as float32, and the gaps between them in a Rice code.
 // Of equal ones, it takes the first.
 var topK = Codec{
-	Name: "top-k", ID: 9, MinBytes: 9,
+	Name: "top-k", ID: 9,
 	Encode: encodeTopK, Decode: decodeTopK,
 	Distortion: func(n int, p Params) (float64, bool) { return 1 - float64(topCount(n, p))/float64(n), true },
 }
@@ -31,7 +31,7 @@ var randK = Codec{
 // riceWidth returns how many low bits of each gap are sent as they are, for k places among n.
 func riceWidth(n, k int) uint { return uint(bits.Len(uint(n/k)) - 1) }
 
-// topCount returns the largest k that fits the budget wherever the values lie.
+// topCount returns the largest k that fits the budget wherever the values lie, but at least 1.
 func topCount(n int, p Params) int {
 	if p.Keep > 0 {
 		return min(p.Keep, n)

@@ -2,9 +2,9 @@ package comm
 
 import (
 	"fmt"
-	"math"
 
 	"github.com/laconic-ml/laconic/codec"
+	"github.com/laconic-ml/laconic/internal/kernel"
 )
 
 // exact reports whether the stream loses nothing.
@@ -31,13 +31,8 @@ const largest = 1e30
 
 // prepare reports whether x is for the codec. If not, it leaves in x the values to send losslessly.
 func prepare(x []float64, s Stream) (coded bool) {
-	if s.exact() || len(x) == 0 {
+	if s.exact() || len(x) == 0 || !(kernel.MaxAbs64(x) <= largest) {
 		return false
-	}
-	for _, v := range x {
-		if !(math.Abs(v) <= largest) {
-			return false
-		}
 	}
 	if s.Bits != 32 {
 		return true

@@ -181,6 +181,22 @@ func fromSteps(y []float32, k []int32, offset float32) {
 	fromStepsPortable(y[n:], k[n:], offset)
 }
 
+func foldSigns(symbols []uint8, k []int32) {
+	n := whole(len(k), 32)
+	if n > 0 {
+		foldSignsAVX2(symbols, k[:n])
+	}
+	foldSignsPortable(symbols[n:], k[n:])
+}
+
+func unfoldSigns(k []int32, symbols []uint8) {
+	n := whole(len(k), 8)
+	if n > 0 {
+		unfoldSignsAVX2(k[:n], symbols)
+	}
+	unfoldSignsPortable(k[n:], symbols[n:])
+}
+
 func viterbiSteps(choices []int32, targets []float32, costs *[trellisStates]float32, oddCost float32) {
 	if useAVX2 {
 		viterbiStepsAVX2(choices, targets, costs, oddCost)

@@ -1322,19 +1322,36 @@ TEXT ·nearestLevelsAVX2(SB), NOSPLIT, $0-88
 	VPERMPS Y1, Y2, Y2
 	VMOVUPS lanes10<>+0(SB), Y3
 	VPERMPS Y1, Y3, Y3
-	VMOVUPS lanes11<>+0(SB), Y4
 	MOVQ    x_len+56(FP), BX
 	XORQ    SI, SI
 	JMP     test
 
 loop:
-	VMOVUPS   (DX)(SI*4), Y5
+	VMOVUPS   (DX)(SI*4), Y4
+	VANDPS    lanes0<>+0(SB), Y4, Y5
+	VPCMPGTD  Y2, Y5, Y6
+	VANDPS    lanes11<>+0(SB), Y6, Y6
+	VPERMPS   Y3, Y6, Y7
+	VPCMPGTD  Y7, Y5, Y7
+	VANDPS    lanes12<>+0(SB), Y7, Y7
+	VXORPS    Y6, Y7, Y6
+	VPERMPS   Y1, Y6, Y7
+	VPCMPGTD  Y7, Y5, Y7
+	VPSUBD    Y7, Y6, Y6
+	VXORPS    Y4, Y5, Y5
+	VPERMPS   Y0, Y6, Y7
+	VXORPS    Y5, Y7, Y5
+	VMOVUPS   Y5, (CX)(SI*4)
+	VPADDD    Y6, Y6, Y5
+	VPSRLD    $0x1f, Y4, Y4
+	VXORPS    Y5, Y4, Y4
+	VMOVUPS   32(DX)(SI*4), Y5
 	VANDPS    lanes0<>+0(SB), Y5, Y6
 	VPCMPGTD  Y2, Y6, Y7
-	VANDPS    lanes12<>+0(SB), Y7, Y7
+	VANDPS    lanes11<>+0(SB), Y7, Y7
 	VPERMPS   Y3, Y7, Y8
 	VPCMPGTD  Y8, Y6, Y8
-	VANDPS    lanes13<>+0(SB), Y8, Y8
+	VANDPS    lanes12<>+0(SB), Y8, Y8
 	VXORPS    Y7, Y8, Y7
 	VPERMPS   Y1, Y7, Y8
 	VPCMPGTD  Y8, Y6, Y8
@@ -1342,17 +1359,17 @@ loop:
 	VXORPS    Y5, Y6, Y6
 	VPERMPS   Y0, Y7, Y8
 	VXORPS    Y6, Y8, Y6
-	VMOVUPS   Y6, (CX)(SI*4)
+	VMOVUPS   Y6, 32(CX)(SI*4)
 	VPADDD    Y7, Y7, Y6
 	VPSRLD    $0x1f, Y5, Y5
 	VXORPS    Y6, Y5, Y5
-	VMOVUPS   32(DX)(SI*4), Y6
+	VMOVUPS   64(DX)(SI*4), Y6
 	VANDPS    lanes0<>+0(SB), Y6, Y7
 	VPCMPGTD  Y2, Y7, Y8
-	VANDPS    lanes12<>+0(SB), Y8, Y8
+	VANDPS    lanes11<>+0(SB), Y8, Y8
 	VPERMPS   Y3, Y8, Y9
 	VPCMPGTD  Y9, Y7, Y9
-	VANDPS    lanes13<>+0(SB), Y9, Y9
+	VANDPS    lanes12<>+0(SB), Y9, Y9
 	VXORPS    Y8, Y9, Y8
 	VPERMPS   Y1, Y8, Y9
 	VPCMPGTD  Y9, Y7, Y9
@@ -1360,17 +1377,17 @@ loop:
 	VXORPS    Y6, Y7, Y7
 	VPERMPS   Y0, Y8, Y9
 	VXORPS    Y7, Y9, Y7
-	VMOVUPS   Y7, 32(CX)(SI*4)
+	VMOVUPS   Y7, 64(CX)(SI*4)
 	VPADDD    Y8, Y8, Y7
 	VPSRLD    $0x1f, Y6, Y6
 	VXORPS    Y7, Y6, Y6
-	VMOVUPS   64(DX)(SI*4), Y7
+	VMOVUPS   96(DX)(SI*4), Y7
 	VANDPS    lanes0<>+0(SB), Y7, Y8
 	VPCMPGTD  Y2, Y8, Y9
-	VANDPS    lanes12<>+0(SB), Y9, Y9
+	VANDPS    lanes11<>+0(SB), Y9, Y9
 	VPERMPS   Y3, Y9, Y10
 	VPCMPGTD  Y10, Y8, Y10
-	VANDPS    lanes13<>+0(SB), Y10, Y10
+	VANDPS    lanes12<>+0(SB), Y10, Y10
 	VXORPS    Y9, Y10, Y9
 	VPERMPS   Y1, Y9, Y10
 	VPCMPGTD  Y10, Y8, Y10
@@ -1378,33 +1395,16 @@ loop:
 	VXORPS    Y7, Y8, Y8
 	VPERMPS   Y0, Y9, Y10
 	VXORPS    Y8, Y10, Y8
-	VMOVUPS   Y8, 64(CX)(SI*4)
+	VMOVUPS   Y8, 96(CX)(SI*4)
 	VPADDD    Y9, Y9, Y8
 	VPSRLD    $0x1f, Y7, Y7
 	VXORPS    Y8, Y7, Y7
-	VMOVUPS   96(DX)(SI*4), Y8
-	VANDPS    lanes0<>+0(SB), Y8, Y9
-	VPCMPGTD  Y2, Y9, Y10
-	VANDPS    lanes12<>+0(SB), Y10, Y10
-	VPERMPS   Y3, Y10, Y11
-	VPCMPGTD  Y11, Y9, Y11
-	VANDPS    lanes13<>+0(SB), Y11, Y11
-	VXORPS    Y10, Y11, Y10
-	VPERMPS   Y1, Y10, Y11
-	VPCMPGTD  Y11, Y9, Y11
-	VPSUBD    Y11, Y10, Y10
-	VXORPS    Y8, Y9, Y9
-	VPERMPS   Y0, Y10, Y11
-	VXORPS    Y9, Y11, Y9
-	VMOVUPS   Y9, 96(CX)(SI*4)
-	VPADDD    Y10, Y10, Y9
-	VPSRLD    $0x1f, Y8, Y8
-	VXORPS    Y9, Y8, Y8
-	VPACKUSDW Y8, Y7, Y7
-	VPACKUSDW Y6, Y5, Y5
-	VPACKUSWB Y7, Y5, Y5
-	VPERMPS   Y5, Y4, Y5
-	VMOVUPS   Y5, (AX)(SI*1)
+	VPACKUSDW Y7, Y6, Y6
+	VPACKUSDW Y5, Y4, Y4
+	VPACKUSWB Y6, Y4, Y4
+	VMOVUPS   lanes13<>+0(SB), Y5
+	VPERMPS   Y4, Y5, Y4
+	VMOVUPS   Y4, (AX)(SI*1)
 	ADDQ      $0x00000020, SI
 
 test:
@@ -1449,58 +1449,58 @@ DATA lanes10<>+56(SB)/4, $0x00000007
 DATA lanes10<>+60(SB)/4, $0x00000007
 GLOBL lanes10<>(SB), RODATA|NOPTR, $64
 
-DATA lanes11<>+0(SB)/4, $0x00000000
+DATA lanes11<>+0(SB)/4, $0x00000004
 DATA lanes11<>+4(SB)/4, $0x00000004
-DATA lanes11<>+8(SB)/4, $0x00000001
-DATA lanes11<>+12(SB)/4, $0x00000005
-DATA lanes11<>+16(SB)/4, $0x00000002
-DATA lanes11<>+20(SB)/4, $0x00000006
-DATA lanes11<>+24(SB)/4, $0x00000003
-DATA lanes11<>+28(SB)/4, $0x00000007
-DATA lanes11<>+32(SB)/4, $0x00000000
+DATA lanes11<>+8(SB)/4, $0x00000004
+DATA lanes11<>+12(SB)/4, $0x00000004
+DATA lanes11<>+16(SB)/4, $0x00000004
+DATA lanes11<>+20(SB)/4, $0x00000004
+DATA lanes11<>+24(SB)/4, $0x00000004
+DATA lanes11<>+28(SB)/4, $0x00000004
+DATA lanes11<>+32(SB)/4, $0x00000004
 DATA lanes11<>+36(SB)/4, $0x00000004
-DATA lanes11<>+40(SB)/4, $0x00000001
-DATA lanes11<>+44(SB)/4, $0x00000005
-DATA lanes11<>+48(SB)/4, $0x00000002
-DATA lanes11<>+52(SB)/4, $0x00000006
-DATA lanes11<>+56(SB)/4, $0x00000003
-DATA lanes11<>+60(SB)/4, $0x00000007
+DATA lanes11<>+40(SB)/4, $0x00000004
+DATA lanes11<>+44(SB)/4, $0x00000004
+DATA lanes11<>+48(SB)/4, $0x00000004
+DATA lanes11<>+52(SB)/4, $0x00000004
+DATA lanes11<>+56(SB)/4, $0x00000004
+DATA lanes11<>+60(SB)/4, $0x00000004
 GLOBL lanes11<>(SB), RODATA|NOPTR, $64
 
-DATA lanes12<>+0(SB)/4, $0x00000004
-DATA lanes12<>+4(SB)/4, $0x00000004
-DATA lanes12<>+8(SB)/4, $0x00000004
-DATA lanes12<>+12(SB)/4, $0x00000004
-DATA lanes12<>+16(SB)/4, $0x00000004
-DATA lanes12<>+20(SB)/4, $0x00000004
-DATA lanes12<>+24(SB)/4, $0x00000004
-DATA lanes12<>+28(SB)/4, $0x00000004
-DATA lanes12<>+32(SB)/4, $0x00000004
-DATA lanes12<>+36(SB)/4, $0x00000004
-DATA lanes12<>+40(SB)/4, $0x00000004
-DATA lanes12<>+44(SB)/4, $0x00000004
-DATA lanes12<>+48(SB)/4, $0x00000004
-DATA lanes12<>+52(SB)/4, $0x00000004
-DATA lanes12<>+56(SB)/4, $0x00000004
-DATA lanes12<>+60(SB)/4, $0x00000004
+DATA lanes12<>+0(SB)/4, $0x00000002
+DATA lanes12<>+4(SB)/4, $0x00000002
+DATA lanes12<>+8(SB)/4, $0x00000002
+DATA lanes12<>+12(SB)/4, $0x00000002
+DATA lanes12<>+16(SB)/4, $0x00000002
+DATA lanes12<>+20(SB)/4, $0x00000002
+DATA lanes12<>+24(SB)/4, $0x00000002
+DATA lanes12<>+28(SB)/4, $0x00000002
+DATA lanes12<>+32(SB)/4, $0x00000002
+DATA lanes12<>+36(SB)/4, $0x00000002
+DATA lanes12<>+40(SB)/4, $0x00000002
+DATA lanes12<>+44(SB)/4, $0x00000002
+DATA lanes12<>+48(SB)/4, $0x00000002
+DATA lanes12<>+52(SB)/4, $0x00000002
+DATA lanes12<>+56(SB)/4, $0x00000002
+DATA lanes12<>+60(SB)/4, $0x00000002
 GLOBL lanes12<>(SB), RODATA|NOPTR, $64
 
-DATA lanes13<>+0(SB)/4, $0x00000002
-DATA lanes13<>+4(SB)/4, $0x00000002
-DATA lanes13<>+8(SB)/4, $0x00000002
-DATA lanes13<>+12(SB)/4, $0x00000002
+DATA lanes13<>+0(SB)/4, $0x00000000
+DATA lanes13<>+4(SB)/4, $0x00000004
+DATA lanes13<>+8(SB)/4, $0x00000001
+DATA lanes13<>+12(SB)/4, $0x00000005
 DATA lanes13<>+16(SB)/4, $0x00000002
-DATA lanes13<>+20(SB)/4, $0x00000002
-DATA lanes13<>+24(SB)/4, $0x00000002
-DATA lanes13<>+28(SB)/4, $0x00000002
-DATA lanes13<>+32(SB)/4, $0x00000002
-DATA lanes13<>+36(SB)/4, $0x00000002
-DATA lanes13<>+40(SB)/4, $0x00000002
-DATA lanes13<>+44(SB)/4, $0x00000002
+DATA lanes13<>+20(SB)/4, $0x00000006
+DATA lanes13<>+24(SB)/4, $0x00000003
+DATA lanes13<>+28(SB)/4, $0x00000007
+DATA lanes13<>+32(SB)/4, $0x00000000
+DATA lanes13<>+36(SB)/4, $0x00000004
+DATA lanes13<>+40(SB)/4, $0x00000001
+DATA lanes13<>+44(SB)/4, $0x00000005
 DATA lanes13<>+48(SB)/4, $0x00000002
-DATA lanes13<>+52(SB)/4, $0x00000002
-DATA lanes13<>+56(SB)/4, $0x00000002
-DATA lanes13<>+60(SB)/4, $0x00000002
+DATA lanes13<>+52(SB)/4, $0x00000006
+DATA lanes13<>+56(SB)/4, $0x00000003
+DATA lanes13<>+60(SB)/4, $0x00000007
 GLOBL lanes13<>(SB), RODATA|NOPTR, $64
 
 // func packNibblesAVX2(dst []uint8, codes []uint8)
@@ -1648,6 +1648,92 @@ test:
 	VZEROUPPER
 	RET
 
+// func foldSignsAVX2(symbols []uint8, k []int32)
+// Requires: AVX, AVX2
+TEXT ·foldSignsAVX2(SB), NOSPLIT, $0-48
+	MOVQ symbols_base+0(FP), AX
+	MOVQ k_base+24(FP), CX
+	MOVQ k_len+32(FP), DX
+	XORQ BX, BX
+	JMP  test
+
+loop:
+	VMOVUPS   (CX)(BX*4), Y0
+	VPADDD    Y0, Y0, Y1
+	VPSRAD    $0x1f, Y0, Y0
+	VXORPS    Y1, Y0, Y0
+	VPMINUD   lanes15<>+0(SB), Y0, Y0
+	VMOVUPS   32(CX)(BX*4), Y1
+	VPADDD    Y1, Y1, Y2
+	VPSRAD    $0x1f, Y1, Y1
+	VXORPS    Y2, Y1, Y1
+	VPMINUD   lanes15<>+0(SB), Y1, Y1
+	VMOVUPS   64(CX)(BX*4), Y2
+	VPADDD    Y2, Y2, Y3
+	VPSRAD    $0x1f, Y2, Y2
+	VXORPS    Y3, Y2, Y2
+	VPMINUD   lanes15<>+0(SB), Y2, Y2
+	VMOVUPS   96(CX)(BX*4), Y3
+	VPADDD    Y3, Y3, Y4
+	VPSRAD    $0x1f, Y3, Y3
+	VXORPS    Y4, Y3, Y3
+	VPMINUD   lanes15<>+0(SB), Y3, Y3
+	VPACKUSDW Y3, Y2, Y2
+	VPACKUSDW Y1, Y0, Y0
+	VPACKUSWB Y2, Y0, Y0
+	VMOVUPS   lanes13<>+0(SB), Y1
+	VPERMPS   Y0, Y1, Y0
+	VMOVUPS   Y0, (AX)(BX*1)
+	ADDQ      $0x00000020, BX
+
+test:
+	CMPQ BX, DX
+	JLT  loop
+	VZEROUPPER
+	RET
+
+DATA lanes15<>+0(SB)/4, $0x000000ff
+DATA lanes15<>+4(SB)/4, $0x000000ff
+DATA lanes15<>+8(SB)/4, $0x000000ff
+DATA lanes15<>+12(SB)/4, $0x000000ff
+DATA lanes15<>+16(SB)/4, $0x000000ff
+DATA lanes15<>+20(SB)/4, $0x000000ff
+DATA lanes15<>+24(SB)/4, $0x000000ff
+DATA lanes15<>+28(SB)/4, $0x000000ff
+DATA lanes15<>+32(SB)/4, $0x000000ff
+DATA lanes15<>+36(SB)/4, $0x000000ff
+DATA lanes15<>+40(SB)/4, $0x000000ff
+DATA lanes15<>+44(SB)/4, $0x000000ff
+DATA lanes15<>+48(SB)/4, $0x000000ff
+DATA lanes15<>+52(SB)/4, $0x000000ff
+DATA lanes15<>+56(SB)/4, $0x000000ff
+DATA lanes15<>+60(SB)/4, $0x000000ff
+GLOBL lanes15<>(SB), RODATA|NOPTR, $64
+
+// func unfoldSignsAVX2(k []int32, symbols []uint8)
+// Requires: AVX, AVX2
+TEXT ·unfoldSignsAVX2(SB), NOSPLIT, $0-48
+	MOVQ k_base+0(FP), AX
+	MOVQ symbols_base+24(FP), CX
+	MOVQ k_len+8(FP), DX
+	XORQ BX, BX
+	JMP  test
+
+loop:
+	VPMOVZXBD (CX)(BX*1), Y0
+	VPSRLD    $0x01, Y0, Y1
+	VPSLLD    $0x1f, Y0, Y0
+	VPSRAD    $0x1f, Y0, Y0
+	VXORPS    Y1, Y0, Y0
+	VMOVUPS   Y0, (AX)(BX*4)
+	ADDQ      $0x00000008, BX
+
+test:
+	CMPQ BX, DX
+	JLT  loop
+	VZEROUPPER
+	RET
+
 // func viterbiStepsAVX2(choices []int32, targets []float32, costs *[32]float32, oddCost float32)
 // Requires: AVX, AVX2, SSE
 TEXT ·viterbiStepsAVX2(SB), NOSPLIT, $0-60
@@ -1656,7 +1742,7 @@ TEXT ·viterbiStepsAVX2(SB), NOSPLIT, $0-60
 	MOVQ         costs+48(FP), DX
 	MOVSS        oddCost+56(FP), X0
 	VBROADCASTSS X0, Y0
-	VMULPS       lanes15<>+0(SB), Y0, Y0
+	VMULPS       lanes16<>+0(SB), Y0, Y0
 	VMOVUPS      (DX), Y1
 	VMOVUPS      32(DX), Y2
 	VMOVUPS      64(DX), Y3
@@ -1667,11 +1753,11 @@ TEXT ·viterbiStepsAVX2(SB), NOSPLIT, $0-60
 
 loop:
 	VBROADCASTSS (CX)(BX*4), Y5
-	VSUBPS       lanes16<>+0(SB), Y5, Y6
-	VMULPS       lanes17<>+0(SB), Y6, Y6
-	VROUNDPS     $0x08, Y6, Y6
+	VSUBPS       lanes17<>+0(SB), Y5, Y6
 	VMULPS       lanes18<>+0(SB), Y6, Y6
-	VADDPS       lanes16<>+0(SB), Y6, Y6
+	VROUNDPS     $0x08, Y6, Y6
+	VMULPS       lanes19<>+0(SB), Y6, Y6
+	VADDPS       lanes17<>+0(SB), Y6, Y6
 	VSUBPS       Y6, Y5, Y5
 	VMULPS       Y5, Y5, Y5
 	VADDPS       Y0, Y5, Y5
@@ -1728,77 +1814,77 @@ test:
 	VZEROUPPER
 	RET
 
-DATA lanes15<>+0(SB)/4, $0x00000000
-DATA lanes15<>+4(SB)/4, $0x3f800000
-DATA lanes15<>+8(SB)/4, $0x00000000
-DATA lanes15<>+12(SB)/4, $0x3f800000
-DATA lanes15<>+16(SB)/4, $0x00000000
-DATA lanes15<>+20(SB)/4, $0x3f800000
-DATA lanes15<>+24(SB)/4, $0x00000000
-DATA lanes15<>+28(SB)/4, $0x3f800000
-DATA lanes15<>+32(SB)/4, $0x00000000
-DATA lanes15<>+36(SB)/4, $0x3f800000
-DATA lanes15<>+40(SB)/4, $0x00000000
-DATA lanes15<>+44(SB)/4, $0x3f800000
-DATA lanes15<>+48(SB)/4, $0x00000000
-DATA lanes15<>+52(SB)/4, $0x3f800000
-DATA lanes15<>+56(SB)/4, $0x00000000
-DATA lanes15<>+60(SB)/4, $0x3f800000
-GLOBL lanes15<>(SB), RODATA|NOPTR, $64
-
 DATA lanes16<>+0(SB)/4, $0x00000000
 DATA lanes16<>+4(SB)/4, $0x3f800000
-DATA lanes16<>+8(SB)/4, $0x40000000
-DATA lanes16<>+12(SB)/4, $0x40400000
+DATA lanes16<>+8(SB)/4, $0x00000000
+DATA lanes16<>+12(SB)/4, $0x3f800000
 DATA lanes16<>+16(SB)/4, $0x00000000
 DATA lanes16<>+20(SB)/4, $0x3f800000
-DATA lanes16<>+24(SB)/4, $0x40000000
-DATA lanes16<>+28(SB)/4, $0x40400000
+DATA lanes16<>+24(SB)/4, $0x00000000
+DATA lanes16<>+28(SB)/4, $0x3f800000
 DATA lanes16<>+32(SB)/4, $0x00000000
 DATA lanes16<>+36(SB)/4, $0x3f800000
-DATA lanes16<>+40(SB)/4, $0x40000000
-DATA lanes16<>+44(SB)/4, $0x40400000
+DATA lanes16<>+40(SB)/4, $0x00000000
+DATA lanes16<>+44(SB)/4, $0x3f800000
 DATA lanes16<>+48(SB)/4, $0x00000000
 DATA lanes16<>+52(SB)/4, $0x3f800000
-DATA lanes16<>+56(SB)/4, $0x40000000
-DATA lanes16<>+60(SB)/4, $0x40400000
+DATA lanes16<>+56(SB)/4, $0x00000000
+DATA lanes16<>+60(SB)/4, $0x3f800000
 GLOBL lanes16<>(SB), RODATA|NOPTR, $64
 
-DATA lanes17<>+0(SB)/4, $0x3e800000
-DATA lanes17<>+4(SB)/4, $0x3e800000
-DATA lanes17<>+8(SB)/4, $0x3e800000
-DATA lanes17<>+12(SB)/4, $0x3e800000
-DATA lanes17<>+16(SB)/4, $0x3e800000
-DATA lanes17<>+20(SB)/4, $0x3e800000
-DATA lanes17<>+24(SB)/4, $0x3e800000
-DATA lanes17<>+28(SB)/4, $0x3e800000
-DATA lanes17<>+32(SB)/4, $0x3e800000
-DATA lanes17<>+36(SB)/4, $0x3e800000
-DATA lanes17<>+40(SB)/4, $0x3e800000
-DATA lanes17<>+44(SB)/4, $0x3e800000
-DATA lanes17<>+48(SB)/4, $0x3e800000
-DATA lanes17<>+52(SB)/4, $0x3e800000
-DATA lanes17<>+56(SB)/4, $0x3e800000
-DATA lanes17<>+60(SB)/4, $0x3e800000
+DATA lanes17<>+0(SB)/4, $0x00000000
+DATA lanes17<>+4(SB)/4, $0x3f800000
+DATA lanes17<>+8(SB)/4, $0x40000000
+DATA lanes17<>+12(SB)/4, $0x40400000
+DATA lanes17<>+16(SB)/4, $0x00000000
+DATA lanes17<>+20(SB)/4, $0x3f800000
+DATA lanes17<>+24(SB)/4, $0x40000000
+DATA lanes17<>+28(SB)/4, $0x40400000
+DATA lanes17<>+32(SB)/4, $0x00000000
+DATA lanes17<>+36(SB)/4, $0x3f800000
+DATA lanes17<>+40(SB)/4, $0x40000000
+DATA lanes17<>+44(SB)/4, $0x40400000
+DATA lanes17<>+48(SB)/4, $0x00000000
+DATA lanes17<>+52(SB)/4, $0x3f800000
+DATA lanes17<>+56(SB)/4, $0x40000000
+DATA lanes17<>+60(SB)/4, $0x40400000
 GLOBL lanes17<>(SB), RODATA|NOPTR, $64
 
-DATA lanes18<>+0(SB)/4, $0x40800000
-DATA lanes18<>+4(SB)/4, $0x40800000
-DATA lanes18<>+8(SB)/4, $0x40800000
-DATA lanes18<>+12(SB)/4, $0x40800000
-DATA lanes18<>+16(SB)/4, $0x40800000
-DATA lanes18<>+20(SB)/4, $0x40800000
-DATA lanes18<>+24(SB)/4, $0x40800000
-DATA lanes18<>+28(SB)/4, $0x40800000
-DATA lanes18<>+32(SB)/4, $0x40800000
-DATA lanes18<>+36(SB)/4, $0x40800000
-DATA lanes18<>+40(SB)/4, $0x40800000
-DATA lanes18<>+44(SB)/4, $0x40800000
-DATA lanes18<>+48(SB)/4, $0x40800000
-DATA lanes18<>+52(SB)/4, $0x40800000
-DATA lanes18<>+56(SB)/4, $0x40800000
-DATA lanes18<>+60(SB)/4, $0x40800000
+DATA lanes18<>+0(SB)/4, $0x3e800000
+DATA lanes18<>+4(SB)/4, $0x3e800000
+DATA lanes18<>+8(SB)/4, $0x3e800000
+DATA lanes18<>+12(SB)/4, $0x3e800000
+DATA lanes18<>+16(SB)/4, $0x3e800000
+DATA lanes18<>+20(SB)/4, $0x3e800000
+DATA lanes18<>+24(SB)/4, $0x3e800000
+DATA lanes18<>+28(SB)/4, $0x3e800000
+DATA lanes18<>+32(SB)/4, $0x3e800000
+DATA lanes18<>+36(SB)/4, $0x3e800000
+DATA lanes18<>+40(SB)/4, $0x3e800000
+DATA lanes18<>+44(SB)/4, $0x3e800000
+DATA lanes18<>+48(SB)/4, $0x3e800000
+DATA lanes18<>+52(SB)/4, $0x3e800000
+DATA lanes18<>+56(SB)/4, $0x3e800000
+DATA lanes18<>+60(SB)/4, $0x3e800000
 GLOBL lanes18<>(SB), RODATA|NOPTR, $64
+
+DATA lanes19<>+0(SB)/4, $0x40800000
+DATA lanes19<>+4(SB)/4, $0x40800000
+DATA lanes19<>+8(SB)/4, $0x40800000
+DATA lanes19<>+12(SB)/4, $0x40800000
+DATA lanes19<>+16(SB)/4, $0x40800000
+DATA lanes19<>+20(SB)/4, $0x40800000
+DATA lanes19<>+24(SB)/4, $0x40800000
+DATA lanes19<>+28(SB)/4, $0x40800000
+DATA lanes19<>+32(SB)/4, $0x40800000
+DATA lanes19<>+36(SB)/4, $0x40800000
+DATA lanes19<>+40(SB)/4, $0x40800000
+DATA lanes19<>+44(SB)/4, $0x40800000
+DATA lanes19<>+48(SB)/4, $0x40800000
+DATA lanes19<>+52(SB)/4, $0x40800000
+DATA lanes19<>+56(SB)/4, $0x40800000
+DATA lanes19<>+60(SB)/4, $0x40800000
+GLOBL lanes19<>(SB), RODATA|NOPTR, $64
 
 // func nearestInClassesAVX2(v []int32, targets []float32)
 // Requires: AVX
@@ -1813,9 +1899,9 @@ loop:
 	VMOVUPS    (CX)(BX*4), Y0
 	VCVTDQ2PS  (AX)(BX*4), Y1
 	VSUBPS     Y1, Y0, Y0
-	VMULPS     lanes17<>+0(SB), Y0, Y0
-	VROUNDPS   $0x08, Y0, Y0
 	VMULPS     lanes18<>+0(SB), Y0, Y0
+	VROUNDPS   $0x08, Y0, Y0
+	VMULPS     lanes19<>+0(SB), Y0, Y0
 	VADDPS     Y1, Y0, Y0
 	VCVTTPS2DQ Y0, Y0
 	VMOVUPS    Y0, (AX)(BX*4)

@@ -47,6 +47,11 @@ func codecResults(n int) (exact map[string]any, sums []float64) {
 	excess, count := ToSteps(steps, x, 3, 0.42)
 	record("FromSteps", func(y []float32) { FromSteps(y, steps, -0.125) })
 	PackNibbles(nibbles, codes)
+	large, folded := make([]int32, n), make([]uint8, n)
+	ToSteps(large, x, 100, 0.5)
+	FoldSigns(folded, large)
+	UnfoldSigns(large, folded)
+	exact["FoldSigns"], exact["UnfoldSigns"] = folded, large
 	Viterbi(path, x, -0.01)
 	Widen(wide, x, 0.3)
 	exact["codes"], exact["PackNibbles"], exact["ToSteps"], exact["count"], exact["Viterbi"], exact["Widen"] = codes, nibbles, steps, count, path, wide

@@ -13,6 +13,8 @@ func butterfly(a, b []float32, c float32)              { butterflyPortable(a, b,
 func hadamard(x []float32, signs []uint64, c float32)  { hadamardPortable(x, signs, c) }
 func packNibbles(dst, codes []uint8)                   { packNibblesPortable(dst, codes) }
 func fromSteps(y []float32, k []int32, offset float32) { fromStepsPortable(y, k, offset) }
+func foldSigns(symbols []uint8, k []int32)             { foldSignsPortable(symbols, k) }
+func unfoldSigns(k []int32, symbols []uint8)           { unfoldSignsPortable(k, symbols) }
 func nearestInClasses(v []int32, targets []float32)    { nearestInClassesPortable(v, targets) }
 
 func nearestLevels(codes []uint8, y, x []float32, q *Levels) { nearestLevelsPortable(codes, y, x, q) }

@@ -74,6 +74,12 @@ func toStepsAVX2(k []int32, x []float32, c float32, rounding float32, excess *[8
 func fromStepsAVX2(y []float32, k []int32, offset float32)
 
 //go:noescape
+func foldSignsAVX2(symbols []uint8, k []int32)
+
+//go:noescape
+func unfoldSignsAVX2(k []int32, symbols []uint8)
+
+//go:noescape
 func viterbiStepsAVX2(choices []int32, targets []float32, costs *[32]float32, oddCost float32)
 
 //go:noescape

@@ -75,3 +75,21 @@ func fromStepsPortable(y []float32, k []int32, offset float32) {
 		y[i] = float32(v) + math.Float32frombits(outwards)
 	}
 }
+
+// FoldSigns sets each symbol to its k's place in the order 0, -1, 1, -2, ..., or to 255 if that is less.
+func FoldSigns(symbols []uint8, k []int32) { foldSigns(symbols[:len(k)], k) }
+
+func foldSignsPortable(symbols []uint8, k []int32) {
+	for i, v := range k {
+		symbols[i] = uint8(min(uint32(v<<1^v>>31), 255))
+	}
+}
+
+// UnfoldSigns undoes [FoldSigns].
+func UnfoldSigns(k []int32, symbols []uint8) { unfoldSigns(k, symbols[:len(k)]) }
+
+func unfoldSignsPortable(k []int32, symbols []uint8) {
+	for i, u := range symbols {
+		k[i] = int32(u>>1) ^ -int32(u&1)
+	}
+}

@@ -33,6 +33,8 @@ func main() {
 	unpackLevels()
 	toSteps()
 	fromSteps()
+	foldSigns()
+	unfoldSigns()
 	viterbiSteps()
 	nearestInClasses()
 	Generate()

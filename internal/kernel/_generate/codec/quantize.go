@@ -13,13 +13,18 @@ func exceeds(a, b vector) vector {
 	return v
 }
 
+// toBytes narrows 32 integers, which are from 0 to 255.
+func toBytes(v [4]vector) vector {
+	bytes := binary(VPACKUSWB, binary(VPACKUSDW, v[3], v[2]), binary(VPACKUSDW, v[1], v[0]))
+	return binary(VPERMPS, bytes, load(constant(0, 4, 1, 5, 2, 6, 3, 7)))
+}
+
 func nearestLevels() {
 	begin("nearestLevelsAVX2", "func(codes []uint8, y, x []float32, values, bounds *[8]float32)")
 	codes, y, x := slice("codes"), slice("y"), slice("x")
 	values, bounds := load(Mem{Base: Load(Param("values"), GP64())}), load(Mem{Base: Load(Param("bounds"), GP64())})
 	lookUp := func(table vector, index Op) vector { return binary(VPERMPS, table, index) }
 	middle, next := lookUp(bounds, load(constant(3))), lookUp(bounds, load(constant(1, 2, 3, 4, 5, 6, 7, 7)))
-	order := load(constant(0, 4, 1, 5, 2, 6, 3, 7))
 	loop("x", 32, func(i reg.Register) {
 		var code [4]vector
 		for j := range code {
@@ -31,8 +36,7 @@ func nearestLevels() {
 			VMOVUPS(xor(xor(v, size), lookUp(values, index)), at(y, i, 4, 8*j))
 			code[j] = xor(binary(VPADDD, index, index), binary(VPSRLD, U8(31), v))
 		}
-		bytes := binary(VPACKUSWB, binary(VPACKUSDW, code[3], code[2]), binary(VPACKUSDW, code[1], code[0]))
-		VMOVUPS(lookUp(bytes, order), at(codes, i, 1, 0))
+		VMOVUPS(toBytes(code), at(codes, i, 1, 0))
 	})
 	end()
 }
@@ -89,6 +93,30 @@ func fromSteps() {
 		VPCMPEQD(none, v, isZero)
 		outwards := binary(VANDNPS, xor(offset, and(constant(signBit), v)), isZero)
 		VMOVUPS(add(unary(VCVTDQ2PS, v), outwards), at(y, i, 4, 0))
+	})
+	end()
+}
+
+func foldSigns() {
+	begin("foldSignsAVX2", "func(symbols []uint8, k []int32)")
+	symbols, k := slice("symbols"), slice("k")
+	loop("k", 32, func(i reg.Register) {
+		var folded [4]vector
+		for j := range folded {
+			v := load(at(k, i, 4, 8*j))
+			folded[j] = binary(VPMINUD, constant(255), xor(binary(VPADDD, v, v), binary(VPSRAD, U8(31), v)))
+		}
+		VMOVUPS(toBytes(folded), at(symbols, i, 1, 0))
+	})
+	end()
+}
+
+func unfoldSigns() {
+	begin("unfoldSignsAVX2", "func(k []int32, symbols []uint8)")
+	k, symbols := slice("k"), slice("symbols")
+	loop("k", 8, func(i reg.Register) {
+		u := unary(VPMOVZXBD, at(symbols, i, 1, 0))
+		VMOVUPS(xor(binary(VPSRLD, U8(1), u), binary(VPSRAD, U8(31), binary(VPSLLD, U8(31), u))), at(k, i, 4, 0))
 	})
 	end()
 }
