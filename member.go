@@ -33,6 +33,8 @@ type MemberOptions struct {
 	// Fingerprint puts a hash of the rows in the offer even without Options.Checkpoint, for a leader
 	// that keeps checkpoints or that must know a restarted member's rows to be the same.
 	Fingerprint bool
+	// Consume lets the member renumber the rows' columns in place, which saves a copy of them.
+	Consume bool
 	// Agreed, if set, is shown each job, as a model without weights, with its C and number of workers.
 	Agreed func(job *model.Model, c float64, workers int)
 }
@@ -215,6 +217,11 @@ func (m *Member) conform(schema data.Schema) error {
 			return errors.New("the job's columns or classes have changed since this process joined: run the same command again")
 		}
 		return nil
+	}
+	if m.own.Consume {
+		err := m.rows.ConformInPlace(schema)
+		m.conformed = err == nil
+		return err
 	}
 	rows, err := m.rows.Conform(schema)
 	if err == nil {
