@@ -33,8 +33,6 @@ type MemberOptions struct {
 	// Fingerprint puts a hash of the rows in the offer even without Options.Checkpoint, for a leader
 	// that keeps checkpoints or that must know a restarted member's rows to be the same.
 	Fingerprint bool
-	// Consume lets the member renumber the rows' columns in place, which saves a copy of them.
-	Consume bool
 	// Agreed, if set, is shown each job, as a model without weights, with its C and number of workers.
 	Agreed func(job *model.Model, c float64, workers int)
 }
@@ -60,10 +58,10 @@ type Member struct {
 // NewMember returns the member that holds these rows, read with ReadOptions.Shares set. A coordinator has
 // nil rows.
 func NewMember(rows *data.Dataset, options Options, own MemberOptions) (*Member, error) {
+	options.peer = own.Peer
 	if err := options.Validate(); err != nil {
 		return nil, err
 	}
-	options.peer = own.Peer
 	m := &Member{options: options, own: own, rows: rows}
 	store, err := options.checkpoints()
 	if err != nil {
@@ -217,11 +215,6 @@ func (m *Member) conform(schema data.Schema) error {
 			return errors.New("the job's columns or classes have changed since this process joined: run the same command again")
 		}
 		return nil
-	}
-	if m.own.Consume {
-		err := m.rows.ConformInPlace(schema)
-		m.conformed = err == nil
-		return err
 	}
 	rows, err := m.rows.Conform(schema)
 	if err == nil {

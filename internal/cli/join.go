@@ -81,7 +81,7 @@ func (j *joining) run(args []string) (err error) {
 		return err
 	}
 	name := "site " + j.site.Invite.Name
-	own := laconic.MemberOptions{Name: name, MinRows: laconic.SiteMinRows, Fingerprint: true, Consume: true, Agreed: j.showJob(name)}
+	own := laconic.MemberOptions{Name: name, MinRows: laconic.SiteMinRows, Fingerprint: true, Agreed: j.showJob(name)}
 	member, err := laconic.NewMember(rows, j.options, own)
 	if err != nil {
 		return err

@@ -81,7 +81,7 @@ func (t *training) runRank(world *mpi.World, paths []string) (*laconic.Result, e
 	if err != nil {
 		return nil, err
 	}
-	member, err := laconic.NewMember(rows, t.options, laconic.MemberOptions{Name: fmt.Sprint("rank ", world.Rank), Consume: true})
+	member, err := laconic.NewMember(rows, t.options, laconic.MemberOptions{Name: fmt.Sprint("rank ", world.Rank)})
 	if err != nil {
 		return nil, err
 	}
