@@ -166,7 +166,7 @@ func lyapunovForm(ctx context.Context, first *Lyapunov, results []*Result, varia
 		}
 		text, numbers := outline(v[0])
 		if text != shape {
-			return formula.Formula{}, fmt.Errorf("the simple function has different forms at different points, such as %s and %s", first.Text, v[0].Text)
+			return formula.Formula{}, fmt.Errorf("the function's form varies, as from %s to %s", first.Text, v[0].Text)
 		}
 		for j, x := range numbers {
 			columns[j] = append(columns[j], x)

@@ -86,7 +86,8 @@ func newRound(m *Method, p Problem) (_ *round, err error) {
 		return nil, err
 	}
 	defer catch(&err)
-	e := &evaluator{round: &round{method: m, problem: p}, values: map[label]value{}, means: map[*node]value{}, sites: map[*node]string{}}
+	e := &evaluator{round: &round{method: m, problem: p}}
+	e.values, e.means, e.sites = map[label]value{}, map[*node]value{}, map[*node]string{}
 	e.defineNumbers()
 	for _, s := range m.states {
 		for _, worker := range e.owners(s.name) {

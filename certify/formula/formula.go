@@ -253,7 +253,8 @@ func (s *search) combine(ctx context.Context, partners int) (Formula, error) {
 			} {
 				from, to := way.operand(t*(1-s.tol)), way.operand(t*(1+s.tol))
 				from, to = min(from, to), max(from, to)
-				for i := sort.Search(len(sorted), func(i int) bool { return sorted[i].value >= from }); i < len(sorted) && sorted[i].value <= to; i++ {
+				first := sort.Search(len(sorted), func(i int) bool { return sorted[i].value >= from })
+				for i := first; i < len(sorted) && sorted[i].value <= to; i++ {
 					left, right := a, sorted[i].index
 					if way.swap {
 						left, right = right, left

@@ -90,7 +90,9 @@ func (c *certifying) rateReport(grids []*rateGrid) ([]byte, error) {
 	var settings []string
 	values := map[string]string{"workers": strconv.Itoa(grids[0].results[0][0].Problem.Workers), "L": c.l}
 	for _, flag := range []string{"workers", "L", "mu", "eps", "step", "beta", "gamma"} {
-		swept := slices.ContainsFunc(grids[0].axes, func(axis certify.Axis) bool { return axis.Name == flag || flag == "mu" && axis.Name == "kappa" })
+		swept := slices.ContainsFunc(grids[0].axes, func(axis certify.Axis) bool {
+			return axis.Name == flag || flag == "mu" && axis.Name == "kappa"
+		})
 		if !swept && (c.given(flag) || values[flag] != "") {
 			settings = append(settings, flag+" "+cmp.Or(values[flag], c.cmd.Flag(flag).Value.String()))
 		}

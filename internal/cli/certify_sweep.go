@@ -68,7 +68,8 @@ func parseAxis(sweep string) (axis certify.Axis, log bool, err error) {
 	}
 	values, log = strings.CutSuffix(values, ":log")
 	span, err := parseNumbers("--sweep", strings.ReplaceAll(values, ":", ","))
-	if err != nil || len(span) != 3 || span[2] < 2 || span[2] != math.Trunc(span[2]) || span[2] > certify.MaxPoints || log && min(span[0], span[1]) <= 0 {
+	counted := len(span) == 3 && span[2] == math.Trunc(span[2]) && 2 <= span[2] && span[2] <= certify.MaxPoints
+	if err != nil || !counted || log && min(span[0], span[1]) <= 0 {
 		return axis, false, usagef("--sweep takes NAME=A,B,C or NAME=FROM:TO:COUNT, with a COUNT from 2 to %d and optionally :log "+
 			"between positive ends, not %q", certify.MaxPoints, sweep)
 	}
@@ -231,7 +232,8 @@ type pointCounter struct {
 }
 
 func newPointCounter(cmd *cobra.Command, total int) *pointCounter {
-	p := &pointCounter{cmd: cmd, status: newStatusLine(), quarters: total >= 100 && !term.IsTerminal(int(os.Stderr.Fd())), total: total}
+	p := &pointCounter{cmd: cmd, status: newStatusLine(), total: total}
+	p.quarters = total >= 100 && !term.IsTerminal(int(os.Stderr.Fd()))
 	p.status.setf("0 of %d points", total)
 	return p
 }

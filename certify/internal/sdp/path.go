@@ -94,7 +94,8 @@ func (s *Solver) factorise() bool {
 func (s *Solver) direction() {
 	combine(s.dw, s.target, s.interleaved, s.m)
 	s.dw[s.pivot]--
-	factor, dw := blas64.Triangular{N: s.m, Stride: s.m, Data: s.schur, Uplo: blas.Lower, Diag: blas.NonUnit}, blas64.Vector{N: s.m, Inc: 1, Data: s.dw}
+	factor := blas64.Triangular{N: s.m, Stride: s.m, Data: s.schur, Uplo: blas.Lower, Diag: blas.NonUnit}
+	dw := blas64.Vector{N: s.m, Inc: 1, Data: s.dw}
 	blas64.Trsv(blas.NoTrans, factor, dw)
 	blas64.Trsv(blas.Trans, factor, dw)
 	combine(s.dz, s.dw, s.a, s.size)
