@@ -50,7 +50,7 @@ func (n Network) simulation(spec *method.Spec) (mesh.Simulation, error) {
 	}
 	s := mesh.Simulation{Graph: g, Faults: n.Faults, Seed: spec.Seed, MaxRounds: spec.MaxRounds}
 	if err == nil {
-		err = method.CheckTopology(spec, s.Topology())
+		err = method.CheckTopology(spec.Method, s.Topology())
 	}
 	if err != nil {
 		return s, optionsError{err}
@@ -108,9 +108,8 @@ func stopped(outcome *method.Outcome, err error) (*method.Outcome, error) {
 type relayJob struct {
 	spec  *method.Spec
 	hooks method.Hooks
-	// outcome is that of the last view that evaluated a model, in which leader was the meeting point.
+	// outcome is that of the last view that evaluated a model.
 	outcome *method.Outcome
-	leader  *relayPeer
 }
 
 // relayPeer is one life of a simulated peer.
@@ -121,18 +120,16 @@ type relayPeer struct {
 
 func (p *relayPeer) Worker([]byte, int) (comm.Worker, error) { return p.worker, nil }
 
-// Lead starts from the best model that this peer found, if it led last, or else from the last that it received.
+// Lead starts from the last model that this peer received, as a real one does.
 func (p *relayPeer) Lead(ctx context.Context, _ []byte, g comm.Group) ([]byte, error) {
 	job, hooks := p.job, p.job.hooks
-	if job.leader == p {
-		hooks.Init = job.outcome.Weights
-	} else if last := p.worker.Model(); last != nil {
+	if last := p.worker.Model(); last != nil {
 		hooks.Init = last
 	}
 	outcome, err := method.Run(ctx, g, job.spec, hooks)
 	if outcome == nil || math.IsNaN(outcome.Objective) {
 		return nil, err
 	}
-	job.outcome, job.leader = outcome, p
+	job.outcome = outcome
 	return codec.AppendExact(nil, append([]float64{outcome.Objective, outcome.Gap}, outcome.Weights...)), err
 }

@@ -75,4 +75,7 @@ func (l *leader) Gossip(ctx context.Context, rounds int, fresh bool) error {
 	return l.ask(ctx, request)
 }
 
-func (l *leader) Topology() comm.Topology { return comm.Topology{Window: 1, Fixed: true} }
+func (l *leader) Topology() comm.Topology { return RealLinks }
+
+// RealLinks describes the links of real peers, which lose packets when they break.
+var RealLinks = comm.Topology{Window: 1, Fixed: true}

@@ -98,8 +98,8 @@ func (a averaging) refuses(s *Spec) string {
 }
 
 // CheckTopology refuses links on which a method would be wrong.
-func CheckTopology(spec *Spec, t comm.Topology) error {
-	if a, _ := findAveraging(spec.Method); a.quantized && !(t.Fixed && t.Reliable) {
+func CheckTopology(name string, t comm.Topology) error {
+	if a, _ := findAveraging(name); a.quantized && !(t.Fixed && t.Reliable) {
 		return fmt.Errorf("method %s needs links that never change, and lose or delay nothing; gradient-push has no such need", a.name)
 	}
 	return nil
@@ -122,7 +122,7 @@ func (a averaging) solve(r *run, w []float64) error {
 		return errors.New("this engine has no links between workers")
 	}
 	s := &supervisor{run: r, averaging: a, peers: peers, links: peers.Topology()}
-	if err := CheckTopology(r.spec, s.links); err != nil {
+	if err := CheckTopology(a.name, s.links); err != nil {
 		return err
 	}
 	r.bits, r.patience = 0, math.MaxInt // the root looks exactly, and at every round

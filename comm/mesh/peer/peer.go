@@ -20,11 +20,11 @@ import (
 	"github.com/laconic-ml/laconic/comm"
 	"github.com/laconic-ml/laconic/comm/internal/secure"
 	"github.com/laconic-ml/laconic/comm/mesh"
-	"github.com/laconic-ml/laconic/internal/atomicfile"
+	"github.com/laconic-ml/laconic/internal/checkpoint"
 )
 
-// DefaultWait is how long a peer waits for missing ones.
-const DefaultWait = 10 * time.Minute
+// DefaultDeadline is how long a peer waits for missing ones.
+const DefaultDeadline = 10 * time.Minute
 
 const defaultTick = 50 * time.Millisecond
 
@@ -36,8 +36,8 @@ type Engine struct {
 	SendTo map[string]string
 	// State is a folder in which the result is kept while it spreads.
 	State string
-	// Wait bounds the time without a whole group. The default is [DefaultWait].
-	Wait time.Duration
+	// Deadline bounds the time without a whole group. The default is [DefaultDeadline].
+	Deadline time.Duration
 	// Seed must be the same at every peer.
 	Seed uint64
 	// Status, if set, is told often what the peer is doing, and Notice of events worth a lasting line.
@@ -79,10 +79,7 @@ func (e *Engine) Run(ctx context.Context, m comm.Member) (comm.Ending, error) {
 	if err := e.Check(); err != nil {
 		return comm.Ending{}, err
 	}
-	if err := os.MkdirAll(e.State, 0o700); err != nil {
-		return comm.Ending{}, err
-	}
-	if err := atomicfile.Check(savedPath(e.State, e.Invite)); err != nil {
+	if err := checkpoint.Prepare(e.savedPath()); err != nil {
 		return comm.Ending{}, err
 	}
 	// The links outlive ctx by a moment, and the method must not take its end for the end of the job.
@@ -91,7 +88,7 @@ func (e *Engine) Run(ctx context.Context, m comm.Member) (comm.Ending, error) {
 		Engine: *e, links: map[int]*outLink{}, arrivals: make(chan arrival, 256),
 		mail: mailbox{letters: map[int][]letter{}, arrived: make(chan struct{}, 1)},
 	}
-	r.Wait, r.tick = cmp.Or(e.Wait, DefaultWait), cmp.Or(e.tick, defaultTick)
+	r.Deadline, r.tick = cmp.Or(e.Deadline, DefaultDeadline), cmp.Or(e.tick, defaultTick)
 	r.session = mesh.NewSession(life, m, r, e.Seed)
 	defer r.close(end)
 	if err := r.connect(life); err != nil {
@@ -100,7 +97,7 @@ func (e *Engine) Run(ctx context.Context, m comm.Member) (comm.Ending, error) {
 	if err := r.loop(ctx, life); err != nil {
 		return comm.Ending{}, err
 	}
-	_ = os.Remove(savedPath(e.State, e.Invite)) // A failure leaves no file, and a stale one is checked before use.
+	_ = os.Remove(e.savedPath()) // A failure leaves no file, and a stale one is checked before use.
 	result, _, err := r.node.Result()
 	if err != nil {
 		return comm.Ending{}, err
@@ -144,7 +141,7 @@ func (r *run) connect(ctx context.Context) (err error) {
 	}
 	r.node = mesh.NewNode(mesh.Config{
 		ID: r.Invite.id(r.Invite.Name), Peers: len(r.Invite.Group), Incarnation: uint64(time.Now().UnixMilli()),
-		Out: slices.Sorted(maps.Keys(r.links)), Reliable: true, Saved: saved(r.State, r.Invite),
+		Out: slices.Sorted(maps.Keys(r.links)), Reliable: true, Saved: r.saved(),
 	})
 	return nil
 }
@@ -200,7 +197,7 @@ func (r *run) loop(ctx, life context.Context) error {
 			})
 		}
 		if result, ok, failure := r.node.Result(); ok && failure == nil && !r.stored {
-			if err := save(r.State, r.Invite, result); err != nil {
+			if err := r.save(result); err != nil {
 				return err
 			}
 			r.stored = true
@@ -233,7 +230,7 @@ func (r *run) onTick() (done bool, err error) {
 	if _, ok, _ := r.node.Result(); ok {
 		lacking := &mesh.Missing{Unheard: r.node.Unconfirmed(), Name: r.Name}
 		r.tell(r.Status, "handing the result on to "+lacking.Who())
-		if done = r.node.Done() || time.Duration(r.node.Idle())*r.tick > r.Wait; done && len(lacking.Unheard) > 0 {
+		if done = r.node.Done() || time.Duration(r.node.Idle())*r.tick > r.Deadline; done && len(lacking.Unheard) > 0 {
 			r.tell(r.Notice, "no word that the result has reached "+lacking.Who())
 		}
 		return done, nil
@@ -252,8 +249,8 @@ func (r *run) onTick() (done bool, err error) {
 	missing.Name = r.Name
 	text := "waiting for " + missing.Who()
 	r.tell(r.Status, text)
-	if r.waited += r.tick; r.waited > r.Wait {
-		return false, fmt.Errorf("gave up after waiting %v: %w%s", r.Wait, missing, r.faults())
+	if r.waited += r.tick; r.waited > r.Deadline {
+		return false, fmt.Errorf("gave up after waiting %v: %w%s", r.Deadline, missing, r.faults())
 	}
 	if r.waited > mesh.SilenceTicks/2*r.tick && text != r.awaited {
 		r.awaited = text

@@ -45,7 +45,7 @@ func newGroup(t *testing.T, hops ...int) []*Engine {
 		if err != nil {
 			t.Fatal(err)
 		}
-		group[i] = &Engine{Invite: invite, Listen: freeAddress(t), SendTo: map[string]string{}, State: dir, Wait: time.Minute, tick: 5 * time.Millisecond}
+		group[i] = &Engine{Invite: invite, Listen: freeAddress(t), SendTo: map[string]string{}, State: dir, Deadline: time.Minute, tick: 5 * time.Millisecond}
 	}
 	for i, e := range group {
 		for _, hop := range hops {
@@ -114,7 +114,7 @@ func TestStrangerIsRefusedAndTheMissingAreNamed(t *testing.T) {
 	group := newGroup(t, 1, 2, 3)
 	group[2].Invite = newGroup(t)[2].Invite // cy's name and address, but another group's keys
 	errs := together(t, group, func(ctx context.Context, id int, e *Engine) error {
-		e.Wait = 2 * time.Second
+		e.Deadline = 2 * time.Second
 		return conform(ctx, id, e)
 	})
 	for id, err := range errs {
@@ -185,7 +185,7 @@ func TestPeerKilledWhileTheResultSpreads(t *testing.T) {
 	var kept []byte
 	group[1].Status = func(string) {
 		if kept == nil {
-			kept, _ = os.ReadFile(savedPath(group[1].State, group[1].Invite))
+			kept, _ = os.ReadFile(group[1].savedPath())
 		}
 	}
 	if err := errors.Join(together(t, group, conform)...); err != nil || kept == nil {
@@ -193,23 +193,13 @@ func TestPeerKilledWhileTheResultSpreads(t *testing.T) {
 	}
 	// The others have left, counting on what bo had saved.
 	for rank, wantErr := range []bool{true, false} {
-		if err := os.WriteFile(savedPath(group[1].State, group[1].Invite), kept, 0o600); err != nil {
+		if err := os.WriteFile(group[1].savedPath(), kept, 0o600); err != nil {
 			t.Fatal(err)
 		}
-		group[1].tick, group[1].Wait = time.Millisecond, 500*time.Millisecond
+		group[1].tick, group[1].Deadline = time.Millisecond, 500*time.Millisecond
 		if err := conform(t.Context(), rank, group[1]); (err != nil) != wantErr {
 			t.Errorf("with the rows of peer %d: %v", rank, err)
 		}
-	}
-}
-
-func TestSavedResultOfVersion1(t *testing.T) {
-	v := &Invite{Name: "v1", Certificate: secure.Certificate{Pin: "pin"}}
-	if got := saved("testdata", v); !bytes.Equal(got, []byte("weights")) {
-		t.Errorf("got %q", got)
-	}
-	if v.Certificate.Pin = "nip"; saved("testdata", v) != nil {
-		t.Error("another group's result was accepted")
 	}
 }
 

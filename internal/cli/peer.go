@@ -1,0 +1,218 @@
+package cli
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/laconic-ml/laconic"
+	"github.com/laconic-ml/laconic/comm/mesh"
+	"github.com/laconic-ml/laconic/comm/mesh/peer"
+	"github.com/laconic-ml/laconic/internal/cell"
+	"github.com/laconic-ml/laconic/internal/method"
+)
+
+func init() { register(groupMachines, 30, newPeerCommand) }
+
+const peerFlags = "Peers"
+
+func newPeerCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "peer init|run",
+		Short: "Train among peers, with no coordinator",
+		Long: `Train among peers that keep their rows, with no coordinator and over one-way links.
+
+"peer init" creates the group's invites once, and "peer run" takes part as one of the peers.`,
+		Args: cobra.ArbitraryArgs,
+		RunE: func(*cobra.Command, []string) error { return usagef("write peer init or peer run") },
+	}
+	cmd.AddCommand(newPeerInitCommand(), newPeerRunCommand())
+	return cmd
+}
+
+// peerTerms is the job, which travels in every invite, since any peer may come to lead it.
+type peerTerms struct {
+	Options laconic.Options `json:"options"`
+	Read    siteTerms       `json:"read"`
+}
+
+func newPeerInitCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "init --peers NAME,NAME --state DIR",
+		Short: "Create a group of peers, and say what it trains",
+		Long: `Create a group of peers, and say what it trains. It needs no data, and connects to nothing.
+
+It writes DIR/NAME.invite for each peer. An invite is a secret: pass it on as you would a password.`,
+		Example: `  laconic peer init --peers ada,bo,cy --state group --label churn --loss hinge`,
+		Args:    arguments(),
+	}
+	t := newTraining(cmd)
+	var names []string
+	var state string
+	flagGroup(cmd, peerFlags, func(f *pflag.FlagSet) {
+		f.StringSliceVar(&names, "peers", nil, "the peers' `NAMES`, as A,B")
+		f.StringVar(&state, "state", "", "write the invites to `DIR`")
+	})
+	t.addProblemFlags()
+	t.addDataFlags()
+	t.addMethodFlags()
+	for _, own := range peersOwnFlags {
+		cmd.Flags().Lookup(own).Hidden = true
+	}
+	cmd.RunE = func(*cobra.Command, []string) error { return t.initPeers(names, state) }
+	return cmd
+}
+
+// peersOwnFlags are the training flags that each peer gives for itself.
+var peersOwnFlags = []string{"init", "threads", "encoding"}
+
+func (t *training) initPeers(names []string, state string) error {
+	if len(names) == 0 || state == "" {
+		return usagef("peer init needs --peers and --state")
+	}
+	for _, own := range peersOwnFlags {
+		if t.cmd.Flags().Changed(own) {
+			return usagef("--%s is each peer's own: give it to peer run", own)
+		}
+	}
+	for i, name := range names {
+		names[i] = strings.TrimSpace(name)
+	}
+	if err := cmp.Or(peer.CheckNames(names), method.CheckTopology(t.options.Method, mesh.RealLinks)); err != nil {
+		return usageError(err)
+	}
+	if err := t.prepare(nil, ""); err != nil {
+		return err
+	}
+	defer t.close()
+	if _, err := laconic.NewMember(nil, t.options, laconic.MemberOptions{Peer: true}); err != nil {
+		return err
+	}
+	terms, err := json.Marshal(peerTerms{t.options, termsOf(&t.read)})
+	if err != nil {
+		return err
+	}
+	paths, err := peer.Init(state, names, terms)
+	if err != nil {
+		return err
+	}
+	if wantsJSON(t.cmd) {
+		return printJSON(t.cmd, map[string]any{"invites": paths})
+	}
+	printf(t.cmd, "Wrote %s as %s. Give each peer its own, and start it with\n", count(len(paths), "invite"), filepath.Join(state, "NAME.invite"))
+	printf(t.cmd, "  laconic peer run NAME.invite DATA --listen :PORT --send-to OTHER=HOST:PORT,...\n")
+	return nil
+}
+
+func newPeerRunCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "run INVITE DATA... --listen ADDR --send-to NAME=ADDR,...",
+		Short: "Train as one peer, keeping its rows",
+		Long: `Train as one peer of a group from "laconic peer init", and end with the model of all peers' rows.
+
+A link carries data one way, from a peer to one that it sends to. Together the links must lead from
+every peer to every other: a ring is enough. Peers may start in any order.
+
+If a peer is killed, run the same command again: the others wait for it until their --deadline.`,
+		Example: `  laconic peer run ada.invite rows.csv --listen :4301 --send-to bo=bo.example.org:4301 -o churn.model`,
+		Args:    arguments("INVITE", "DATA..."),
+	}
+	t, engine := newTraining(cmd), &peer.Engine{SendTo: map[string]string{}}
+	flagGroup(cmd, peerFlags, func(f *pflag.FlagSet) {
+		f.StringVar(&engine.Listen, "listen", "", "listen on `HOST:PORT`, or :PORT for every interface")
+		f.Func("send-to", "the `NEIGHBOURS` to send to, as NAME=HOST:PORT,NAME=HOST:PORT", func(s string) error {
+			return parseNeighbours(s, engine.SendTo)
+		})
+		f.StringVar(&engine.State, "state", "", "keep this peer's progress in `DIR`, which saves rounds after a restart")
+		f.DurationVar(&engine.Deadline, "deadline", peer.DefaultDeadline, "give up after waiting `TIME` for missing peers")
+		f.StringSliceVar(&t.read.Withhold, "withhold", nil, "`COLUMNS` to keep out of the job, for every peer, as A,B")
+		f.IntVar(&t.read.MinLevelRows, "min-level-rows", laconic.SiteMinRows, "merge the levels of a category that fewer than `N` rows hold")
+		f.StringVar(&t.init, "init", "", "start from the weights in `MODEL`; give it to every peer")
+		f.IntVar(&t.options.Threads, "threads", 0, "use at most `N` cores (default: all)")
+		addEncodingFlag(f, &t.read.Encoding)
+	})
+	t.addOutputFlags("the first file's name + .model, in this folder")
+	cmd.RunE = func(_ *cobra.Command, args []string) error { return t.runPeer(engine, args) }
+	return cmd
+}
+
+func parseNeighbours(text string, addresses map[string]string) error {
+	for part := range strings.SplitSeq(text, ",") {
+		name, address, ok := strings.Cut(part, "=")
+		if name = strings.TrimSpace(name); !ok {
+			return errors.New("write NAME=HOST:PORT for each neighbour, with commas between")
+		} else if _, twice := addresses[name]; twice {
+			return fmt.Errorf("%q is given twice", name)
+		}
+		addresses[name] = strings.TrimSpace(address)
+	}
+	return nil
+}
+
+func (t *training) runPeer(engine *peer.Engine, args []string) (err error) {
+	if engine.Listen == "" || len(engine.SendTo) == 0 {
+		return usagef("peer run needs --listen and --send-to")
+	}
+	if engine.Deadline <= 0 || t.read.MinLevelRows < 0 {
+		return usagef("--deadline must be positive, and --min-level-rows not negative")
+	}
+	if engine.Invite, err = peer.ReadInvite(args[0]); err != nil {
+		return err
+	}
+	if err := engine.Check(); err != nil {
+		return usageError(err)
+	}
+	var terms peerTerms
+	if err := json.Unmarshal(engine.Invite.Terms, &terms); err != nil {
+		return fmt.Errorf("%s was not written by laconic peer init", args[0])
+	}
+	t.before = append(t.before, func() error {
+		terms.Options.Threads, terms.Options.Notice = t.options.Threads, t.options.Notice
+		t.options = terms.Options
+		if engine.State == "" {
+			return nil
+		}
+		// Several peers may share the folder, and it must exist before an output in it can be checked.
+		t.options.Checkpoint = filepath.Join(engine.State, engine.Invite.Name+".checkpoints")
+		return os.MkdirAll(engine.State, 0o700)
+	})
+	if err := t.prepare(args, modelPathFor(args[1])); err != nil {
+		return err
+	}
+	defer t.close()
+	terms.Read.apply(&t.read)
+	t.read.Shares = 1
+	rows, err := t.load(args[1:])
+	if err != nil {
+		return err
+	}
+	member, err := laconic.NewMember(rows, t.options, laconic.MemberOptions{
+		Peer: true, MinRows: laconic.SiteMinRows, Fingerprint: true, Agreed: t.showJob("peer " + engine.Invite.Name),
+	})
+	if err != nil {
+		return err
+	}
+	if warning := disclose(rows).warning(); warning != "" {
+		t.status.notef("%s", cell.Printable(warning))
+	}
+	if engine.State == "" && replaceable(t.output) {
+		engine.State = filepath.Dir(t.output)
+	}
+	engine.State, engine.Seed = cmp.Or(engine.State, "."), t.options.Seed
+	engine.Status = func(text string) { t.status.setf("%s", text) }
+	engine.Notice = func(text string) { t.status.notef("%s", text) }
+	t.after = append(t.after, func(result *laconic.Result) error {
+		if t.options.Checkpoint == "" || !result.Converged() {
+			return nil
+		}
+		return os.RemoveAll(t.options.Checkpoint) // the group may train again, on other rows
+	})
+	return t.finish(member.Train(t.cmd.Context(), engine))
+}
