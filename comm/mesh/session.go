@@ -214,7 +214,7 @@ func (s *Session) decide(list []byte) (job []byte, err error) {
 	merged := offers[0]
 	for rank := 1; rank < len(offers); rank++ {
 		if merged, err = s.member.Merge(merged, offers[rank]); err != nil {
-			return nil, fmt.Errorf("peer %s: %w", s.host.Name(rank), err)
+			return nil, err
 		}
 	}
 	return s.member.Decide(merged, len(offers))

@@ -193,8 +193,9 @@ func (t *training) runPeer(engine *peer.Engine, args []string) (err error) {
 	if err != nil {
 		return err
 	}
+	who := "peer " + engine.Invite.Name
 	member, err := laconic.NewMember(rows, t.options, laconic.MemberOptions{
-		Peer: true, MinRows: laconic.SiteMinRows, Fingerprint: true, Agreed: t.showJob("peer " + engine.Invite.Name),
+		Name: who, Peer: true, MinRows: laconic.SiteMinRows, Fingerprint: true, Agreed: t.showJob(who),
 	})
 	if err != nil {
 		return err

@@ -174,7 +174,7 @@ func TestOnePeersErrorEndsTheRunForAll(t *testing.T) {
 		_, err := e.Run(ctx, disagreeing{member(id)})
 		return err
 	}) {
-		if err == nil || err.Error() != "peer bo: other columns" {
+		if err == nil || err.Error() != "other columns" {
 			t.Errorf("%s: got %v", names[id], err)
 		}
 	}
