@@ -33,7 +33,7 @@ func TestOneRestartOrDeadLinkCostsLittle(t *testing.T) {
 
 func TestShorterWindowsAndDenserMessagesNeedFewerRounds(t *testing.T) {
 	e := linear()
-	e.steps = []float64{0.4}
+	e.steps = e.steps[2:]
 	errorAt := func(window int, share float64) float64 {
 		return e.run(trial{start: gossip.NewSurplus, window: window, share: share}).at(lastRound)
 	}

@@ -200,8 +200,8 @@ func (t *training) runPeer(engine *peer.Engine, args []string) (err error) {
 	if err != nil {
 		return err
 	}
-	if warning := disclose(rows).warning(); warning != "" {
-		t.status.notef("%s", cell.Printable(warning))
+	if disclosed := disclose(rows); disclosed.warning() != "" {
+		t.status.notef("%s", cell.Printable(disclosed.warning()))
 	}
 	if engine.State == "" && replaceable(t.output) {
 		engine.State = filepath.Dir(t.output)
