@@ -29,6 +29,7 @@ type problem struct {
 	least   float64
 	// factor scales the sum of the rows' losses.
 	factor float64
+	rng    *rand.Rand
 }
 
 // solve finds the optimum on one machine.
@@ -57,7 +58,10 @@ func (p *problem) options() laconic.Options {
 // shard returns the k-th of n local functions, whose mean is the problem.
 func (p *problem) shard(k, n int) *problem {
 	lo, hi := (k*len(p.y)+n-1)/n, ((k+1)*len(p.y)+n-1)/n
-	return &problem{x: p.x[lo:hi], y: p.y[lo:hi], logistic: p.logistic, l2: p.l2, factor: p.factor * float64(n)}
+	return &problem{
+		x: p.x[lo:hi], y: p.y[lo:hi], logistic: p.logistic, l2: p.l2,
+		factor: p.factor * float64(n), rng: rand.New(rand.NewPCG(3, uint64(k))),
+	}
 }
 
 func (p *problem) value(w []float64) float64 {
@@ -75,23 +79,27 @@ func (p *problem) value(w []float64) float64 {
 // excess returns (P - P*)/P* for a model.
 func (p *problem) excess(w []float64) float64 { return p.value(w[:len(p.optimum)])/p.least - 1 }
 
-func (p *problem) Rows() int { return len(p.y) }
+// slope returns the derivative of a row's loss by its score.
+func (p *problem) slope(i int, w []float64) float64 {
+	z := floats.Dot(p.x[i], w)
+	if p.logistic {
+		return -p.y[i] / (1 + math.Exp(p.y[i]*z))
+	}
+	return z - p.y[i]
+}
 
-func (p *problem) Gradient(w, g []float64, batch []int) {
+func (p *problem) Gradient(w, g []float64) {
 	floats.ScaleTo(g, p.l2, w)
-	add := func(i int, factor float64) {
-		z := floats.Dot(p.x[i], w)
-		slope := z - p.y[i]
-		if p.logistic {
-			slope = -p.y[i] / (1 + math.Exp(p.y[i]*z))
-		}
-		floats.AddScaled(g, factor*slope, p.x[i])
+	for i, x := range p.x {
+		floats.AddScaled(g, p.factor*p.slope(i, w), x)
 	}
-	for _, i := range batch {
-		add(i, p.factor*float64(len(p.y))/float64(len(batch)))
-	}
-	for i := 0; batch == nil && i < len(p.y); i++ {
-		add(i, p.factor)
+}
+
+func (p *problem) Difference(w, u, g []float64, rows int) {
+	floats.Scale(p.l2, floats.SubTo(g, w, u))
+	for range rows {
+		i := p.rng.IntN(len(p.x))
+		floats.AddScaled(g, p.factor*float64(len(p.x))/float64(rows)*(p.slope(i, w)-p.slope(i, u)), p.x[i])
 	}
 }
 

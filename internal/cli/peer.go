@@ -17,6 +17,7 @@ import (
 	"github.com/laconic-ml/laconic/comm/mesh/peer"
 	"github.com/laconic-ml/laconic/internal/cell"
 	"github.com/laconic-ml/laconic/internal/method"
+	"github.com/laconic-ml/laconic/model"
 )
 
 func init() { register(groupMachines, 30, newPeerCommand) }
@@ -88,7 +89,7 @@ func (t *training) initPeers(names []string, state string) error {
 	if err := cmp.Or(peer.CheckNames(names), method.CheckTopology(t.options.Method, mesh.RealLinks)); err != nil {
 		return usageError(err)
 	}
-	if err := t.prepare(nil, ""); err != nil {
+	if err := t.preparePeer(nil, ""); err != nil {
 		return err
 	}
 	defer t.close()
@@ -143,6 +144,18 @@ If a peer is killed, run the same command again: the others wait for it until th
 	return cmd
 }
 
+// preparePeer is prepare, but leaves the method for NewMember to check, which knows that there are peers.
+func (t *training) preparePeer(inputs []string, fallback string) error {
+	var chosen string
+	t.before = append(t.before, func() error {
+		chosen, t.options.Method = t.options.Method, ""
+		return nil
+	})
+	err := t.prepare(inputs, fallback)
+	t.options.Method = chosen
+	return err
+}
+
 func parseNeighbours(text string, addresses map[string]string) error {
 	for part := range strings.SplitSeq(text, ",") {
 		name, address, ok := strings.Cut(part, "=")
@@ -183,7 +196,7 @@ func (t *training) runPeer(engine *peer.Engine, args []string) (err error) {
 		t.options.Checkpoint = filepath.Join(engine.State, engine.Invite.Name+".checkpoints")
 		return os.MkdirAll(engine.State, 0o700)
 	})
-	if err := t.prepare(args, modelPathFor(args[1])); err != nil {
+	if err := t.preparePeer(args, modelPathFor(args[1])); err != nil {
 		return err
 	}
 	defer t.close()
@@ -195,7 +208,10 @@ func (t *training) runPeer(engine *peer.Engine, args []string) (err error) {
 	}
 	who := "peer " + engine.Invite.Name
 	member, err := laconic.NewMember(rows, t.options, laconic.MemberOptions{
-		Name: who, Peer: true, MinRows: laconic.SiteMinRows, Fingerprint: true, Agreed: t.showJob(who),
+		Name: who, Peer: true, MinRows: laconic.SiteMinRows, Fingerprint: true,
+		Agreed: func(job *model.Model, _ float64, peers int) {
+			t.status.notef("%s is training with %s, on %s", who, count(peers-1, "other"), count(job.Training.Features, "feature"))
+		},
 	})
 	if err != nil {
 		return err

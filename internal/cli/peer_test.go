@@ -182,7 +182,7 @@ func madeUpText(rows, words, vocabulary int) []byte {
 	return text
 }
 
-// TestFivePeers kills the peer that has sent most and cuts the busiest link, both in mid-training.
+// TestFivePeers kills a peer and then silences a link, both of them in use, in mid-training.
 func TestFivePeers(t *testing.T) {
 	t.Parallel()
 	rows := madeUpText(3000, 50, 60_000)

@@ -16,10 +16,10 @@ import (
 
 // Objective is a peer's local function.
 type Objective interface {
-	// Rows returns the number of rows that a batch is drawn from.
-	Rows() int
-	// Gradient sets g to the gradient at x or, unless batch is nil, to its estimate from those rows.
-	Gradient(x, g []float64, batch []int)
+	// Gradient sets g to the gradient at x.
+	Gradient(x, g []float64)
+	// Difference sets g to an estimate of the gradient at x less that at u, from one random batch of rows.
+	Difference(x, u, g []float64, rows int)
 }
 
 // Peer is one peer's state in a method.

@@ -17,20 +17,23 @@ import (
 
 // squares is half the mean squared residual of some rows.
 type squares struct {
-	x [][]float64
-	y []float64
+	x   [][]float64
+	y   []float64
+	rng *rand.Rand
 }
 
-func (s *squares) Rows() int { return len(s.y) }
-
-func (s *squares) Gradient(w, g []float64, batch []int) {
+func (s *squares) Gradient(w, g []float64) {
 	clear(g)
-	add := func(i, of int) { floats.AddScaled(g, (floats.Dot(s.x[i], w)-s.y[i])/float64(of), s.x[i]) }
-	for _, i := range batch {
-		add(i, len(batch))
+	for i, x := range s.x {
+		floats.AddScaled(g, (floats.Dot(x, w)-s.y[i])/float64(len(s.y)), x)
 	}
-	for i := 0; batch == nil && i < len(s.y); i++ {
-		add(i, len(s.y))
+}
+
+func (s *squares) Difference(w, u, g []float64, rows int) {
+	clear(g)
+	for range rows {
+		x := s.x[s.rng.IntN(len(s.x))]
+		floats.AddScaled(g, (floats.Dot(x, w)-floats.Dot(x, u))/float64(rows), x)
 	}
 }
 
@@ -41,7 +44,7 @@ func regression(t testing.TB, peers, d int) ([]*squares, []float64) {
 	x, y := mat.NewDense(peers*rows, d, nil), mat.NewVecDense(peers*rows, nil)
 	shards := make([]*squares, peers)
 	for p := range shards {
-		shards[p] = &squares{y: y.RawVector().Data[p*rows:][:rows]}
+		shards[p] = &squares{rng: rng, y: y.RawVector().Data[p*rows:][:rows]}
 		for i := range rows {
 			row := x.RawRowView(p*rows + i)
 			for m := range row {

@@ -88,7 +88,7 @@ func (p *gradientPush) Tick(links comm.Links) {
 
 func (p *gradientPush) descend() {
 	p.divide()
-	p.f.Gradient(p.z, p.gradient, nil)
+	p.f.Gradient(p.z, p.gradient)
 	floats.AddScaled(p.u, -p.step.At(p.round), p.gradient)
 }
 
@@ -112,7 +112,7 @@ func NewPushDIGing(f Objective, x []float64, c Config) Peer {
 func (p *pushDIGing) Tick(links comm.Links) {
 	g := p.mass[1+len(p.u):]
 	p.divide()
-	p.f.Gradient(p.z, p.gradient, nil)
+	p.f.Gradient(p.z, p.gradient)
 	floats.Add(g, p.gradient)
 	floats.Sub(g, p.last)
 	p.gradient, p.last = p.last, p.gradient

@@ -116,7 +116,7 @@ func (s *surplus) turnWindow() {
 	if s.svrg != nil {
 		copy(s.direction, s.mass[len(s.x):])
 	} else if s.f != nil {
-		s.f.Gradient(s.x, s.direction, nil)
+		s.f.Gradient(s.x, s.direction)
 	}
 }
 
@@ -148,10 +148,7 @@ func (s *surplus) send(links comm.Links) {
 // a constant step. The direction is a tracker of the mean gradient, split over the links like the
 // surplus, and fed with the changes of a variance-reduced estimate from a small batch.
 type svrg struct {
-	rng                    *rand.Rand
-	anchor, anchorGradient []float64
-	estimate, atX, atU     []float64
-	batch                  []int
+	anchor, anchorGradient, estimate, next []float64
 }
 
 const (
@@ -161,31 +158,21 @@ const (
 
 // NewSurplusSVRG returns a peer of Di-CS-SVRG that starts at x.
 func NewSurplusSVRG(f Objective, x []float64, c Config) Peer {
-	s, d := newSurplus(f, x, 2, c), len(x)
-	f.Gradient(x, s.mass[d:], nil)
-	s.svrg = &svrg{
-		rng:    rand.New(rand.NewPCG(c.Seed, uint64(c.ID))),
-		anchor: slices.Clone(x), anchorGradient: slices.Clone(s.mass[d:]), estimate: slices.Clone(s.mass[d:]),
-		atX: make([]float64, d), atU: make([]float64, d),
-	}
-	if f.Rows() > batchRows {
-		s.svrg.batch = make([]int, batchRows)
-	}
+	s := newSurplus(f, x, 2, c)
+	tracker := s.mass[len(x):]
+	f.Gradient(x, tracker)
+	s.svrg = &svrg{slices.Clone(x), slices.Clone(tracker), slices.Clone(tracker), make([]float64, len(x))}
 	return s
 }
 
 func (v *svrg) track(f Objective, x, tracker []float64, window int) {
 	if window%anchorWindows == 0 {
 		copy(v.anchor, x)
-		f.Gradient(x, v.anchorGradient, nil)
+		f.Gradient(x, v.anchorGradient)
 	}
-	for i := range v.batch {
-		v.batch[i] = v.rng.IntN(f.Rows())
-	}
-	f.Gradient(x, v.atX, v.batch)
-	f.Gradient(v.anchor, v.atU, v.batch)
-	for m, old := range v.estimate {
-		v.estimate[m] = v.atX[m] - v.atU[m] + v.anchorGradient[m]
-		tracker[m] += v.estimate[m] - old
-	}
+	f.Difference(x, v.anchor, v.next, batchRows)
+	floats.Add(v.next, v.anchorGradient)
+	floats.Add(tracker, v.next)
+	floats.Sub(tracker, v.estimate)
+	v.estimate, v.next = v.next, v.estimate
 }

@@ -2,7 +2,6 @@ package method
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"math"
@@ -12,7 +11,6 @@ import (
 	"github.com/laconic-ml/laconic/comm"
 	"github.com/laconic-ml/laconic/internal/gossip"
 	"github.com/laconic-ml/laconic/internal/kernel"
-	"github.com/laconic-ml/laconic/internal/solve"
 	"github.com/laconic-ml/laconic/objective"
 )
 
@@ -294,85 +292,4 @@ func (s *supervisor) look(w []float64) (squares float64, err error) {
 		squares += kernel.Dot(intercepts, intercepts)
 	}
 	return squares, nil
-}
-
-// gossiper is a worker's state in an averaging method, and its local function: the penalty plus K
-// times its share of the mean loss, so that the mean of the K functions is P.
-type gossiper struct {
-	worker   *Worker
-	peer     gossip.Peer
-	l2       float64
-	spectral float64
-}
-
-func (g *gossiper) Rows() int { return g.worker.x.Rows }
-
-func (g *gossiper) Gradient(x, gradient []float64, batch []int) {
-	w := g.worker
-	factor := -float64(w.spec.Workers)
-	if batch == nil {
-		w.shard.Evaluate(x, gradient, solve.Smoothing{})
-	} else {
-		w.shard.Batch(x, gradient, batch)
-		factor *= float64(g.Rows()) / float64(len(batch))
-	}
-	for k := range gradient {
-		gradient[k] *= factor
-	}
-	weights := w.penalised(gradient)
-	if kernel.Axpy(g.l2, w.penalised(x), weights); !w.spec.Intercept {
-		clear(gradient[len(weights):])
-	}
-}
-
-// Peer implements [comm.Gossiper].
-func (w *Worker) Peer() comm.Peer {
-	if g, ok := w.state.(*gossiper); ok && g.peer != nil {
-		return g.peer
-	}
-	return nil
-}
-
-func (w *Worker) serveGossipStart(_ context.Context, request comm.Message) (comm.Message, error) {
-	a, ok := findAveraging(w.spec.Method)
-	v := request.Scalars
-	if !ok || expect(request, 7) != nil && expect(request, 7, w.shard.Size()) != nil || !isIndex(v[1]-1, math.MaxInt32) {
-		return comm.Message{}, errMalformed
-	}
-	g, fresh := stateOf[gossiper](w)
-	if g.worker, g.l2 = w, v[0]; fresh {
-		g.spectral = float64(w.spec.Workers) * w.shard.Spectral(w.spec.Intercept)
-	}
-	bits := cmp.Or(w.spec.Bits, a.bits, 64)
-	config := gossip.Config{
-		ID: w.rank, Seed: w.spec.Seed, Window: int(v[1]), Lossy: v[2] != 0, Epsilon: v[3],
-		Step: gossip.Schedule{First: v[4], Half: v[5], Power: v[6]}, Share: bits / 64, Codec: w.spec.Codec, Bits: bits,
-	}
-	if len(request.Vectors) == 0 {
-		g.peer = gossip.NewProbe(config)
-	} else {
-		g.peer = a.start(g, request.Vectors[0].Values, config)
-	}
-	return comm.Message{Maxima: []float64{g.spectral}}, nil
-}
-
-func (w *Worker) serveGossip(_ context.Context, request comm.Message) (reply comm.Message, err error) {
-	g, _ := stateOf[gossiper](w)
-	switch v := request.Scalars; {
-	case g.peer == nil:
-		err = errMalformed
-	case request.Op == opGossipSpread:
-		for _, x := range g.peer.Model() {
-			reply.Maxima = append(reply.Maxima, x, -x)
-		}
-	case request.Op == opGossipMean:
-		share := make([]float64, len(g.peer.Model()))
-		kernel.Axpy(1/float64(w.spec.Workers), g.peer.Model(), share)
-		reply.Vectors = []comm.Vector{{Stream: comm.Stream{PerFeature: w.spec.width()}, Values: share}}
-	case len(v) == 3:
-		g.peer.SetStep(gossip.Schedule{First: v[0], Half: v[1], Power: v[2]})
-	default:
-		err = errMalformed
-	}
-	return reply, err
 }
