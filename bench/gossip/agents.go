@@ -131,8 +131,8 @@ func showAgents(examples, plots string) {
 		}
 		for i, e := range experiments {
 			charts[i] = append(charts[i], report.Lines{
-				Title: fmt.Sprintf("%s, window %d", e.name, window), Series: series[i], X: report.Axis{Label: "round"},
-				Y: report.Axis{Label: "worst agent's |x - x*| / |x*|", Log: true, Min: e.target / 100, Max: 2},
+				Title: fmt.Sprintf("%s, window %d", e.name, window), Series: series[i], NoLegend: window != windows[0],
+				X: report.Axis{Label: "round"}, Y: report.Axis{Label: "worst agent's error", Log: true, Min: e.target / 100, Max: 2},
 			})
 		}
 	}
@@ -147,7 +147,7 @@ func showAgents(examples, plots string) {
 	draw("rate", showRate(experiments[1].problem))
 }
 
-func percent(share float64) string { return fmt.Sprintf("%.3g%%", 100*share) }
+func percent(share float64) string { return fmt.Sprintf("%g%%", math.Round(1000*share)/10) }
 
 // rate runs the surplus method with steps of 1/sqrt(t). At each of the given rounds T it returns the
 // worst agent's P - P* for the step-weighted mean of its models, which theory bounds by C ln T / sqrt T.

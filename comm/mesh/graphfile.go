@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"math"
 	"os"
 	"slices"
 	"strconv"
@@ -92,18 +93,21 @@ func readGraphHeader(row []string, order *[3]int) bool {
 }
 
 func readLink(row []string, order [3]int, peers int) (Link, error) {
+	if slices.ContainsFunc(row, func(cell string) bool { return strings.Contains(cell, "\r") }) {
+		return Link{}, errors.New("lines end with a carriage return alone: save the file with LF or CRLF")
+	}
 	if len(row) <= slices.Max(order[:]) {
 		return Link{}, fmt.Errorf("found %.40q: write round,from,to, separated by commas", strings.Join(row, ","))
 	}
 	var v [3]int
 	for k, name := range graphColumns {
 		cell := strings.TrimSpace(row[order[k]])
-		n, err := strconv.ParseUint(strings.TrimSuffix(cell, ".0"), 10, 31)
-		if err != nil {
+		n, err := strconv.ParseFloat(cell, 64)
+		if err != nil || n != math.Trunc(n) || n < 0 || n > math.MaxInt32 {
 			return Link{}, fmt.Errorf("%s is %.40q: write round,from,to as whole numbers from 0 up", name, cell)
 		}
 		if v[k] = int(n); k > 0 && v[k] > peers {
-			return Link{}, fmt.Errorf("there is no peer %d among %d workers", n, peers)
+			return Link{}, fmt.Errorf("there is no peer %d among %d workers", v[k], peers)
 		}
 	}
 	return Link{v[0], v[1], v[2]}, nil

@@ -17,7 +17,6 @@ import (
 	"github.com/laconic-ml/laconic/comm/mesh/peer"
 	"github.com/laconic-ml/laconic/internal/cell"
 	"github.com/laconic-ml/laconic/internal/method"
-	"github.com/laconic-ml/laconic/model"
 )
 
 func init() { register(groupMachines, 30, newPeerCommand) }
@@ -208,10 +207,7 @@ func (t *training) runPeer(engine *peer.Engine, args []string) (err error) {
 	}
 	who := "peer " + engine.Invite.Name
 	member, err := laconic.NewMember(rows, t.options, laconic.MemberOptions{
-		Name: who, Peer: true, MinRows: laconic.SiteMinRows, Fingerprint: true,
-		Agreed: func(job *model.Model, _ float64, peers int) {
-			t.status.notef("%s is training with %s, on %s", who, count(peers-1, "other"), count(job.Training.Features, "feature"))
-		},
+		Name: who, Peer: true, MinRows: laconic.SiteMinRows, Fingerprint: true, Agreed: t.showJob(who),
 	})
 	if err != nil {
 		return err

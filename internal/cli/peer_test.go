@@ -3,13 +3,10 @@ package cli
 import (
 	"bytes"
 	"context"
-	"encoding/json"
 	"errors"
 	"flag"
 	"fmt"
-	"io"
 	"math/rand/v2"
-	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -18,27 +15,19 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
-	"time"
+
+	"github.com/laconic-ml/laconic/internal/slowlink"
 )
 
 var peerData = flag.String("peer-data", "", "a LIBSVM `file` for TestFivePeers, in place of made-up rows")
 
-// peerGroup is a group of real processes on loopback.
+// peerGroup is a group of real processes on loopback, named a, b and so on.
 type peerGroup struct {
-	t         *testing.T
-	ctx       context.Context
-	dir       string
-	names     []string
-	addresses map[string]string
-}
-
-// peerSummary is part of what --json prints.
-type peerSummary struct {
-	Status, Method string
-	Objective, Gap float64
-	Rounds, Bytes  int64
-	Rows, Features int64
-	Seconds        float64 `json:"solve_seconds"`
+	t                *testing.T
+	ctx              context.Context
+	dir              string
+	names, addresses []string
+	peers            []*process
 }
 
 func (g *peerGroup) check(err error) {
@@ -49,121 +38,59 @@ func (g *peerGroup) check(err error) {
 }
 
 // newPeerGroup creates a group, and cuts the rows, sorted by label, into a share for each peer.
-func newPeerGroup(t *testing.T, names []string, rows []byte, options ...string) *peerGroup {
-	ctx, cancel := context.WithTimeout(t.Context(), 5*time.Minute)
-	t.Cleanup(cancel)
-	g := &peerGroup{t: t, ctx: ctx, dir: t.TempDir(), names: names, addresses: map[string]string{}}
+func newPeerGroup(t *testing.T, size int, rows []byte, options ...string) *peerGroup {
+	g := &peerGroup{t: t, ctx: testContext(t), dir: t.TempDir(), names: strings.Split("abcde"[:size], "")}
 	g.check(os.WriteFile(filepath.Join(g.dir, "all.svm"), rows, 0o600))
 	lines := slices.SortedStableFunc(bytes.Lines(rows), func(a, b []byte) int { return bytes.Compare(a[:2], b[:2]) })
-	for i, name := range names {
-		share := lines[i*len(lines)/len(names) : (i+1)*len(lines)/len(names)]
+	for i, name := range g.names {
+		share := lines[i*len(lines)/size : (i+1)*len(lines)/size]
 		g.check(os.WriteFile(filepath.Join(g.dir, name+".svm"), bytes.Join(share, nil), 0o600))
-		l, err := net.Listen("tcp", "127.0.0.1:0")
+		address, err := slowlink.FreeAddress()
 		g.check(err)
-		defer l.Close()
-		g.addresses[name] = l.Addr().String()
+		g.addresses = append(g.addresses, address)
 	}
-	g.finish(g.start(append([]string{"peer", "init", "--peers", strings.Join(names, ","), "--state", "group"}, options...)...))
+	args := []string{"laconic", "peer", "init", "--peers", strings.Join(g.names, ","), "--state", "group"}
+	_, err := newProcess(g.dir, append(args, options...)...).run(g.ctx)
+	g.check(err)
 	return g
 }
 
-func (g *peerGroup) start(args ...string) *exec.Cmd {
-	cmd := exec.CommandContext(g.ctx, "laconic", append(args, "--json")...)
-	cmd.Dir, cmd.Stdout, cmd.Stderr = g.dir, new(bytes.Buffer), new(bytes.Buffer)
-	g.check(cmd.Start())
-	return cmd
+// add adds the next peer.
+func (g *peerGroup) add(flags ...string) {
+	name, address := g.names[len(g.peers)], g.addresses[len(g.peers)]
+	args := []string{"laconic", "peer", "run", "group/" + name + ".invite", name + ".svm", "--listen", address, "--threads", "1", "-o", name + ".model"}
+	g.peers = append(g.peers, newProcess(g.dir, append(args, flags...)...))
 }
 
-// run starts a peer that sends to neighbours, each a name or NAME=ADDRESS.
-func (g *peerGroup) run(name string, neighbours []string, more ...string) *exec.Cmd {
-	args := []string{"peer", "run", "group/" + name + ".invite", name + ".svm", "--listen", g.addresses[name], "--threads", "1", "-o", name + ".model"}
-	for _, to := range neighbours {
-		if address, ok := g.addresses[to]; ok {
-			to += "=" + address
-		}
-		args = append(args, "--send-to", to)
+// to returns the flag for a direct link.
+func (g *peerGroup) to(peer int) string {
+	return "--send-to=" + g.names[peer] + "=" + g.addresses[peer]
+}
+
+func (g *peerGroup) run() ([]runSummary, []error) {
+	summaries, errs := make([]runSummary, len(g.peers)), make([]error, len(g.peers))
+	var all sync.WaitGroup
+	for i, p := range g.peers {
+		all.Go(func() { summaries[i], errs[i] = p.run(g.ctx) })
 	}
-	return g.start(append(args, more...)...)
+	all.Wait()
+	return summaries, errs
 }
 
-func (g *peerGroup) finish(cmd *exec.Cmd) (s peerSummary) {
+// train asserts that all peers write the same bytes, with a certificate that holds for the pooled rows.
+func (g *peerGroup) train(problem ...string) {
 	g.t.Helper()
-	if err := cmd.Wait(); err != nil {
-		g.t.Fatalf("%v: %v\n%s", cmd.Args, err, cmd.Stderr)
-	}
-	g.check(json.Unmarshal(cmd.Stdout.(*bytes.Buffer).Bytes(), &s))
-	return s
-}
-
-// checkEnd asserts that all peers wrote the same bytes, and that their certificate holds for the pooled rows.
-func (g *peerGroup) checkEnd(peers []*exec.Cmd, problem ...string) peerSummary {
-	g.t.Helper()
-	var got peerSummary
-	var first []byte
-	for i, cmd := range peers {
-		got = g.finish(cmd)
-		file, err := os.ReadFile(filepath.Join(g.dir, g.names[i]+".model"))
-		if g.check(err); first == nil {
-			first = file
-		} else if !bytes.Equal(file, first) {
-			g.t.Errorf("the models of %s and %s differ", g.names[0], g.names[i])
+	summaries, errs := g.run()
+	g.check(errors.Join(errs...))
+	pooled := trainPooled(g.t, g.dir, []string{"all.svm"}, append(problem, "--tol", "1e-10")...)
+	first, _ := os.ReadFile(filepath.Join(g.dir, "a.model"))
+	for i, name := range g.names {
+		checkCertified(g.t, summaries[i], pooled)
+		if file, err := os.ReadFile(filepath.Join(g.dir, name+".model")); err != nil || !bytes.Equal(file, first) {
+			g.t.Errorf("the models of a and %s differ: %v", name, err)
 		}
 	}
-	pooled := g.finish(g.start(append([]string{"train", "all.svm", "--tol", "1e-10"}, problem...)...))
-	excess := got.Objective/pooled.Objective - 1
-	if got.Status != "converged" || got.Rows != pooled.Rows || excess > got.Gap || excess < -1e-9 {
-		g.t.Errorf("the peers have %+v, and one machine %+v", got, pooled)
-	}
-	g.t.Logf("%+v; the true error is %.2g", got, excess)
-	return got
-}
-
-// wire is a link that counts the bytes that it carries.
-// Once cut it carries nothing, but stays open, as behind a firewall.
-type wire struct {
-	address string
-	bytes   atomic.Int64
-	cut     atomic.Bool
-}
-
-// wire returns a link to a peer. It calls passing before it passes on each piece.
-func (g *peerGroup) wire(to string, passing func()) *wire {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	g.check(err)
-	context.AfterFunc(g.ctx, func() { listener.Close() })
-	w := &wire{address: to + "=" + listener.Addr().String()}
-	pump := func(dst, src net.Conn, passing func()) {
-		defer dst.Close()
-		for buffer := make([]byte, 1<<15); ; {
-			n, err := src.Read(buffer)
-			if w.cut.Load() {
-				_, _ = io.Copy(io.Discard, src)
-				<-g.ctx.Done()
-				return
-			}
-			w.bytes.Add(int64(n))
-			passing()
-			if _, failed := dst.Write(buffer[:n]); err != nil || failed != nil {
-				return
-			}
-		}
-	}
-	go func() {
-		for {
-			in, err := listener.Accept()
-			if err != nil {
-				return
-			}
-			out, err := net.Dial("tcp", g.addresses[to])
-			if err != nil {
-				in.Close()
-				continue
-			}
-			go pump(out, in, passing)
-			go pump(in, out, func() {})
-		}
-	}()
-	return w
+	g.t.Logf("the true error is %.2g; a says %s", summaries[0].Objective/pooled.Objective-1, &g.peers[0].stdout)
 }
 
 // madeUpText returns rows of a few words each, from a vocabulary of the given size.
@@ -182,7 +109,8 @@ func madeUpText(rows, words, vocabulary int) []byte {
 	return text
 }
 
-// TestFivePeers kills a peer and then silences a link, both of them in use, in mid-training.
+// TestFivePeers kills a peer and then silences a link for good, each when it is busy with vectors of
+// several chunks.
 func TestFivePeers(t *testing.T) {
 	t.Parallel()
 	rows := madeUpText(3000, 50, 60_000)
@@ -192,77 +120,64 @@ func TestFivePeers(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	names := []string{"a", "b", "c", "d", "e"}
-	g := newPeerGroup(t, names, rows, "--tol", "1e-6")
-
-	// Each fault strikes when some link has carried a few vectors, and holds that link up until it is done.
-	wires, neighbours := make([][]*wire, len(names)), make([][]string, len(names))
-	type strike struct{ peer, link int }
-	due, over := make(chan strike), make(chan struct{})
-	var mu sync.Mutex
-	struck := 0
-	for i := range names {
-		for k := range 2 {
-			var w atomic.Pointer[wire]
-			w.Store(g.wire(names[(i+1+k)%len(names)], func() {
-				mu.Lock()
-				defer mu.Unlock()
-				if struck < 2 && w.Load().bytes.Load() > int64(250_000*(1+struck)) {
-					struck++
-					due <- strike{i, k}
-					<-over
+	g := newPeerGroup(t, 5, rows, "--tol", "1e-6")
+	var killed, cut atomic.Bool
+	ended := make(chan struct{})
+	defer close(ended)
+	for from := range 5 {
+		flags := []string{"--state", "state"}
+		for _, to := range []int{(from + 1) % 5, (from + 2) % 5} {
+			proxy, err := slowlink.Start(g.addresses[to], slowlink.Link{Watch: func(total int64) {
+				if total > 200_000 && !killed.Swap(true) {
+					g.peers[from].kill()
+				} else if total > 400_000 && !cut.Swap(true) {
+					<-ended
 				}
-			}))
-			wires[i], neighbours[i] = append(wires[i], w.Load()), append(neighbours[i], w.Load().address)
+			}})
+			g.check(err)
+			t.Cleanup(proxy.Close)
+			flags = append(flags, "--send-to", g.names[to]+"="+proxy.Addr())
 		}
+		g.add(flags...)
 	}
-	peers := make([]*exec.Cmd, len(names))
-	for i, name := range names {
-		peers[i] = g.run(name, neighbours[i], "--state", "state")
-	}
-	for fault := range 2 {
-		select {
-		case s := <-due:
-			if fault == 0 {
-				t.Logf("killing %s", names[s.peer])
-				g.check(peers[s.peer].Process.Kill())
-				_ = peers[s.peer].Wait()
-				peers[s.peer] = g.run(names[s.peer], neighbours[s.peer], "--state", "state")
-			} else {
-				t.Logf("cutting the link from %s to %s", names[s.peer], neighbours[s.peer][s.link])
-				wires[s.peer][s.link].cut.Store(true)
-			}
-			over <- struct{}{}
-		case <-time.After(2 * time.Minute):
-			t.Fatalf("no link carried enough for fault %d", fault+1)
-		}
-	}
-	if got := g.checkEnd(peers); got.Features < 32_000 {
-		t.Errorf("%d features need no chunks", got.Features)
+	if g.train(); !cut.Load() {
+		t.Error("no link carried enough to be cut")
 	}
 	if left, _ := os.ReadDir(filepath.Join(g.dir, "state")); len(left) > 0 {
 		t.Errorf("%v is left in the state folder", left[0])
 	}
 }
 
-func TestRealPeersGossip(t *testing.T) {
+func TestRealPeersGossipThroughARestart(t *testing.T) {
 	t.Parallel()
-	g := newPeerGroup(t, []string{"a", "b", "c"}, madeUpText(300, 5, 30), "--method", "sparse-surplus", "--l2", "0.1", "--tol", "1e-3", "--no-intercept")
-	peers := []*exec.Cmd{g.run("a", []string{"b"}), g.run("b", []string{"c"}), g.run("c", []string{"a", "b"})}
-	if got := g.checkEnd(peers, "--l2", "0.1", "--no-intercept"); got.Method != "sparse-surplus" {
-		t.Errorf("the method is %s", got.Method)
+	problem := []string{"--l2", "0.1", "--no-intercept"}
+	g := newPeerGroup(t, 3, madeUpText(300, 5, 30), append(problem, "--method", "sparse-surplus", "--tol", "1e-3")...)
+	var killed atomic.Bool
+	proxy, err := slowlink.Start(g.addresses[1], slowlink.Link{Watch: func(total int64) {
+		if total > 25_000 && !killed.Swap(true) {
+			g.peers[2].kill()
+		}
+	}})
+	g.check(err)
+	defer proxy.Close()
+	g.add("--send-to", "b="+proxy.Addr())
+	g.add(g.to(2))
+	g.add(g.to(0), g.to(1))
+	if g.train(problem...); !killed.Load() || !strings.Contains(g.peers[0].stdout.String(), "sparse-surplus") {
+		t.Error("no peer was killed, or another method ran")
 	}
 }
 
 func TestPeersNameTheMissing(t *testing.T) {
 	t.Parallel()
-	g := newPeerGroup(t, []string{"a", "b", "c"}, madeUpText(30, 5, 30))
-	// Nobody sends to c.
-	peers := []*exec.Cmd{g.run("a", []string{"b"}, "--deadline", "4s"), g.run("b", []string{"a"}, "--deadline", "4s"), g.run("c", []string{"a"}, "--deadline", "4s")}
+	g := newPeerGroup(t, 3, madeUpText(30, 5, 30))
+	for _, to := range []int{1, 0, 0} { // nobody sends to c
+		g.add(g.to(to), "--deadline", "4s")
+	}
+	_, errs := g.run()
 	for i, want := range []string{"nothing from a reaches c", "nothing from b reaches c", "nothing from a, b reaches c"} {
-		exit, _ := errors.AsType[*exec.ExitError](peers[i].Wait())
-		if said := fmt.Sprint(peers[i].Stderr); exit == nil || exit.ExitCode() != 1 || !strings.Contains(said, want) {
-			t.Errorf("%s: %v, saying %s", g.names[i], exit, said)
+		if exit, _ := errors.AsType[*exec.ExitError](errs[i]); exit == nil || exit.ExitCode() != 1 || !strings.Contains(errs[i].Error(), want) {
+			t.Errorf("%s: %v", g.names[i], errs[i])
 		}
 	}
 	if models, _ := filepath.Glob(filepath.Join(g.dir, "*.model")); len(models) > 0 {
