@@ -57,7 +57,7 @@ def table(bench: Bench, case: Case) -> Iterator[tuple[str, Row]]:
     file, output = bench.data / case.data, bench.scratch / "predictions"
     options = "--loss", "squared", "--label", "arr_delay", "--categorical", "month,day,hour"
     run = launch(bench.program, "train", file, *options, "-o", bench.model, "--json")
-    launch(bench.program, "predict", bench.model, file, "-o", output)
+    launch(bench.program, "predict", bench.model, file, "-o", output, once=True)
     y = np.loadtxt(file, delimiter=",", skiprows=1, usecols=-1)
     weights = np.array([w for name, w in bench.exported().items() if name != "(intercept)"])
     value = (np.sum((y - np.loadtxt(output)) ** 2) + np.sum(weights**2)) / (2 * len(y))
@@ -100,7 +100,15 @@ def classes(bench: Bench, case: Case) -> Iterator[tuple[str, Row]]:
 def predict(bench: Bench, case: Case) -> Iterator[tuple[str, Row]]:
     """Predict the training file, and its much smaller test file to show the memory constant."""
     bench.train(case, ())
-    launch(bench.program, "export", bench.model, "--format=liblinear", "-o", bench.liblinear_model)
+    launch(
+        bench.program,
+        "export",
+        bench.model,
+        "--format=liblinear",
+        "-o",
+        bench.liblinear_model,
+        once=True,
+    )
     ours, theirs = bench.scratch / "ours", bench.scratch / "theirs"
     for file in (bench.data / case.data, bench.data / f"{case.data}.test"):
         run = launch(bench.program, "predict", bench.model, file, "-o", ours)

@@ -33,11 +33,17 @@ class Run:
     bytes_to_target: float = nan
 
 
-def launch(*command: object, between: tuple[object, object] = ("", "")) -> Run:
+def worth_repeating(runs: list[Run]) -> bool:
+    """A first run pays for fresh pages of memory, which matters little only in a long one."""
+    spent = sum(run.seconds for run in runs)
+    return spent < 3 if len(runs) == 1 else spent < 0.7 and len(runs) < 5
+
+
+def launch(*command: object, between: tuple[object, object] = ("", ""), once: bool = False) -> Run:
     """Run a command and measure it. A short one is repeated, and its best times are kept."""
     words = [str(word) for word in (sys.executable, "-S", HERE / "launch.py", *between, *command)]
     runs: list[Run] = []
-    while len(runs) < 5 and sum(run.seconds for run in runs) < 0.7:
+    while not runs or (not once and worth_repeating(runs)):
         run = Run(**json.loads(subprocess.check_output(words)))
         if run.output.startswith("{"):
             run = replace(run, solve=json.loads(run.output).get("solve_seconds", nan))
@@ -112,7 +118,7 @@ class Bench:
         traced = "--workers" in options
         command = ["train", self.data / case.data, "-o", self.model, "--json", *options]
         command += problem_options(case) + (["--trace", str(trace)] if traced else [])
-        run = launch(self.program, *command)
+        run = launch(self.program, *command, once=traced)
         if run.code not in (0, 3):
             return Run()
         said = json.loads(run.output)
@@ -154,7 +160,9 @@ class Bench:
     def python(self, case: Case, settings: str) -> Run:
         def measure() -> Run:
             fields = json.dumps(asdict(case))
-            run = launch(sys.executable, HERE / "fit.py", self.data / case.data, fields, settings)
+            run = launch(
+                sys.executable, HERE / "fit.py", self.data / case.data, fields, settings, once=True
+            )
             return Run(**json.loads(run.output))
 
         return self.peer(case, settings, measure)
