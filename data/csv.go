@@ -2,6 +2,7 @@ package data
 
 import (
 	"bytes"
+	"fmt"
 	"slices"
 
 	"github.com/laconic-ml/laconic/internal/kernel"
@@ -189,8 +190,12 @@ func (p *csvParser) row(text []byte) (int, error) {
 		return size, nil
 	}
 	if len(p.cells) != len(source.fieldOf) {
-		return 0, errorAt(line, "%d cells for %d columns in %s; put quotes around a cell that holds %q",
-			len(p.cells), len(source.fieldOf), quote(trim(text[:size])), string(p.separator))
+		remedy := "complete the row, or remove it if it is not data"
+		if len(p.cells) > len(source.fieldOf) {
+			remedy = fmt.Sprintf("put quotes around a cell that holds %q", string(p.separator))
+		}
+		return 0, errorAt(line, "%s for %s in %s; %s",
+			count(len(p.cells), "cell"), count(len(source.fieldOf), "column"), quote(trim(text[:size])), remedy)
 	}
 	for column, f := range source.fieldOf {
 		if f < 0 {

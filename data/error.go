@@ -7,6 +7,8 @@ import (
 	"io"
 	"os"
 	"strconv"
+
+	"github.com/dustin/go-humanize/english"
 )
 
 // Error reports bad input.
@@ -93,3 +95,5 @@ func quote[T string | []byte](text T) string {
 	}
 	return strconv.Quote(string(text))
 }
+
+func count(n int, thing string) string { return english.Plural(n, thing, "") }

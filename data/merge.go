@@ -88,7 +88,7 @@ func mergeTables(schemas []Schema, names []string, notices *ReadOptions) (*Table
 			return nil, err
 		}
 		if merged.Columns = append(merged.Columns, c); c.Merged > 0 {
-			notices.notef("the column %s has %d levels that are too rare at a site to reveal; they train as one, %s", quote(c.Name), c.Merged, RareLevel)
+			notices.notef("the column %s has %s too rare at a site to reveal, merged into %s", quote(c.Name), count(c.Merged, "level"), RareLevel)
 		}
 	}
 	return &merged, nil

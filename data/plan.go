@@ -88,7 +88,7 @@ func planTraining(h *heading, o *ReadOptions) (*plan, error) {
 	}
 	index := newNameIndex(h.names)
 	if _, ok := index.find(o.labelName(h)); !ok && o.Label == "" {
-		return nil, errorAt(0, "no column is named label; name the one to predict with --label. The columns are %s", list(h.names))
+		return nil, errorAt(h.skipLines, "no column in this header is named label; name the one to predict with --label. The columns are %s", list(h.names))
 	}
 	fields := make([]field, len(h.names))
 	for column, name := range h.names {

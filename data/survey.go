@@ -39,7 +39,7 @@ func (t *tableRows) schema(options *ReadOptions) (Schema, error) {
 			var c Column
 			c, err = s.column(f)
 			if table.Columns = append(table.Columns, c); c.Kind == Categorical {
-				categories = append(categories, fmt.Sprintf("%s (%d levels)", quote(c.Name), len(c.Levels)))
+				categories = append(categories, fmt.Sprintf("%s (%s)", quote(c.Name), count(len(c.Levels), "level")))
 			}
 		}
 		if err != nil {
@@ -82,7 +82,9 @@ func (s *survey) levels(f int) map[string]int {
 	rows := map[string]int{}
 	for d, counts := range s.counts {
 		for code, name := range d.fields[f].names {
-			rows[name] += counts[f][code]
+			if n := counts[f][code]; n > 0 {
+				rows[name] += n
+			}
 		}
 	}
 	return rows
@@ -185,7 +187,7 @@ func (s *survey) average(f int, c *Column) {
 		}
 	}
 	if gaps > 0 {
-		s.options.notef("filled %d gaps in the column %s with its mean", gaps, quote(c.Name))
+		s.options.notef("filled %s in the column %s with its mean", count(gaps, "gap"), quote(c.Name))
 	}
 }
 
@@ -213,7 +215,8 @@ func (s *survey) mergeRare(f int, rows map[string]int) int {
 		}
 	}
 	rows[RareLevel] = least
-	s.options.notef("merged %d levels of the column %s, each in fewer than %d rows, into %s", merged, quote(s.plan.fields[f].name), least, RareLevel)
+	s.options.notef("merged %s of the column %s, each in fewer than %d rows, into %s",
+		count(merged, "level"), quote(s.plan.fields[f].name), least, RareLevel)
 	return merged
 }
 

@@ -3,6 +3,7 @@ package data
 import (
 	"bytes"
 	"context"
+	"math"
 	"slices"
 
 	"github.com/laconic-ml/laconic/internal/kernel"
@@ -125,7 +126,45 @@ func (f *loaded) loadTable(ctx context.Context, in *input, s span, c crew, p *pl
 	if in.heading != nil {
 		f.notices = in.heading.notices
 	}
+	if err == nil && s == wholeFile && in.format == delimited && endsInTotals(f.frames, p) {
+		f.notices = append(f.notices, "skipped the last row, which holds the totals of the others")
+		last := f.frames[len(f.frames)-1]
+		f.rows, last.rows = f.rows-1, last.rows-1
+		if last.rows == 0 {
+			f.frames = f.frames[:len(f.frames)-1]
+		}
+	}
 	return err
+}
+
+// endsInTotals reports whether the last row holds the sum of every column of numbers, and does so for
+// too many terms to be chance.
+func endsInTotals(frames []*frame, p *plan) bool {
+	evidence := 0
+	for f := range p.fields {
+		if len(frames) == 0 || p.fields[f].kind != Numeric {
+			continue
+		}
+		var sum, largest, last float64
+		terms := 0
+		for _, frame := range frames {
+			for row := range frame.rows {
+				if sum, largest = sum+last, max(largest, math.Abs(last)); last != 0 {
+					terms++
+				}
+				if last = frame.number(row, f).exact(); frame.row(row)[f] == gap {
+					last = 0
+				}
+			}
+		}
+		if math.Abs(last-sum) > 1e-6*max(largest, math.Abs(sum)) {
+			return false
+		}
+		if math.Abs(last) > largest {
+			evidence += terms
+		}
+	}
+	return evidence >= 8
 }
 
 func joinTables(files []loaded, p *plan, options *ReadOptions) (*Dataset, error) {

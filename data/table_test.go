@@ -82,6 +82,16 @@ func TestDoubtfulTablesAreRefused(t *testing.T) {
 	mentions(t, readError(t, ReadOptions{Weight: "w"}, fixture("clean.svm")), "no named columns")
 }
 
+func TestARowOfTotalsIsSkipped(t *testing.T) {
+	text := "label,x,y\n" + strings.Repeat("yes,1.5,2\nno,3,-1\n", 4)
+	want := mustRead(t, ReadOptions{}, writeFile(t, "rows", text))
+	var notices []string
+	d := mustRead(t, ReadOptions{Notice: func(n string) { notices = append(notices, n) }}, writeFile(t, "rows", text+"Total,18,4\n"))
+	same(t, "data sets", d, want)
+	mentions(t, notices, "totals")
+	same(t, "rows", mustRead(t, ReadOptions{}, writeFile(t, "rows", text+"no,18,5\n")).X.Rows, 9)
+}
+
 func TestColumnRoles(t *testing.T) {
 	path := writeFile(t, "rows", "id,y,month,w,exposure,x\na,2.5,1,3,0.5,\nb,0,2.0,1,-1,2\nc,1,2,3,0,6\n")
 	d := mustRead(t, ReadOptions{
@@ -219,6 +229,6 @@ func FuzzFiles(f *testing.F) {
 			return
 		}
 		checkLayout(t, d)
-		same(t, "scanned rows", scanRows(t, &d.Schema, ReadOptions{Threads: 1}, path), rowsOf(d))
+		same(t, "scanned rows", scanRows(t, &d.Schema, ReadOptions{Threads: 1}, path)[:d.X.Rows], rowsOf(d))
 	})
 }

@@ -13,19 +13,18 @@ const NotDecimal = Decimal(math.MinInt32)
 
 // Delimiters is a set of bytes that end tokens.
 type Delimiters struct {
-	// byLowBits holds each delimiter at the position given by its six low bits.
-	byLowBits [64]byte
-	is        [256]uint8
+	// Each delimiter has a bit, set at its low four bits and at 16 plus its high four.
+	byNibble [32]byte
+	is       [256]uint8
 }
 
-// NewDelimiters returns the set of the given bytes, which must differ in their six low bits.
+// NewDelimiters returns the set of up to eight ASCII characters.
 func NewDelimiters(set ...byte) *Delimiters {
 	d := new(Delimiters)
-	for i := range d.byLowBits {
-		d.byLowBits[i] = byte(i + 1)
-	}
-	for _, c := range set {
-		d.byLowBits[c&63], d.is[c] = c, 1
+	for i, c := range set {
+		d.byNibble[c&15] |= 1 << i
+		d.byNibble[16+c>>4] |= 1 << i
+		d.is[c] = 1
 	}
 	return d
 }
@@ -78,11 +77,11 @@ func (t *Tokens) Pairs(k int, last, base uint32, index []uint32, values []Decima
 	return copyPairs(t.Marks[k:], t.Numbers[k:], last, base, index, values)
 }
 
-func splitTokensPortable(text []byte, d *Delimiters, nexts []uint32, marks []byte) int {
+func splitTokensPortable(text []byte, from int, d *Delimiters, nexts []uint32, marks []byte) int {
 	n := 0
 	marks = marks[:len(nexts)]
-	for i, c := range text {
-		nexts[n], marks[n] = uint32(i+1), c
+	for i, c := range text[from:] {
+		nexts[n], marks[n] = uint32(from+i+1), c
 		n += int(d.is[c])
 	}
 	return n

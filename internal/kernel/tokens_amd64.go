@@ -8,31 +8,39 @@ import (
 	"golang.org/x/sys/cpu"
 )
 
-var useByteShuffles = useAVX512 && cpu.X86.HasAVX512BW && cpu.X86.HasAVX512VBMI && cpu.X86.HasAVX512VBMI2
+var hasByteShuffles = cpu.X86.HasAVX512BW && cpu.X86.HasAVX512VBMI && cpu.X86.HasAVX512VBMI2
 
 func splitTokens(text []byte, d *Delimiters, nexts []uint32, marks []byte) int {
-	if useByteShuffles {
-		return splitTokensAVX512(text, &d.byLowBits, nexts, marks)
+	n, done := 0, 0
+	switch {
+	case useAVX512 && hasByteShuffles:
+		return splitTokensAVX512(text, &d.byNibble, nexts, marks)
+	case useAVX2 && len(text) > 64:
+		done = (len(text) - 1) &^ 63
+		n = splitTokensAVX2(&text[0], done/64, &d.byNibble, nexts, marks)
 	}
-	return splitTokensPortable(text, d, nexts, marks)
+	return n + splitTokensPortable(text, done, d, nexts[n:], marks[n:])
 }
 
 func parseTokens(text []byte, starts []uint32, numbers []Decimal) {
-	n := 0
-	if useByteShuffles {
-		// The kernel takes 16 tokens at a time, and loads 16 bytes from the start of each.
-		for n = len(numbers) &^ 15; n > 0 && int(starts[n-1])+16 > len(text); {
-			n -= 16
-		}
-		if n > 0 {
-			parseTokensAVX512(text, starts, firstDecimal(numbers), n)
-		}
+	// The kernels take up to 16 tokens at a time, and load 16 bytes from the start of each.
+	n := len(numbers) &^ 15
+	for n > 0 && int(starts[n-1])+16 > len(text) {
+		n -= 16
+	}
+	switch {
+	case n > 0 && useAVX512 && hasByteShuffles:
+		parseTokensAVX512(text, starts, firstDecimal(numbers), n)
+	case n > 0 && useAVX2:
+		parseTokensAVX2(text, starts, firstDecimal(numbers), n)
+	default:
+		n = 0
 	}
 	parseTokensPortable(text, starts[n:], numbers[n:])
 }
 
 func copyPairs(marks []byte, numbers []Decimal, last, base uint32, index []uint32, values []Decimal) (read, wrote int) {
-	if useByteShuffles {
+	if useAVX512 && hasByteShuffles {
 		return copyPairsAVX512(marks, firstDecimal(numbers), last, base, index, firstDecimal(values))
 	}
 	return copyPairsPortable(marks, numbers, last, base, index, values)

@@ -4,54 +4,631 @@
 
 #include "textflag.h"
 
-// func splitTokensAVX512(text []byte, set *[64]byte, nexts []uint32, marks []byte) int
+// func splitTokensAVX2(text *byte, blocks int, set *[32]byte, nexts []uint32, marks []byte) int
+// Requires: AVX, AVX2, BMI, POPCNT
+TEXT ·splitTokensAVX2(SB), NOSPLIT, $0-80
+	MOVQ           text+0(FP), AX
+	MOVQ           blocks+8(FP), CX
+	MOVQ           set+16(FP), DX
+	VBROADCASTI128 (DX), Y0
+	VBROADCASTI128 16(DX), Y1
+	VPXOR          Y2, Y2, Y2
+	MOVQ           nexts_base+24(FP), DX
+	MOVQ           marks_base+48(FP), BX
+	XORQ           SI, SI
+	XORQ           DI, DI
+
+block:
+	VMOVDQU   (AX), Y3
+	VPSRLW    $0x04, Y3, Y4
+	VPAND     tokenEvery0f0f0f0f<>+0(SB), Y4, Y4
+	VPSHUFB   Y3, Y0, Y3
+	VPSHUFB   Y4, Y1, Y4
+	VPAND     Y4, Y3, Y3
+	VPCMPEQB  Y2, Y3, Y3
+	VPMOVMSKB Y3, R8
+	VMOVDQU   32(AX), Y3
+	VPSRLW    $0x04, Y3, Y4
+	VPAND     tokenEvery0f0f0f0f<>+0(SB), Y4, Y4
+	VPSHUFB   Y3, Y0, Y3
+	VPSHUFB   Y4, Y1, Y4
+	VPAND     Y4, Y3, Y3
+	VPCMPEQB  Y2, Y3, Y3
+	VPMOVMSKB Y3, R9
+	SHLQ      $0x20, R9
+	ORQ       R9, R8
+	NOTQ      R8
+	POPCNTQ   R8, R9
+	ADDQ      SI, R9
+
+tokens:
+	TZCNTQ  R8, R10
+	BLSRQ   R8, R8
+	MOVBLZX (AX)(R10*1), R11
+	MOVB    R11, (BX)(SI*1)
+	LEAL    1(DI)(R10*1), R10
+	MOVL    R10, (DX)(SI*4)
+	TZCNTQ  R8, R10
+	BLSRQ   R8, R8
+	MOVBLZX (AX)(R10*1), R11
+	MOVB    R11, 1(BX)(SI*1)
+	LEAL    1(DI)(R10*1), R10
+	MOVL    R10, 4(DX)(SI*4)
+	TZCNTQ  R8, R10
+	BLSRQ   R8, R8
+	MOVBLZX (AX)(R10*1), R11
+	MOVB    R11, 2(BX)(SI*1)
+	LEAL    1(DI)(R10*1), R10
+	MOVL    R10, 8(DX)(SI*4)
+	TZCNTQ  R8, R10
+	BLSRQ   R8, R8
+	MOVBLZX (AX)(R10*1), R11
+	MOVB    R11, 3(BX)(SI*1)
+	LEAL    1(DI)(R10*1), R10
+	MOVL    R10, 12(DX)(SI*4)
+	TZCNTQ  R8, R10
+	BLSRQ   R8, R8
+	MOVBLZX (AX)(R10*1), R11
+	MOVB    R11, 4(BX)(SI*1)
+	LEAL    1(DI)(R10*1), R10
+	MOVL    R10, 16(DX)(SI*4)
+	TZCNTQ  R8, R10
+	BLSRQ   R8, R8
+	MOVBLZX (AX)(R10*1), R11
+	MOVB    R11, 5(BX)(SI*1)
+	LEAL    1(DI)(R10*1), R10
+	MOVL    R10, 20(DX)(SI*4)
+	TZCNTQ  R8, R10
+	BLSRQ   R8, R8
+	MOVBLZX (AX)(R10*1), R11
+	MOVB    R11, 6(BX)(SI*1)
+	LEAL    1(DI)(R10*1), R10
+	MOVL    R10, 24(DX)(SI*4)
+	TZCNTQ  R8, R10
+	BLSRQ   R8, R8
+	MOVBLZX (AX)(R10*1), R11
+	MOVB    R11, 7(BX)(SI*1)
+	LEAL    1(DI)(R10*1), R10
+	MOVL    R10, 28(DX)(SI*4)
+	TZCNTQ  R8, R10
+	BLSRQ   R8, R8
+	MOVBLZX (AX)(R10*1), R11
+	MOVB    R11, 8(BX)(SI*1)
+	LEAL    1(DI)(R10*1), R10
+	MOVL    R10, 32(DX)(SI*4)
+	TZCNTQ  R8, R10
+	BLSRQ   R8, R8
+	MOVBLZX (AX)(R10*1), R11
+	MOVB    R11, 9(BX)(SI*1)
+	LEAL    1(DI)(R10*1), R10
+	MOVL    R10, 36(DX)(SI*4)
+	ADDQ    $0x0a, SI
+	TESTQ   R8, R8
+	JNZ     tokens
+	MOVQ    R9, SI
+	ADDQ    $0x40, AX
+	ADDQ    $0x40, DI
+	DECQ    CX
+	JNZ     block
+	MOVQ    SI, ret+72(FP)
+	VZEROUPPER
+	RET
+
+DATA tokenEvery0f0f0f0f<>+0(SB)/8, $0x0f0f0f0f0f0f0f0f
+DATA tokenEvery0f0f0f0f<>+8(SB)/8, $0x0f0f0f0f0f0f0f0f
+DATA tokenEvery0f0f0f0f<>+16(SB)/8, $0x0f0f0f0f0f0f0f0f
+DATA tokenEvery0f0f0f0f<>+24(SB)/8, $0x0f0f0f0f0f0f0f0f
+DATA tokenEvery0f0f0f0f<>+32(SB)/8, $0x0f0f0f0f0f0f0f0f
+DATA tokenEvery0f0f0f0f<>+40(SB)/8, $0x0f0f0f0f0f0f0f0f
+DATA tokenEvery0f0f0f0f<>+48(SB)/8, $0x0f0f0f0f0f0f0f0f
+DATA tokenEvery0f0f0f0f<>+56(SB)/8, $0x0f0f0f0f0f0f0f0f
+GLOBL tokenEvery0f0f0f0f<>(SB), RODATA|NOPTR, $64
+
+// func parseTokensAVX2(text []byte, starts []uint32, numbers *int32, n int)
+// Requires: AVX, AVX2
+TEXT ·parseTokensAVX2(SB), NOSPLIT, $0-64
+	MOVQ  text_base+0(FP), AX
+	MOVQ  starts_base+24(FP), CX
+	MOVQ  numbers+48(FP), DX
+	MOVQ  n+56(FP), BX
+	VPXOR Y0, Y0, Y0
+
+loop:
+	VMOVDQU     4(CX), Y1
+	VPSUBD      (CX), Y1, Y1
+	MOVL        (CX), SI
+	VMOVDQU     (AX)(SI*1), X2
+	MOVL        16(CX), SI
+	VINSERTI128 $0x01, (AX)(SI*1), Y2, Y2
+	VPCMPEQB    tokenEvery2d2d2d2d<>+0(SB), Y2, Y3
+	VPAND       tokenFirst<>+0(SB), Y3, Y3
+	VPXOR       tokenEvery30303030<>+0(SB), Y2, Y2
+	VPANDN      Y2, Y3, Y2
+	VPSHUFB     tokenEvery00000000<>+0(SB), Y1, Y4
+	VPSUBB      tokenBackward<>+0(SB), Y4, Y4
+	VPSHUFB     Y4, Y2, Y4
+	VPADDUSB    tokenEvery76767676<>+0(SB), Y4, Y5
+	VPAND       tokenEvery80808080<>+0(SB), Y5, Y5
+	VPCMPEQB    tokenEvery1e1e1e1e<>+0(SB), Y4, Y6
+	VPBLENDVB   Y6, tokenPointScore<>+0(SB), Y5, Y5
+	VPAND       tokenEvery10101010<>+0(SB), Y3, Y3
+	VPADDB      Y3, Y5, Y5
+	VPSADBW     Y0, Y5, Y5
+	VPSHUFD     $0x4e, Y5, Y6
+	VPADDD      Y6, Y5, Y5
+	VPSHUFB     Y0, Y5, Y3
+	VPXOR       tokenEvery40404040<>+0(SB), Y3, Y3
+	VPAND       tokenEvery4f4f4f4f<>+0(SB), Y3, Y3
+	VPCMPGTB    tokenPlaces<>+0(SB), Y3, Y3
+	VPSRLDQ     $0x01, Y4, Y6
+	VPBLENDVB   Y3, Y4, Y6, Y4
+	MOVL        4(CX), SI
+	VMOVDQU     (AX)(SI*1), X7
+	MOVL        20(CX), SI
+	VINSERTI128 $0x01, (AX)(SI*1), Y7, Y7
+	VPCMPEQB    tokenEvery2d2d2d2d<>+0(SB), Y7, Y3
+	VPAND       tokenFirst<>+0(SB), Y3, Y3
+	VPXOR       tokenEvery30303030<>+0(SB), Y7, Y7
+	VPANDN      Y7, Y3, Y7
+	VPSHUFB     tokenEvery04040404<>+0(SB), Y1, Y6
+	VPSUBB      tokenBackward<>+0(SB), Y6, Y6
+	VPSHUFB     Y6, Y7, Y6
+	VPADDUSB    tokenEvery76767676<>+0(SB), Y6, Y10
+	VPAND       tokenEvery80808080<>+0(SB), Y10, Y10
+	VPCMPEQB    tokenEvery1e1e1e1e<>+0(SB), Y6, Y11
+	VPBLENDVB   Y11, tokenPointScore<>+0(SB), Y10, Y10
+	VPAND       tokenEvery10101010<>+0(SB), Y3, Y3
+	VPADDB      Y3, Y10, Y10
+	VPSADBW     Y0, Y10, Y10
+	VPSHUFD     $0x4e, Y10, Y11
+	VPADDD      Y11, Y10, Y10
+	VPSHUFB     Y0, Y10, Y3
+	VPXOR       tokenEvery40404040<>+0(SB), Y3, Y3
+	VPAND       tokenEvery4f4f4f4f<>+0(SB), Y3, Y3
+	VPCMPGTB    tokenPlaces<>+0(SB), Y3, Y3
+	VPSRLDQ     $0x01, Y6, Y11
+	VPBLENDVB   Y3, Y6, Y11, Y6
+	MOVL        8(CX), SI
+	VMOVDQU     (AX)(SI*1), X8
+	MOVL        24(CX), SI
+	VINSERTI128 $0x01, (AX)(SI*1), Y8, Y8
+	VPCMPEQB    tokenEvery2d2d2d2d<>+0(SB), Y8, Y3
+	VPAND       tokenFirst<>+0(SB), Y3, Y3
+	VPXOR       tokenEvery30303030<>+0(SB), Y8, Y8
+	VPANDN      Y8, Y3, Y8
+	VPSHUFB     tokenEvery08080808<>+0(SB), Y1, Y11
+	VPSUBB      tokenBackward<>+0(SB), Y11, Y11
+	VPSHUFB     Y11, Y8, Y11
+	VPADDUSB    tokenEvery76767676<>+0(SB), Y11, Y12
+	VPAND       tokenEvery80808080<>+0(SB), Y12, Y12
+	VPCMPEQB    tokenEvery1e1e1e1e<>+0(SB), Y11, Y13
+	VPBLENDVB   Y13, tokenPointScore<>+0(SB), Y12, Y12
+	VPAND       tokenEvery10101010<>+0(SB), Y3, Y3
+	VPADDB      Y3, Y12, Y12
+	VPSADBW     Y0, Y12, Y12
+	VPSHUFD     $0x4e, Y12, Y13
+	VPADDD      Y13, Y12, Y12
+	VPSHUFB     Y0, Y12, Y3
+	VPXOR       tokenEvery40404040<>+0(SB), Y3, Y3
+	VPAND       tokenEvery4f4f4f4f<>+0(SB), Y3, Y3
+	VPCMPGTB    tokenPlaces<>+0(SB), Y3, Y3
+	VPSRLDQ     $0x01, Y11, Y13
+	VPBLENDVB   Y3, Y11, Y13, Y11
+	MOVL        12(CX), SI
+	VMOVDQU     (AX)(SI*1), X9
+	MOVL        28(CX), SI
+	VINSERTI128 $0x01, (AX)(SI*1), Y9, Y9
+	VPCMPEQB    tokenEvery2d2d2d2d<>+0(SB), Y9, Y3
+	VPAND       tokenFirst<>+0(SB), Y3, Y3
+	VPXOR       tokenEvery30303030<>+0(SB), Y9, Y9
+	VPANDN      Y9, Y3, Y9
+	VPSHUFB     tokenEvery0c0c0c0c<>+0(SB), Y1, Y13
+	VPSUBB      tokenBackward<>+0(SB), Y13, Y13
+	VPSHUFB     Y13, Y9, Y13
+	VPADDUSB    tokenEvery76767676<>+0(SB), Y13, Y14
+	VPAND       tokenEvery80808080<>+0(SB), Y14, Y14
+	VPCMPEQB    tokenEvery1e1e1e1e<>+0(SB), Y13, Y15
+	VPBLENDVB   Y15, tokenPointScore<>+0(SB), Y14, Y14
+	VPAND       tokenEvery10101010<>+0(SB), Y3, Y3
+	VPADDB      Y3, Y14, Y14
+	VPSADBW     Y0, Y14, Y14
+	VPSHUFD     $0x4e, Y14, Y15
+	VPADDD      Y15, Y14, Y14
+	VPSHUFB     Y0, Y14, Y3
+	VPXOR       tokenEvery40404040<>+0(SB), Y3, Y3
+	VPAND       tokenEvery4f4f4f4f<>+0(SB), Y3, Y3
+	VPCMPGTB    tokenPlaces<>+0(SB), Y3, Y3
+	VPSRLDQ     $0x01, Y13, Y15
+	VPBLENDVB   Y3, Y13, Y15, Y13
+	VPMADDUBSW  tokenEvery0a010a01<>+0(SB), Y4, Y4
+	VPMADDWD    tokenEvery00640001<>+0(SB), Y4, Y4
+	VPMADDUBSW  tokenEvery0a010a01<>+0(SB), Y6, Y6
+	VPMADDWD    tokenEvery00640001<>+0(SB), Y6, Y6
+	VPMADDUBSW  tokenEvery0a010a01<>+0(SB), Y11, Y11
+	VPMADDWD    tokenEvery00640001<>+0(SB), Y11, Y11
+	VPMADDUBSW  tokenEvery0a010a01<>+0(SB), Y13, Y13
+	VPMADDWD    tokenEvery00640001<>+0(SB), Y13, Y13
+	VPACKUSDW   Y6, Y4, Y4
+	VPMADDWD    tokenEvery27100001<>+0(SB), Y4, Y4
+	VPUNPCKLDQ  Y10, Y5, Y5
+	VPACKUSDW   Y13, Y11, Y11
+	VPMADDWD    tokenEvery27100001<>+0(SB), Y11, Y11
+	VPUNPCKLDQ  Y14, Y12, Y12
+	VSHUFPS     $0x88, Y11, Y4, Y6
+	VSHUFPS     $0xdd, Y11, Y4, Y13
+	VPUNPCKLQDQ Y12, Y5, Y5
+	VPCMPGTD    tokenEvery00000001<>+0(SB), Y13, Y3
+	VPCMPGTD    Y0, Y13, Y4
+	VPAND       tokenEvery05f5e100<>+0(SB), Y4, Y4
+	VPADDD      Y4, Y6, Y6
+	VPCMPGTD    tokenEvery07ffffff<>+0(SB), Y6, Y4
+	VPOR        Y4, Y3, Y3
+	VPCMPGTD    tokenEvery0000007f<>+0(SB), Y5, Y4
+	VPOR        Y4, Y3, Y3
+	VPCMPGTD    tokenEvery00000011<>+0(SB), Y1, Y4
+	VPOR        Y4, Y3, Y3
+	VPAND       tokenEvery00000040<>+0(SB), Y5, Y4
+	VPCMPGTD    Y0, Y4, Y4
+	VPADDD      Y4, Y1, Y1
+	VPAND       tokenEvery00000010<>+0(SB), Y5, Y4
+	VPCMPGTD    Y0, Y4, Y4
+	VPADDD      Y4, Y1, Y1
+	VPXOR       Y4, Y6, Y6
+	VPSUBD      Y4, Y6, Y6
+	VPSUBD      Y1, Y0, Y1
+	VPCMPGTD    tokenEveryfffffffe<>+0(SB), Y1, Y4
+	VPOR        Y4, Y3, Y3
+	VPSLLD      $0x04, Y6, Y6
+	VPAND       tokenEvery0000000f<>+0(SB), Y5, Y5
+	VPOR        Y5, Y6, Y6
+	VPBLENDVB   Y3, tokenEvery80000000<>+0(SB), Y6, Y6
+	VMOVDQU     Y6, (DX)
+	ADDQ        $0x20, CX
+	ADDQ        $0x20, DX
+	SUBQ        $0x08, BX
+	JG          loop
+	VZEROUPPER
+	RET
+
+DATA tokenFirst<>+0(SB)/8, $0x00000000000000ff
+DATA tokenFirst<>+8(SB)/8, $0x0000000000000000
+DATA tokenFirst<>+16(SB)/8, $0x00000000000000ff
+DATA tokenFirst<>+24(SB)/8, $0x0000000000000000
+DATA tokenFirst<>+32(SB)/8, $0x00000000000000ff
+DATA tokenFirst<>+40(SB)/8, $0x0000000000000000
+DATA tokenFirst<>+48(SB)/8, $0x00000000000000ff
+DATA tokenFirst<>+56(SB)/8, $0x0000000000000000
+GLOBL tokenFirst<>(SB), RODATA|NOPTR, $64
+
+DATA tokenEvery2d2d2d2d<>+0(SB)/8, $0x2d2d2d2d2d2d2d2d
+DATA tokenEvery2d2d2d2d<>+8(SB)/8, $0x2d2d2d2d2d2d2d2d
+DATA tokenEvery2d2d2d2d<>+16(SB)/8, $0x2d2d2d2d2d2d2d2d
+DATA tokenEvery2d2d2d2d<>+24(SB)/8, $0x2d2d2d2d2d2d2d2d
+DATA tokenEvery2d2d2d2d<>+32(SB)/8, $0x2d2d2d2d2d2d2d2d
+DATA tokenEvery2d2d2d2d<>+40(SB)/8, $0x2d2d2d2d2d2d2d2d
+DATA tokenEvery2d2d2d2d<>+48(SB)/8, $0x2d2d2d2d2d2d2d2d
+DATA tokenEvery2d2d2d2d<>+56(SB)/8, $0x2d2d2d2d2d2d2d2d
+GLOBL tokenEvery2d2d2d2d<>(SB), RODATA|NOPTR, $64
+
+DATA tokenEvery30303030<>+0(SB)/8, $0x3030303030303030
+DATA tokenEvery30303030<>+8(SB)/8, $0x3030303030303030
+DATA tokenEvery30303030<>+16(SB)/8, $0x3030303030303030
+DATA tokenEvery30303030<>+24(SB)/8, $0x3030303030303030
+DATA tokenEvery30303030<>+32(SB)/8, $0x3030303030303030
+DATA tokenEvery30303030<>+40(SB)/8, $0x3030303030303030
+DATA tokenEvery30303030<>+48(SB)/8, $0x3030303030303030
+DATA tokenEvery30303030<>+56(SB)/8, $0x3030303030303030
+GLOBL tokenEvery30303030<>(SB), RODATA|NOPTR, $64
+
+DATA tokenEvery00000000<>+0(SB)/8, $0x0000000000000000
+DATA tokenEvery00000000<>+8(SB)/8, $0x0000000000000000
+DATA tokenEvery00000000<>+16(SB)/8, $0x0000000000000000
+DATA tokenEvery00000000<>+24(SB)/8, $0x0000000000000000
+DATA tokenEvery00000000<>+32(SB)/8, $0x0000000000000000
+DATA tokenEvery00000000<>+40(SB)/8, $0x0000000000000000
+DATA tokenEvery00000000<>+48(SB)/8, $0x0000000000000000
+DATA tokenEvery00000000<>+56(SB)/8, $0x0000000000000000
+GLOBL tokenEvery00000000<>(SB), RODATA|NOPTR, $64
+
+DATA tokenBackward<>+0(SB)/8, $0x0908070605040302
+DATA tokenBackward<>+8(SB)/8, $0x11100f0e0d0c0b0a
+DATA tokenBackward<>+16(SB)/8, $0x0908070605040302
+DATA tokenBackward<>+24(SB)/8, $0x11100f0e0d0c0b0a
+DATA tokenBackward<>+32(SB)/8, $0x0908070605040302
+DATA tokenBackward<>+40(SB)/8, $0x11100f0e0d0c0b0a
+DATA tokenBackward<>+48(SB)/8, $0x0908070605040302
+DATA tokenBackward<>+56(SB)/8, $0x11100f0e0d0c0b0a
+GLOBL tokenBackward<>(SB), RODATA|NOPTR, $64
+
+DATA tokenEvery76767676<>+0(SB)/8, $0x7676767676767676
+DATA tokenEvery76767676<>+8(SB)/8, $0x7676767676767676
+DATA tokenEvery76767676<>+16(SB)/8, $0x7676767676767676
+DATA tokenEvery76767676<>+24(SB)/8, $0x7676767676767676
+DATA tokenEvery76767676<>+32(SB)/8, $0x7676767676767676
+DATA tokenEvery76767676<>+40(SB)/8, $0x7676767676767676
+DATA tokenEvery76767676<>+48(SB)/8, $0x7676767676767676
+DATA tokenEvery76767676<>+56(SB)/8, $0x7676767676767676
+GLOBL tokenEvery76767676<>(SB), RODATA|NOPTR, $64
+
+DATA tokenEvery80808080<>+0(SB)/8, $0x8080808080808080
+DATA tokenEvery80808080<>+8(SB)/8, $0x8080808080808080
+DATA tokenEvery80808080<>+16(SB)/8, $0x8080808080808080
+DATA tokenEvery80808080<>+24(SB)/8, $0x8080808080808080
+DATA tokenEvery80808080<>+32(SB)/8, $0x8080808080808080
+DATA tokenEvery80808080<>+40(SB)/8, $0x8080808080808080
+DATA tokenEvery80808080<>+48(SB)/8, $0x8080808080808080
+DATA tokenEvery80808080<>+56(SB)/8, $0x8080808080808080
+GLOBL tokenEvery80808080<>(SB), RODATA|NOPTR, $64
+
+DATA tokenEvery1e1e1e1e<>+0(SB)/8, $0x1e1e1e1e1e1e1e1e
+DATA tokenEvery1e1e1e1e<>+8(SB)/8, $0x1e1e1e1e1e1e1e1e
+DATA tokenEvery1e1e1e1e<>+16(SB)/8, $0x1e1e1e1e1e1e1e1e
+DATA tokenEvery1e1e1e1e<>+24(SB)/8, $0x1e1e1e1e1e1e1e1e
+DATA tokenEvery1e1e1e1e<>+32(SB)/8, $0x1e1e1e1e1e1e1e1e
+DATA tokenEvery1e1e1e1e<>+40(SB)/8, $0x1e1e1e1e1e1e1e1e
+DATA tokenEvery1e1e1e1e<>+48(SB)/8, $0x1e1e1e1e1e1e1e1e
+DATA tokenEvery1e1e1e1e<>+56(SB)/8, $0x1e1e1e1e1e1e1e1e
+GLOBL tokenEvery1e1e1e1e<>(SB), RODATA|NOPTR, $64
+
+DATA tokenPointScore<>+0(SB)/8, $0x4746454443424140
+DATA tokenPointScore<>+8(SB)/8, $0x4f4e4d4c4b4a4948
+DATA tokenPointScore<>+16(SB)/8, $0x4746454443424140
+DATA tokenPointScore<>+24(SB)/8, $0x4f4e4d4c4b4a4948
+DATA tokenPointScore<>+32(SB)/8, $0x4746454443424140
+DATA tokenPointScore<>+40(SB)/8, $0x4f4e4d4c4b4a4948
+DATA tokenPointScore<>+48(SB)/8, $0x4746454443424140
+DATA tokenPointScore<>+56(SB)/8, $0x4f4e4d4c4b4a4948
+GLOBL tokenPointScore<>(SB), RODATA|NOPTR, $64
+
+DATA tokenEvery10101010<>+0(SB)/8, $0x1010101010101010
+DATA tokenEvery10101010<>+8(SB)/8, $0x1010101010101010
+DATA tokenEvery10101010<>+16(SB)/8, $0x1010101010101010
+DATA tokenEvery10101010<>+24(SB)/8, $0x1010101010101010
+DATA tokenEvery10101010<>+32(SB)/8, $0x1010101010101010
+DATA tokenEvery10101010<>+40(SB)/8, $0x1010101010101010
+DATA tokenEvery10101010<>+48(SB)/8, $0x1010101010101010
+DATA tokenEvery10101010<>+56(SB)/8, $0x1010101010101010
+GLOBL tokenEvery10101010<>(SB), RODATA|NOPTR, $64
+
+DATA tokenEvery40404040<>+0(SB)/8, $0x4040404040404040
+DATA tokenEvery40404040<>+8(SB)/8, $0x4040404040404040
+DATA tokenEvery40404040<>+16(SB)/8, $0x4040404040404040
+DATA tokenEvery40404040<>+24(SB)/8, $0x4040404040404040
+DATA tokenEvery40404040<>+32(SB)/8, $0x4040404040404040
+DATA tokenEvery40404040<>+40(SB)/8, $0x4040404040404040
+DATA tokenEvery40404040<>+48(SB)/8, $0x4040404040404040
+DATA tokenEvery40404040<>+56(SB)/8, $0x4040404040404040
+GLOBL tokenEvery40404040<>(SB), RODATA|NOPTR, $64
+
+DATA tokenEvery4f4f4f4f<>+0(SB)/8, $0x4f4f4f4f4f4f4f4f
+DATA tokenEvery4f4f4f4f<>+8(SB)/8, $0x4f4f4f4f4f4f4f4f
+DATA tokenEvery4f4f4f4f<>+16(SB)/8, $0x4f4f4f4f4f4f4f4f
+DATA tokenEvery4f4f4f4f<>+24(SB)/8, $0x4f4f4f4f4f4f4f4f
+DATA tokenEvery4f4f4f4f<>+32(SB)/8, $0x4f4f4f4f4f4f4f4f
+DATA tokenEvery4f4f4f4f<>+40(SB)/8, $0x4f4f4f4f4f4f4f4f
+DATA tokenEvery4f4f4f4f<>+48(SB)/8, $0x4f4f4f4f4f4f4f4f
+DATA tokenEvery4f4f4f4f<>+56(SB)/8, $0x4f4f4f4f4f4f4f4f
+GLOBL tokenEvery4f4f4f4f<>(SB), RODATA|NOPTR, $64
+
+DATA tokenPlaces<>+0(SB)/8, $0x0706050403020100
+DATA tokenPlaces<>+8(SB)/8, $0x0f0e0d0c0b0a0908
+DATA tokenPlaces<>+16(SB)/8, $0x0706050403020100
+DATA tokenPlaces<>+24(SB)/8, $0x0f0e0d0c0b0a0908
+DATA tokenPlaces<>+32(SB)/8, $0x0706050403020100
+DATA tokenPlaces<>+40(SB)/8, $0x0f0e0d0c0b0a0908
+DATA tokenPlaces<>+48(SB)/8, $0x0706050403020100
+DATA tokenPlaces<>+56(SB)/8, $0x0f0e0d0c0b0a0908
+GLOBL tokenPlaces<>(SB), RODATA|NOPTR, $64
+
+DATA tokenEvery04040404<>+0(SB)/8, $0x0404040404040404
+DATA tokenEvery04040404<>+8(SB)/8, $0x0404040404040404
+DATA tokenEvery04040404<>+16(SB)/8, $0x0404040404040404
+DATA tokenEvery04040404<>+24(SB)/8, $0x0404040404040404
+DATA tokenEvery04040404<>+32(SB)/8, $0x0404040404040404
+DATA tokenEvery04040404<>+40(SB)/8, $0x0404040404040404
+DATA tokenEvery04040404<>+48(SB)/8, $0x0404040404040404
+DATA tokenEvery04040404<>+56(SB)/8, $0x0404040404040404
+GLOBL tokenEvery04040404<>(SB), RODATA|NOPTR, $64
+
+DATA tokenEvery08080808<>+0(SB)/8, $0x0808080808080808
+DATA tokenEvery08080808<>+8(SB)/8, $0x0808080808080808
+DATA tokenEvery08080808<>+16(SB)/8, $0x0808080808080808
+DATA tokenEvery08080808<>+24(SB)/8, $0x0808080808080808
+DATA tokenEvery08080808<>+32(SB)/8, $0x0808080808080808
+DATA tokenEvery08080808<>+40(SB)/8, $0x0808080808080808
+DATA tokenEvery08080808<>+48(SB)/8, $0x0808080808080808
+DATA tokenEvery08080808<>+56(SB)/8, $0x0808080808080808
+GLOBL tokenEvery08080808<>(SB), RODATA|NOPTR, $64
+
+DATA tokenEvery0c0c0c0c<>+0(SB)/8, $0x0c0c0c0c0c0c0c0c
+DATA tokenEvery0c0c0c0c<>+8(SB)/8, $0x0c0c0c0c0c0c0c0c
+DATA tokenEvery0c0c0c0c<>+16(SB)/8, $0x0c0c0c0c0c0c0c0c
+DATA tokenEvery0c0c0c0c<>+24(SB)/8, $0x0c0c0c0c0c0c0c0c
+DATA tokenEvery0c0c0c0c<>+32(SB)/8, $0x0c0c0c0c0c0c0c0c
+DATA tokenEvery0c0c0c0c<>+40(SB)/8, $0x0c0c0c0c0c0c0c0c
+DATA tokenEvery0c0c0c0c<>+48(SB)/8, $0x0c0c0c0c0c0c0c0c
+DATA tokenEvery0c0c0c0c<>+56(SB)/8, $0x0c0c0c0c0c0c0c0c
+GLOBL tokenEvery0c0c0c0c<>(SB), RODATA|NOPTR, $64
+
+DATA tokenEvery0a010a01<>+0(SB)/8, $0x0a010a010a010a01
+DATA tokenEvery0a010a01<>+8(SB)/8, $0x0a010a010a010a01
+DATA tokenEvery0a010a01<>+16(SB)/8, $0x0a010a010a010a01
+DATA tokenEvery0a010a01<>+24(SB)/8, $0x0a010a010a010a01
+DATA tokenEvery0a010a01<>+32(SB)/8, $0x0a010a010a010a01
+DATA tokenEvery0a010a01<>+40(SB)/8, $0x0a010a010a010a01
+DATA tokenEvery0a010a01<>+48(SB)/8, $0x0a010a010a010a01
+DATA tokenEvery0a010a01<>+56(SB)/8, $0x0a010a010a010a01
+GLOBL tokenEvery0a010a01<>(SB), RODATA|NOPTR, $64
+
+DATA tokenEvery00640001<>+0(SB)/8, $0x0064000100640001
+DATA tokenEvery00640001<>+8(SB)/8, $0x0064000100640001
+DATA tokenEvery00640001<>+16(SB)/8, $0x0064000100640001
+DATA tokenEvery00640001<>+24(SB)/8, $0x0064000100640001
+DATA tokenEvery00640001<>+32(SB)/8, $0x0064000100640001
+DATA tokenEvery00640001<>+40(SB)/8, $0x0064000100640001
+DATA tokenEvery00640001<>+48(SB)/8, $0x0064000100640001
+DATA tokenEvery00640001<>+56(SB)/8, $0x0064000100640001
+GLOBL tokenEvery00640001<>(SB), RODATA|NOPTR, $64
+
+DATA tokenEvery27100001<>+0(SB)/8, $0x2710000127100001
+DATA tokenEvery27100001<>+8(SB)/8, $0x2710000127100001
+DATA tokenEvery27100001<>+16(SB)/8, $0x2710000127100001
+DATA tokenEvery27100001<>+24(SB)/8, $0x2710000127100001
+DATA tokenEvery27100001<>+32(SB)/8, $0x2710000127100001
+DATA tokenEvery27100001<>+40(SB)/8, $0x2710000127100001
+DATA tokenEvery27100001<>+48(SB)/8, $0x2710000127100001
+DATA tokenEvery27100001<>+56(SB)/8, $0x2710000127100001
+GLOBL tokenEvery27100001<>(SB), RODATA|NOPTR, $64
+
+DATA tokenEvery00000001<>+0(SB)/8, $0x0000000100000001
+DATA tokenEvery00000001<>+8(SB)/8, $0x0000000100000001
+DATA tokenEvery00000001<>+16(SB)/8, $0x0000000100000001
+DATA tokenEvery00000001<>+24(SB)/8, $0x0000000100000001
+DATA tokenEvery00000001<>+32(SB)/8, $0x0000000100000001
+DATA tokenEvery00000001<>+40(SB)/8, $0x0000000100000001
+DATA tokenEvery00000001<>+48(SB)/8, $0x0000000100000001
+DATA tokenEvery00000001<>+56(SB)/8, $0x0000000100000001
+GLOBL tokenEvery00000001<>(SB), RODATA|NOPTR, $64
+
+DATA tokenEvery05f5e100<>+0(SB)/8, $0x05f5e10005f5e100
+DATA tokenEvery05f5e100<>+8(SB)/8, $0x05f5e10005f5e100
+DATA tokenEvery05f5e100<>+16(SB)/8, $0x05f5e10005f5e100
+DATA tokenEvery05f5e100<>+24(SB)/8, $0x05f5e10005f5e100
+DATA tokenEvery05f5e100<>+32(SB)/8, $0x05f5e10005f5e100
+DATA tokenEvery05f5e100<>+40(SB)/8, $0x05f5e10005f5e100
+DATA tokenEvery05f5e100<>+48(SB)/8, $0x05f5e10005f5e100
+DATA tokenEvery05f5e100<>+56(SB)/8, $0x05f5e10005f5e100
+GLOBL tokenEvery05f5e100<>(SB), RODATA|NOPTR, $64
+
+DATA tokenEvery07ffffff<>+0(SB)/8, $0x07ffffff07ffffff
+DATA tokenEvery07ffffff<>+8(SB)/8, $0x07ffffff07ffffff
+DATA tokenEvery07ffffff<>+16(SB)/8, $0x07ffffff07ffffff
+DATA tokenEvery07ffffff<>+24(SB)/8, $0x07ffffff07ffffff
+DATA tokenEvery07ffffff<>+32(SB)/8, $0x07ffffff07ffffff
+DATA tokenEvery07ffffff<>+40(SB)/8, $0x07ffffff07ffffff
+DATA tokenEvery07ffffff<>+48(SB)/8, $0x07ffffff07ffffff
+DATA tokenEvery07ffffff<>+56(SB)/8, $0x07ffffff07ffffff
+GLOBL tokenEvery07ffffff<>(SB), RODATA|NOPTR, $64
+
+DATA tokenEvery0000007f<>+0(SB)/8, $0x0000007f0000007f
+DATA tokenEvery0000007f<>+8(SB)/8, $0x0000007f0000007f
+DATA tokenEvery0000007f<>+16(SB)/8, $0x0000007f0000007f
+DATA tokenEvery0000007f<>+24(SB)/8, $0x0000007f0000007f
+DATA tokenEvery0000007f<>+32(SB)/8, $0x0000007f0000007f
+DATA tokenEvery0000007f<>+40(SB)/8, $0x0000007f0000007f
+DATA tokenEvery0000007f<>+48(SB)/8, $0x0000007f0000007f
+DATA tokenEvery0000007f<>+56(SB)/8, $0x0000007f0000007f
+GLOBL tokenEvery0000007f<>(SB), RODATA|NOPTR, $64
+
+DATA tokenEvery00000011<>+0(SB)/8, $0x0000001100000011
+DATA tokenEvery00000011<>+8(SB)/8, $0x0000001100000011
+DATA tokenEvery00000011<>+16(SB)/8, $0x0000001100000011
+DATA tokenEvery00000011<>+24(SB)/8, $0x0000001100000011
+DATA tokenEvery00000011<>+32(SB)/8, $0x0000001100000011
+DATA tokenEvery00000011<>+40(SB)/8, $0x0000001100000011
+DATA tokenEvery00000011<>+48(SB)/8, $0x0000001100000011
+DATA tokenEvery00000011<>+56(SB)/8, $0x0000001100000011
+GLOBL tokenEvery00000011<>(SB), RODATA|NOPTR, $64
+
+DATA tokenEvery00000040<>+0(SB)/8, $0x0000004000000040
+DATA tokenEvery00000040<>+8(SB)/8, $0x0000004000000040
+DATA tokenEvery00000040<>+16(SB)/8, $0x0000004000000040
+DATA tokenEvery00000040<>+24(SB)/8, $0x0000004000000040
+DATA tokenEvery00000040<>+32(SB)/8, $0x0000004000000040
+DATA tokenEvery00000040<>+40(SB)/8, $0x0000004000000040
+DATA tokenEvery00000040<>+48(SB)/8, $0x0000004000000040
+DATA tokenEvery00000040<>+56(SB)/8, $0x0000004000000040
+GLOBL tokenEvery00000040<>(SB), RODATA|NOPTR, $64
+
+DATA tokenEvery00000010<>+0(SB)/8, $0x0000001000000010
+DATA tokenEvery00000010<>+8(SB)/8, $0x0000001000000010
+DATA tokenEvery00000010<>+16(SB)/8, $0x0000001000000010
+DATA tokenEvery00000010<>+24(SB)/8, $0x0000001000000010
+DATA tokenEvery00000010<>+32(SB)/8, $0x0000001000000010
+DATA tokenEvery00000010<>+40(SB)/8, $0x0000001000000010
+DATA tokenEvery00000010<>+48(SB)/8, $0x0000001000000010
+DATA tokenEvery00000010<>+56(SB)/8, $0x0000001000000010
+GLOBL tokenEvery00000010<>(SB), RODATA|NOPTR, $64
+
+DATA tokenEveryfffffffe<>+0(SB)/8, $0xfffffffefffffffe
+DATA tokenEveryfffffffe<>+8(SB)/8, $0xfffffffefffffffe
+DATA tokenEveryfffffffe<>+16(SB)/8, $0xfffffffefffffffe
+DATA tokenEveryfffffffe<>+24(SB)/8, $0xfffffffefffffffe
+DATA tokenEveryfffffffe<>+32(SB)/8, $0xfffffffefffffffe
+DATA tokenEveryfffffffe<>+40(SB)/8, $0xfffffffefffffffe
+DATA tokenEveryfffffffe<>+48(SB)/8, $0xfffffffefffffffe
+DATA tokenEveryfffffffe<>+56(SB)/8, $0xfffffffefffffffe
+GLOBL tokenEveryfffffffe<>(SB), RODATA|NOPTR, $64
+
+DATA tokenEvery0000000f<>+0(SB)/8, $0x0000000f0000000f
+DATA tokenEvery0000000f<>+8(SB)/8, $0x0000000f0000000f
+DATA tokenEvery0000000f<>+16(SB)/8, $0x0000000f0000000f
+DATA tokenEvery0000000f<>+24(SB)/8, $0x0000000f0000000f
+DATA tokenEvery0000000f<>+32(SB)/8, $0x0000000f0000000f
+DATA tokenEvery0000000f<>+40(SB)/8, $0x0000000f0000000f
+DATA tokenEvery0000000f<>+48(SB)/8, $0x0000000f0000000f
+DATA tokenEvery0000000f<>+56(SB)/8, $0x0000000f0000000f
+GLOBL tokenEvery0000000f<>(SB), RODATA|NOPTR, $64
+
+DATA tokenEvery80000000<>+0(SB)/8, $0x8000000080000000
+DATA tokenEvery80000000<>+8(SB)/8, $0x8000000080000000
+DATA tokenEvery80000000<>+16(SB)/8, $0x8000000080000000
+DATA tokenEvery80000000<>+24(SB)/8, $0x8000000080000000
+DATA tokenEvery80000000<>+32(SB)/8, $0x8000000080000000
+DATA tokenEvery80000000<>+40(SB)/8, $0x8000000080000000
+DATA tokenEvery80000000<>+48(SB)/8, $0x8000000080000000
+DATA tokenEvery80000000<>+56(SB)/8, $0x8000000080000000
+GLOBL tokenEvery80000000<>(SB), RODATA|NOPTR, $64
+
+// func splitTokensAVX512(text []byte, set *[32]byte, nexts []uint32, marks []byte) int
 // Requires: AVX, AVX512BW, AVX512F, AVX512VBMI, AVX512VBMI2, BMI2, POPCNT
 TEXT ·splitTokensAVX512(SB), NOSPLIT, $0-88
-	MOVQ         text_base+0(FP), AX
-	MOVQ         text_len+8(FP), CX
-	MOVQ         set+24(FP), DX
-	VMOVDQU32    (DX), Z0
-	MOVQ         nexts_base+32(FP), DX
-	MOVQ         marks_base+56(FP), BX
-	XORQ         SI, SI
-	VMOVDQU32    tokenCounting<>+0(SB), Z1
-	MOVL         $0x00000001, DI
-	VPBROADCASTD DI, Z2
-	MOVL         $0x00000040, DI
-	VPBROADCASTD DI, Z3
+	MOVQ            text_base+0(FP), AX
+	MOVQ            text_len+8(FP), CX
+	MOVQ            set+24(FP), DX
+	VBROADCASTI32X4 (DX), Z0
+	VBROADCASTI32X4 16(DX), Z1
+	MOVQ            nexts_base+32(FP), DX
+	MOVQ            marks_base+56(FP), BX
+	XORQ            SI, SI
+	VMOVDQU32       tokenCounting<>+0(SB), Z2
+	VMOVDQU32       tokenEvery00000001<>+0(SB), Z3
+	VMOVDQU32       tokenEvery00000040<>+0(SB), Z4
 
 loop:
 	CMPQ          CX, $0x40
 	JB            tail
-	VMOVDQU32     (AX), Z4
-	VPERMB        Z0, Z4, Z5
-	VPCMPEQB      Z5, Z4, K1
+	VMOVDQU32     (AX), Z5
+	VPSRLW        $0x04, Z5, Z7
+	VPERMB        Z1, Z7, Z7
+	VPSHUFB       Z5, Z0, Z6
+	VPTESTMB      Z6, Z7, K1
 	KMOVQ         K1, DI
 	POPCNTQ       DI, DI
-	VPCOMPRESSB.Z Z1, K1, Z5
-	VPCOMPRESSB.Z Z4, K1, Z4
-	VMOVDQU8      Z4, (BX)(SI*1)
-	VPMOVZXBD     X5, Z4
-	VPADDD        Z2, Z4, Z4
-	VMOVDQU32     Z4, (DX)(SI*4)
-	VEXTRACTI32X4 $0x01, Z5, X4
-	VPMOVZXBD     X4, Z4
-	VPADDD        Z2, Z4, Z4
-	VMOVDQU32     Z4, 64(DX)(SI*4)
+	VPCOMPRESSB.Z Z2, K1, Z6
+	VPCOMPRESSB.Z Z5, K1, Z5
+	VMOVDQU8      Z5, (BX)(SI*1)
+	VPMOVZXBD     X6, Z5
+	VPADDD        Z3, Z5, Z5
+	VMOVDQU32     Z5, (DX)(SI*4)
+	VEXTRACTI32X4 $0x01, Z6, X5
+	VPMOVZXBD     X5, Z5
+	VPADDD        Z3, Z5, Z5
+	VMOVDQU32     Z5, 64(DX)(SI*4)
 	CMPQ          DI, $0x20
 	JBE           wholeStored
-	VEXTRACTI32X4 $0x02, Z5, X4
-	VPMOVZXBD     X4, Z4
-	VPADDD        Z2, Z4, Z4
-	VMOVDQU32     Z4, 128(DX)(SI*4)
-	VEXTRACTI32X4 $0x03, Z5, X4
-	VPMOVZXBD     X4, Z4
-	VPADDD        Z2, Z4, Z4
-	VMOVDQU32     Z4, 192(DX)(SI*4)
+	VEXTRACTI32X4 $0x02, Z6, X5
+	VPMOVZXBD     X5, Z5
+	VPADDD        Z3, Z5, Z5
+	VMOVDQU32     Z5, 128(DX)(SI*4)
+	VEXTRACTI32X4 $0x03, Z6, X5
+	VPMOVZXBD     X5, Z5
+	VPADDD        Z3, Z5, Z5
+	VMOVDQU32     Z5, 192(DX)(SI*4)
 
 wholeStored:
 	ADDQ   DI, SI
-	VPADDD Z3, Z2, Z2
+	VPADDD Z4, Z3, Z3
 	ADDQ   $0x40, AX
 	SUBQ   $0x40, CX
 	JMP    loop
@@ -60,30 +637,32 @@ tail:
 	MOVQ          $-1, DI
 	BZHIQ         CX, DI, DI
 	KMOVQ         DI, K1
-	VMOVDQU8.Z    (AX), K1, Z3
-	VPERMB        Z0, Z3, Z0
-	VPCMPEQB      Z0, Z3, K1, K1
+	VMOVDQU8.Z    (AX), K1, Z4
+	VPSRLW        $0x04, Z4, Z5
+	VPERMB        Z1, Z5, Z5
+	VPSHUFB       Z4, Z0, Z0
+	VPTESTMB      Z0, Z5, K1, K1
 	KMOVQ         K1, AX
 	POPCNTQ       AX, AX
-	VPCOMPRESSB.Z Z1, K1, Z0
-	VPCOMPRESSB.Z Z3, K1, Z1
+	VPCOMPRESSB.Z Z2, K1, Z0
+	VPCOMPRESSB.Z Z4, K1, Z1
 	VMOVDQU8      Z1, (BX)(SI*1)
 	VPMOVZXBD     X0, Z1
-	VPADDD        Z2, Z1, Z1
+	VPADDD        Z3, Z1, Z1
 	VMOVDQU32     Z1, (DX)(SI*4)
 	VEXTRACTI32X4 $0x01, Z0, X1
 	VPMOVZXBD     X1, Z1
-	VPADDD        Z2, Z1, Z1
+	VPADDD        Z3, Z1, Z1
 	VMOVDQU32     Z1, 64(DX)(SI*4)
 	CMPQ          AX, $0x20
 	JBE           lastStored
 	VEXTRACTI32X4 $0x02, Z0, X1
 	VPMOVZXBD     X1, Z1
-	VPADDD        Z2, Z1, Z1
+	VPADDD        Z3, Z1, Z1
 	VMOVDQU32     Z1, 128(DX)(SI*4)
 	VEXTRACTI32X4 $0x03, Z0, X1
 	VPMOVZXBD     X1, Z1
-	VPADDD        Z2, Z1, Z1
+	VPADDD        Z3, Z1, Z1
 	VMOVDQU32     Z1, 192(DX)(SI*4)
 
 lastStored:
@@ -105,192 +684,178 @@ GLOBL tokenCounting<>(SB), RODATA|NOPTR, $64
 // func parseTokensAVX512(text []byte, starts []uint32, numbers *int32, n int)
 // Requires: AVX, AVX512BW, AVX512F, AVX512VL
 TEXT ·parseTokensAVX512(SB), NOSPLIT, $0-64
-	MOVQ         text_base+0(FP), AX
-	MOVQ         starts_base+24(FP), CX
-	MOVQ         numbers+48(FP), DX
-	MOVQ         n+56(FP), BX
-	VMOVDQU32    tokenPlace<>+0(SB), Z0
-	VMOVDQU32    tokenBackward<>+0(SB), Z1
-	VMOVDQU32    tokenPointScore<>+0(SB), Z2
-	MOVL         $0x30303030, SI
-	VPBROADCASTD SI, Z3
-	MOVL         $0x1d1d1d1d, SI
-	VPBROADCASTD SI, Z4
-	MOVL         $0x1e1e1e1e, SI
-	VPBROADCASTD SI, Z5
-	MOVL         $0x09090909, SI
-	VPBROADCASTD SI, Z6
-	MOVL         $0x10101010, SI
-	VPBROADCASTD SI, Z7
-	MOVL         $0x80808080, SI
-	VPBROADCASTD SI, Z8
-	MOVL         $0x40404040, SI
-	VPBROADCASTD SI, Z9
-	MOVL         $0x4f4f4f4f, SI
-	VPBROADCASTD SI, Z10
-	MOVL         $0x0a010a01, SI
-	VPBROADCASTD SI, Z11
-	MOVL         $0x00640001, SI
-	VPBROADCASTD SI, Z12
-	MOVL         $0x27100001, SI
-	VPBROADCASTD SI, Z13
-	VPXORD       Z14, Z14, Z14
-	MOVQ         $0x0001000100010001, SI
-	KMOVQ        SI, K1
+	MOVQ      text_base+0(FP), AX
+	MOVQ      starts_base+24(FP), CX
+	MOVQ      numbers+48(FP), DX
+	MOVQ      n+56(FP), BX
+	VMOVDQU32 tokenPlaces<>+0(SB), Z0
+	VMOVDQU32 tokenBackward<>+0(SB), Z1
+	VMOVDQU32 tokenPointScore<>+0(SB), Z2
+	VMOVDQU32 tokenEvery30303030<>+0(SB), Z3
+	VMOVDQU32 tokenEvery1d1d1d1d<>+0(SB), Z4
+	VMOVDQU32 tokenEvery1e1e1e1e<>+0(SB), Z5
+	VMOVDQU32 tokenEvery09090909<>+0(SB), Z6
+	VMOVDQU32 tokenEvery10101010<>+0(SB), Z7
+	VMOVDQU32 tokenEvery80808080<>+0(SB), Z8
+	VMOVDQU32 tokenEvery40404040<>+0(SB), Z9
+	VMOVDQU32 tokenEvery4f4f4f4f<>+0(SB), Z10
+	VPXORD    Z11, Z11, Z11
+	MOVQ      $0x0001000100010001, SI
+	KMOVQ     SI, K1
 
 loop:
-	VMOVDQU32    4(CX), Z15
-	VPSUBD       (CX), Z15, Z15
+	VMOVDQU32    4(CX), Z12
+	VPSUBD       (CX), Z12, Z12
 	MOVL         (CX), SI
-	VMOVDQU32    (AX)(SI*1), X16
+	VMOVDQU32    (AX)(SI*1), X13
 	MOVL         16(CX), SI
-	VINSERTI32X4 $0x01, (AX)(SI*1), Z16, Z16
+	VINSERTI32X4 $0x01, (AX)(SI*1), Z13, Z13
 	MOVL         32(CX), SI
-	VINSERTI32X4 $0x02, (AX)(SI*1), Z16, Z16
+	VINSERTI32X4 $0x02, (AX)(SI*1), Z13, Z13
 	MOVL         48(CX), SI
+	VINSERTI32X4 $0x03, (AX)(SI*1), Z13, Z13
+	VPXORD       Z3, Z13, Z13
+	VPCMPEQB     Z4, Z13, K1, K2
+	VMOVDQU8     Z11, K2, Z13
+	VPSHUFB      tokenEvery00000000<>+0(SB), Z12, Z14
+	VPSUBB       Z1, Z14, Z14
+	VPSHUFB      Z14, Z13, Z14
+	VPCMPUB      $0x06, Z6, Z14, K3
+	VPCMPEQB     Z5, Z14, K4
+	VMOVDQU8.Z   Z8, K3, Z18
+	VMOVDQU8     Z2, K4, Z18
+	VPADDB       Z7, Z18, K2, Z18
+	VPSADBW      Z11, Z18, Z18
+	VPSHUFD      $0x4e, Z18, Z19
+	VPADDD       Z19, Z18, Z18
+
+	// Close the gap that the point leaves.
+	VPSHUFB      Z11, Z18, Z19
+	VPTERNLOGD   $0x28, Z10, Z9, Z19
+	VPCMPUB      $0x05, Z19, Z0, K2
+	VPSRLDQ      $0x01, Z14, Z19
+	VMOVDQU8     Z19, K2, Z14
+	MOVL         4(CX), SI
+	VMOVDQU32    (AX)(SI*1), X15
+	MOVL         20(CX), SI
+	VINSERTI32X4 $0x01, (AX)(SI*1), Z15, Z15
+	MOVL         36(CX), SI
+	VINSERTI32X4 $0x02, (AX)(SI*1), Z15, Z15
+	MOVL         52(CX), SI
+	VINSERTI32X4 $0x03, (AX)(SI*1), Z15, Z15
+	VPXORD       Z3, Z15, Z15
+	VPCMPEQB     Z4, Z15, K1, K2
+	VMOVDQU8     Z11, K2, Z15
+	VPSHUFB      tokenEvery04040404<>+0(SB), Z12, Z19
+	VPSUBB       Z1, Z19, Z19
+	VPSHUFB      Z19, Z15, Z19
+	VPCMPUB      $0x06, Z6, Z19, K3
+	VPCMPEQB     Z5, Z19, K4
+	VMOVDQU8.Z   Z8, K3, Z20
+	VMOVDQU8     Z2, K4, Z20
+	VPADDB       Z7, Z20, K2, Z20
+	VPSADBW      Z11, Z20, Z20
+	VPSHUFD      $0x4e, Z20, Z21
+	VPADDD       Z21, Z20, Z20
+
+	// Close the gap that the point leaves.
+	VPSHUFB      Z11, Z20, Z21
+	VPTERNLOGD   $0x28, Z10, Z9, Z21
+	VPCMPUB      $0x05, Z21, Z0, K2
+	VPSRLDQ      $0x01, Z19, Z21
+	VMOVDQU8     Z21, K2, Z19
+	MOVL         8(CX), SI
+	VMOVDQU32    (AX)(SI*1), X16
+	MOVL         24(CX), SI
+	VINSERTI32X4 $0x01, (AX)(SI*1), Z16, Z16
+	MOVL         40(CX), SI
+	VINSERTI32X4 $0x02, (AX)(SI*1), Z16, Z16
+	MOVL         56(CX), SI
 	VINSERTI32X4 $0x03, (AX)(SI*1), Z16, Z16
 	VPXORD       Z3, Z16, Z16
 	VPCMPEQB     Z4, Z16, K1, K2
-	VMOVDQU8     Z14, K2, Z16
-	VPSHUFB      tokenSpread0<>+0(SB), Z15, Z17
-	VPSUBB       Z1, Z17, Z17
-	VPSHUFB      Z17, Z16, Z17
-	VPCMPUB      $0x06, Z6, Z17, K3
-	VPCMPEQB     Z5, Z17, K4
-	VMOVDQU8.Z   Z8, K3, Z21
-	VMOVDQU8     Z2, K4, Z21
-	VPADDB       Z7, Z21, K2, Z21
-	VPSADBW      Z14, Z21, Z21
-	VPSHUFD      $0x4e, Z21, Z22
-	VPADDD       Z22, Z21, Z21
+	VMOVDQU8     Z11, K2, Z16
+	VPSHUFB      tokenEvery08080808<>+0(SB), Z12, Z21
+	VPSUBB       Z1, Z21, Z21
+	VPSHUFB      Z21, Z16, Z21
+	VPCMPUB      $0x06, Z6, Z21, K3
+	VPCMPEQB     Z5, Z21, K4
+	VMOVDQU8.Z   Z8, K3, Z22
+	VMOVDQU8     Z2, K4, Z22
+	VPADDB       Z7, Z22, K2, Z22
+	VPSADBW      Z11, Z22, Z22
+	VPSHUFD      $0x4e, Z22, Z23
+	VPADDD       Z23, Z22, Z22
 
 	// Close the gap that the point leaves.
-	VPSHUFB      Z14, Z21, Z22
-	VPTERNLOGD   $0x28, Z10, Z9, Z22
-	VPCMPUB      $0x05, Z22, Z0, K2
-	VPSRLDQ      $0x01, Z17, Z22
-	VMOVDQU8     Z22, K2, Z17
-	VPMADDUBSW   Z11, Z17, Z17
-	VPMADDWD     Z12, Z17, Z17
-	MOVL         4(CX), SI
-	VMOVDQU32    (AX)(SI*1), X18
-	MOVL         20(CX), SI
-	VINSERTI32X4 $0x01, (AX)(SI*1), Z18, Z18
-	MOVL         36(CX), SI
-	VINSERTI32X4 $0x02, (AX)(SI*1), Z18, Z18
-	MOVL         52(CX), SI
-	VINSERTI32X4 $0x03, (AX)(SI*1), Z18, Z18
-	VPXORD       Z3, Z18, Z18
-	VPCMPEQB     Z4, Z18, K1, K2
-	VMOVDQU8     Z14, K2, Z18
-	VPSHUFB      tokenSpread1<>+0(SB), Z15, Z22
-	VPSUBB       Z1, Z22, Z22
-	VPSHUFB      Z22, Z18, Z22
-	VPCMPUB      $0x06, Z6, Z22, K3
-	VPCMPEQB     Z5, Z22, K4
-	VMOVDQU8.Z   Z8, K3, Z23
-	VMOVDQU8     Z2, K4, Z23
-	VPADDB       Z7, Z23, K2, Z23
-	VPSADBW      Z14, Z23, Z23
-	VPSHUFD      $0x4e, Z23, Z24
-	VPADDD       Z24, Z23, Z23
-
-	// Close the gap that the point leaves.
-	VPSHUFB      Z14, Z23, Z24
-	VPTERNLOGD   $0x28, Z10, Z9, Z24
-	VPCMPUB      $0x05, Z24, Z0, K2
-	VPSRLDQ      $0x01, Z22, Z24
-	VMOVDQU8     Z24, K2, Z22
-	VPMADDUBSW   Z11, Z22, Z22
-	VPMADDWD     Z12, Z22, Z22
-	MOVL         8(CX), SI
-	VMOVDQU32    (AX)(SI*1), X19
-	MOVL         24(CX), SI
-	VINSERTI32X4 $0x01, (AX)(SI*1), Z19, Z19
-	MOVL         40(CX), SI
-	VINSERTI32X4 $0x02, (AX)(SI*1), Z19, Z19
-	MOVL         56(CX), SI
-	VINSERTI32X4 $0x03, (AX)(SI*1), Z19, Z19
-	VPXORD       Z3, Z19, Z19
-	VPCMPEQB     Z4, Z19, K1, K2
-	VMOVDQU8     Z14, K2, Z19
-	VPSHUFB      tokenSpread2<>+0(SB), Z15, Z24
-	VPSUBB       Z1, Z24, Z24
-	VPSHUFB      Z24, Z19, Z24
-	VPCMPUB      $0x06, Z6, Z24, K3
-	VPCMPEQB     Z5, Z24, K4
-	VMOVDQU8.Z   Z8, K3, Z25
-	VMOVDQU8     Z2, K4, Z25
-	VPADDB       Z7, Z25, K2, Z25
-	VPSADBW      Z14, Z25, Z25
-	VPSHUFD      $0x4e, Z25, Z26
-	VPADDD       Z26, Z25, Z25
-
-	// Close the gap that the point leaves.
-	VPSHUFB      Z14, Z25, Z26
-	VPTERNLOGD   $0x28, Z10, Z9, Z26
-	VPCMPUB      $0x05, Z26, Z0, K2
-	VPSRLDQ      $0x01, Z24, Z26
-	VMOVDQU8     Z26, K2, Z24
-	VPMADDUBSW   Z11, Z24, Z24
-	VPMADDWD     Z12, Z24, Z24
+	VPSHUFB      Z11, Z22, Z23
+	VPTERNLOGD   $0x28, Z10, Z9, Z23
+	VPCMPUB      $0x05, Z23, Z0, K2
+	VPSRLDQ      $0x01, Z21, Z23
+	VMOVDQU8     Z23, K2, Z21
 	MOVL         12(CX), SI
-	VMOVDQU32    (AX)(SI*1), X20
+	VMOVDQU32    (AX)(SI*1), X17
 	MOVL         28(CX), SI
-	VINSERTI32X4 $0x01, (AX)(SI*1), Z20, Z20
+	VINSERTI32X4 $0x01, (AX)(SI*1), Z17, Z17
 	MOVL         44(CX), SI
-	VINSERTI32X4 $0x02, (AX)(SI*1), Z20, Z20
+	VINSERTI32X4 $0x02, (AX)(SI*1), Z17, Z17
 	MOVL         60(CX), SI
-	VINSERTI32X4 $0x03, (AX)(SI*1), Z20, Z20
-	VPXORD       Z3, Z20, Z20
-	VPCMPEQB     Z4, Z20, K1, K2
-	VMOVDQU8     Z14, K2, Z20
-	VPSHUFB      tokenSpread3<>+0(SB), Z15, Z26
-	VPSUBB       Z1, Z26, Z26
-	VPSHUFB      Z26, Z20, Z26
-	VPCMPUB      $0x06, Z6, Z26, K3
-	VPCMPEQB     Z5, Z26, K4
-	VMOVDQU8.Z   Z8, K3, Z27
-	VMOVDQU8     Z2, K4, Z27
-	VPADDB       Z7, Z27, K2, Z27
-	VPSADBW      Z14, Z27, Z27
-	VPSHUFD      $0x4e, Z27, Z28
-	VPADDD       Z28, Z27, Z27
+	VINSERTI32X4 $0x03, (AX)(SI*1), Z17, Z17
+	VPXORD       Z3, Z17, Z17
+	VPCMPEQB     Z4, Z17, K1, K2
+	VMOVDQU8     Z11, K2, Z17
+	VPSHUFB      tokenEvery0c0c0c0c<>+0(SB), Z12, Z23
+	VPSUBB       Z1, Z23, Z23
+	VPSHUFB      Z23, Z17, Z23
+	VPCMPUB      $0x06, Z6, Z23, K3
+	VPCMPEQB     Z5, Z23, K4
+	VMOVDQU8.Z   Z8, K3, Z24
+	VMOVDQU8     Z2, K4, Z24
+	VPADDB       Z7, Z24, K2, Z24
+	VPSADBW      Z11, Z24, Z24
+	VPSHUFD      $0x4e, Z24, Z25
+	VPADDD       Z25, Z24, Z24
 
 	// Close the gap that the point leaves.
-	VPSHUFB     Z14, Z27, Z28
-	VPTERNLOGD  $0x28, Z10, Z9, Z28
-	VPCMPUB     $0x05, Z28, Z0, K2
-	VPSRLDQ     $0x01, Z26, Z28
-	VMOVDQU8    Z28, K2, Z26
-	VPMADDUBSW  Z11, Z26, Z26
-	VPMADDWD    Z12, Z26, Z26
-	VPACKUSDW   Z22, Z17, Z17
-	VPMADDWD    Z13, Z17, Z17
-	VPUNPCKLDQ  Z23, Z21, Z21
-	VPACKUSDW   Z26, Z24, Z24
-	VPMADDWD    Z13, Z24, Z24
-	VPUNPCKLDQ  Z27, Z25, Z25
-	VSHUFPS     $0x88, Z24, Z17, Z22
-	VSHUFPS     $0xdd, Z24, Z17, Z17
-	VPUNPCKLQDQ Z25, Z21, Z21
-	VPCMPUD     $0x02, tokenOne<>+0(SB), Z17, K2
-	VPTESTMD    Z17, Z17, K3
-	VPADDD      tokenNineDigits<>+0(SB), Z22, K3, Z22
-	VPCMPUD     $0x02, tokenMaxMantissa<>+0(SB), Z22, K2, K2
-	VPCMPUD     $0x01, tokenBad<>+0(SB), Z21, K2, K2
-	VPCMPUD     $0x02, tokenMaxSize<>+0(SB), Z15, K2, K2
-	VPTESTMD    tokenPoint<>+0(SB), Z21, K3
-	VPSUBD      tokenOne<>+0(SB), Z15, K3, Z15
-	VPTESTMD    tokenMinus<>+0(SB), Z21, K3
-	VPSUBD      tokenOne<>+0(SB), Z15, K3, Z15
-	VPCMPD      $0x06, tokenOne<>+0(SB), Z15, K2, K2
-	VPSUBD      Z22, Z14, K3, Z22
-	VPSLLD      $0x04, Z22, Z22
-	VPTERNLOGD  $0xf8, tokenPlaces<>+0(SB), Z21, Z22
-	VMOVDQU32   tokenNotDecimal<>+0(SB), Z15
-	VMOVDQU32   Z22, K2, Z15
-	VMOVDQU32   Z15, (DX)
+	VPSHUFB     Z11, Z24, Z25
+	VPTERNLOGD  $0x28, Z10, Z9, Z25
+	VPCMPUB     $0x05, Z25, Z0, K2
+	VPSRLDQ     $0x01, Z23, Z25
+	VMOVDQU8    Z25, K2, Z23
+	VPMADDUBSW  tokenEvery0a010a01<>+0(SB), Z14, Z14
+	VPMADDWD    tokenEvery00640001<>+0(SB), Z14, Z14
+	VPMADDUBSW  tokenEvery0a010a01<>+0(SB), Z19, Z19
+	VPMADDWD    tokenEvery00640001<>+0(SB), Z19, Z19
+	VPMADDUBSW  tokenEvery0a010a01<>+0(SB), Z21, Z21
+	VPMADDWD    tokenEvery00640001<>+0(SB), Z21, Z21
+	VPMADDUBSW  tokenEvery0a010a01<>+0(SB), Z23, Z23
+	VPMADDWD    tokenEvery00640001<>+0(SB), Z23, Z23
+	VPACKUSDW   Z19, Z14, Z14
+	VPMADDWD    tokenEvery27100001<>+0(SB), Z14, Z14
+	VPUNPCKLDQ  Z20, Z18, Z18
+	VPACKUSDW   Z23, Z21, Z21
+	VPMADDWD    tokenEvery27100001<>+0(SB), Z21, Z21
+	VPUNPCKLDQ  Z24, Z22, Z22
+	VSHUFPS     $0x88, Z21, Z14, Z19
+	VSHUFPS     $0xdd, Z21, Z14, Z23
+	VPUNPCKLQDQ Z22, Z18, Z18
+	VPCMPUD     $0x02, tokenEvery00000001<>+0(SB), Z23, K2
+	VPTESTMD    Z23, Z23, K3
+	VPADDD      tokenEvery05f5e100<>+0(SB), Z19, K3, Z19
+	VPCMPUD     $0x02, tokenEvery07ffffff<>+0(SB), Z19, K2, K2
+	VPCMPUD     $0x01, tokenEvery00000080<>+0(SB), Z18, K2, K2
+	VPCMPUD     $0x02, tokenEvery00000011<>+0(SB), Z12, K2, K2
+	VPTESTMD    tokenEvery00000040<>+0(SB), Z18, K3
+	VPSUBD      tokenEvery00000001<>+0(SB), Z12, K3, Z12
+	VPTESTMD    tokenEvery00000010<>+0(SB), Z18, K3
+	VPSUBD      tokenEvery00000001<>+0(SB), Z12, K3, Z12
+	VPCMPD      $0x06, tokenEvery00000001<>+0(SB), Z12, K2, K2
+	VPSUBD      Z19, Z11, K3, Z19
+	VPSLLD      $0x04, Z19, Z19
+	VPTERNLOGD  $0xf8, tokenEvery0000000f<>+0(SB), Z18, Z19
+	VMOVDQU32   tokenEvery80000000<>+0(SB), Z12
+	VMOVDQU32   Z19, K2, Z12
+	VMOVDQU32   Z12, (DX)
 	ADDQ        $0x40, CX
 	ADDQ        $0x40, DX
 	SUBQ        $0x10, BX
@@ -298,165 +863,35 @@ loop:
 	VZEROUPPER
 	RET
 
-DATA tokenPlace<>+0(SB)/8, $0x0706050403020100
-DATA tokenPlace<>+8(SB)/8, $0x0f0e0d0c0b0a0908
-DATA tokenPlace<>+16(SB)/8, $0x0706050403020100
-DATA tokenPlace<>+24(SB)/8, $0x0f0e0d0c0b0a0908
-DATA tokenPlace<>+32(SB)/8, $0x0706050403020100
-DATA tokenPlace<>+40(SB)/8, $0x0f0e0d0c0b0a0908
-DATA tokenPlace<>+48(SB)/8, $0x0706050403020100
-DATA tokenPlace<>+56(SB)/8, $0x0f0e0d0c0b0a0908
-GLOBL tokenPlace<>(SB), RODATA|NOPTR, $64
+DATA tokenEvery1d1d1d1d<>+0(SB)/8, $0x1d1d1d1d1d1d1d1d
+DATA tokenEvery1d1d1d1d<>+8(SB)/8, $0x1d1d1d1d1d1d1d1d
+DATA tokenEvery1d1d1d1d<>+16(SB)/8, $0x1d1d1d1d1d1d1d1d
+DATA tokenEvery1d1d1d1d<>+24(SB)/8, $0x1d1d1d1d1d1d1d1d
+DATA tokenEvery1d1d1d1d<>+32(SB)/8, $0x1d1d1d1d1d1d1d1d
+DATA tokenEvery1d1d1d1d<>+40(SB)/8, $0x1d1d1d1d1d1d1d1d
+DATA tokenEvery1d1d1d1d<>+48(SB)/8, $0x1d1d1d1d1d1d1d1d
+DATA tokenEvery1d1d1d1d<>+56(SB)/8, $0x1d1d1d1d1d1d1d1d
+GLOBL tokenEvery1d1d1d1d<>(SB), RODATA|NOPTR, $64
 
-DATA tokenBackward<>+0(SB)/8, $0x0908070605040302
-DATA tokenBackward<>+8(SB)/8, $0x11100f0e0d0c0b0a
-DATA tokenBackward<>+16(SB)/8, $0x0908070605040302
-DATA tokenBackward<>+24(SB)/8, $0x11100f0e0d0c0b0a
-DATA tokenBackward<>+32(SB)/8, $0x0908070605040302
-DATA tokenBackward<>+40(SB)/8, $0x11100f0e0d0c0b0a
-DATA tokenBackward<>+48(SB)/8, $0x0908070605040302
-DATA tokenBackward<>+56(SB)/8, $0x11100f0e0d0c0b0a
-GLOBL tokenBackward<>(SB), RODATA|NOPTR, $64
+DATA tokenEvery09090909<>+0(SB)/8, $0x0909090909090909
+DATA tokenEvery09090909<>+8(SB)/8, $0x0909090909090909
+DATA tokenEvery09090909<>+16(SB)/8, $0x0909090909090909
+DATA tokenEvery09090909<>+24(SB)/8, $0x0909090909090909
+DATA tokenEvery09090909<>+32(SB)/8, $0x0909090909090909
+DATA tokenEvery09090909<>+40(SB)/8, $0x0909090909090909
+DATA tokenEvery09090909<>+48(SB)/8, $0x0909090909090909
+DATA tokenEvery09090909<>+56(SB)/8, $0x0909090909090909
+GLOBL tokenEvery09090909<>(SB), RODATA|NOPTR, $64
 
-DATA tokenPointScore<>+0(SB)/8, $0x4746454443424140
-DATA tokenPointScore<>+8(SB)/8, $0x4f4e4d4c4b4a4948
-DATA tokenPointScore<>+16(SB)/8, $0x4746454443424140
-DATA tokenPointScore<>+24(SB)/8, $0x4f4e4d4c4b4a4948
-DATA tokenPointScore<>+32(SB)/8, $0x4746454443424140
-DATA tokenPointScore<>+40(SB)/8, $0x4f4e4d4c4b4a4948
-DATA tokenPointScore<>+48(SB)/8, $0x4746454443424140
-DATA tokenPointScore<>+56(SB)/8, $0x4f4e4d4c4b4a4948
-GLOBL tokenPointScore<>(SB), RODATA|NOPTR, $64
-
-DATA tokenSpread0<>+0(SB)/8, $0x0000000000000000
-DATA tokenSpread0<>+8(SB)/8, $0x0000000000000000
-DATA tokenSpread0<>+16(SB)/8, $0x0000000000000000
-DATA tokenSpread0<>+24(SB)/8, $0x0000000000000000
-DATA tokenSpread0<>+32(SB)/8, $0x0000000000000000
-DATA tokenSpread0<>+40(SB)/8, $0x0000000000000000
-DATA tokenSpread0<>+48(SB)/8, $0x0000000000000000
-DATA tokenSpread0<>+56(SB)/8, $0x0000000000000000
-GLOBL tokenSpread0<>(SB), RODATA|NOPTR, $64
-
-DATA tokenSpread1<>+0(SB)/8, $0x0404040404040404
-DATA tokenSpread1<>+8(SB)/8, $0x0404040404040404
-DATA tokenSpread1<>+16(SB)/8, $0x0404040404040404
-DATA tokenSpread1<>+24(SB)/8, $0x0404040404040404
-DATA tokenSpread1<>+32(SB)/8, $0x0404040404040404
-DATA tokenSpread1<>+40(SB)/8, $0x0404040404040404
-DATA tokenSpread1<>+48(SB)/8, $0x0404040404040404
-DATA tokenSpread1<>+56(SB)/8, $0x0404040404040404
-GLOBL tokenSpread1<>(SB), RODATA|NOPTR, $64
-
-DATA tokenSpread2<>+0(SB)/8, $0x0808080808080808
-DATA tokenSpread2<>+8(SB)/8, $0x0808080808080808
-DATA tokenSpread2<>+16(SB)/8, $0x0808080808080808
-DATA tokenSpread2<>+24(SB)/8, $0x0808080808080808
-DATA tokenSpread2<>+32(SB)/8, $0x0808080808080808
-DATA tokenSpread2<>+40(SB)/8, $0x0808080808080808
-DATA tokenSpread2<>+48(SB)/8, $0x0808080808080808
-DATA tokenSpread2<>+56(SB)/8, $0x0808080808080808
-GLOBL tokenSpread2<>(SB), RODATA|NOPTR, $64
-
-DATA tokenSpread3<>+0(SB)/8, $0x0c0c0c0c0c0c0c0c
-DATA tokenSpread3<>+8(SB)/8, $0x0c0c0c0c0c0c0c0c
-DATA tokenSpread3<>+16(SB)/8, $0x0c0c0c0c0c0c0c0c
-DATA tokenSpread3<>+24(SB)/8, $0x0c0c0c0c0c0c0c0c
-DATA tokenSpread3<>+32(SB)/8, $0x0c0c0c0c0c0c0c0c
-DATA tokenSpread3<>+40(SB)/8, $0x0c0c0c0c0c0c0c0c
-DATA tokenSpread3<>+48(SB)/8, $0x0c0c0c0c0c0c0c0c
-DATA tokenSpread3<>+56(SB)/8, $0x0c0c0c0c0c0c0c0c
-GLOBL tokenSpread3<>(SB), RODATA|NOPTR, $64
-
-DATA tokenOne<>+0(SB)/8, $0x0000000100000001
-DATA tokenOne<>+8(SB)/8, $0x0000000100000001
-DATA tokenOne<>+16(SB)/8, $0x0000000100000001
-DATA tokenOne<>+24(SB)/8, $0x0000000100000001
-DATA tokenOne<>+32(SB)/8, $0x0000000100000001
-DATA tokenOne<>+40(SB)/8, $0x0000000100000001
-DATA tokenOne<>+48(SB)/8, $0x0000000100000001
-DATA tokenOne<>+56(SB)/8, $0x0000000100000001
-GLOBL tokenOne<>(SB), RODATA|NOPTR, $64
-
-DATA tokenMinus<>+0(SB)/8, $0x0000001000000010
-DATA tokenMinus<>+8(SB)/8, $0x0000001000000010
-DATA tokenMinus<>+16(SB)/8, $0x0000001000000010
-DATA tokenMinus<>+24(SB)/8, $0x0000001000000010
-DATA tokenMinus<>+32(SB)/8, $0x0000001000000010
-DATA tokenMinus<>+40(SB)/8, $0x0000001000000010
-DATA tokenMinus<>+48(SB)/8, $0x0000001000000010
-DATA tokenMinus<>+56(SB)/8, $0x0000001000000010
-GLOBL tokenMinus<>(SB), RODATA|NOPTR, $64
-
-DATA tokenNineDigits<>+0(SB)/8, $0x05f5e10005f5e100
-DATA tokenNineDigits<>+8(SB)/8, $0x05f5e10005f5e100
-DATA tokenNineDigits<>+16(SB)/8, $0x05f5e10005f5e100
-DATA tokenNineDigits<>+24(SB)/8, $0x05f5e10005f5e100
-DATA tokenNineDigits<>+32(SB)/8, $0x05f5e10005f5e100
-DATA tokenNineDigits<>+40(SB)/8, $0x05f5e10005f5e100
-DATA tokenNineDigits<>+48(SB)/8, $0x05f5e10005f5e100
-DATA tokenNineDigits<>+56(SB)/8, $0x05f5e10005f5e100
-GLOBL tokenNineDigits<>(SB), RODATA|NOPTR, $64
-
-DATA tokenMaxMantissa<>+0(SB)/8, $0x07ffffff07ffffff
-DATA tokenMaxMantissa<>+8(SB)/8, $0x07ffffff07ffffff
-DATA tokenMaxMantissa<>+16(SB)/8, $0x07ffffff07ffffff
-DATA tokenMaxMantissa<>+24(SB)/8, $0x07ffffff07ffffff
-DATA tokenMaxMantissa<>+32(SB)/8, $0x07ffffff07ffffff
-DATA tokenMaxMantissa<>+40(SB)/8, $0x07ffffff07ffffff
-DATA tokenMaxMantissa<>+48(SB)/8, $0x07ffffff07ffffff
-DATA tokenMaxMantissa<>+56(SB)/8, $0x07ffffff07ffffff
-GLOBL tokenMaxMantissa<>(SB), RODATA|NOPTR, $64
-
-DATA tokenBad<>+0(SB)/8, $0x0000008000000080
-DATA tokenBad<>+8(SB)/8, $0x0000008000000080
-DATA tokenBad<>+16(SB)/8, $0x0000008000000080
-DATA tokenBad<>+24(SB)/8, $0x0000008000000080
-DATA tokenBad<>+32(SB)/8, $0x0000008000000080
-DATA tokenBad<>+40(SB)/8, $0x0000008000000080
-DATA tokenBad<>+48(SB)/8, $0x0000008000000080
-DATA tokenBad<>+56(SB)/8, $0x0000008000000080
-GLOBL tokenBad<>(SB), RODATA|NOPTR, $64
-
-DATA tokenMaxSize<>+0(SB)/8, $0x0000001100000011
-DATA tokenMaxSize<>+8(SB)/8, $0x0000001100000011
-DATA tokenMaxSize<>+16(SB)/8, $0x0000001100000011
-DATA tokenMaxSize<>+24(SB)/8, $0x0000001100000011
-DATA tokenMaxSize<>+32(SB)/8, $0x0000001100000011
-DATA tokenMaxSize<>+40(SB)/8, $0x0000001100000011
-DATA tokenMaxSize<>+48(SB)/8, $0x0000001100000011
-DATA tokenMaxSize<>+56(SB)/8, $0x0000001100000011
-GLOBL tokenMaxSize<>(SB), RODATA|NOPTR, $64
-
-DATA tokenPoint<>+0(SB)/8, $0x0000004000000040
-DATA tokenPoint<>+8(SB)/8, $0x0000004000000040
-DATA tokenPoint<>+16(SB)/8, $0x0000004000000040
-DATA tokenPoint<>+24(SB)/8, $0x0000004000000040
-DATA tokenPoint<>+32(SB)/8, $0x0000004000000040
-DATA tokenPoint<>+40(SB)/8, $0x0000004000000040
-DATA tokenPoint<>+48(SB)/8, $0x0000004000000040
-DATA tokenPoint<>+56(SB)/8, $0x0000004000000040
-GLOBL tokenPoint<>(SB), RODATA|NOPTR, $64
-
-DATA tokenPlaces<>+0(SB)/8, $0x0000000f0000000f
-DATA tokenPlaces<>+8(SB)/8, $0x0000000f0000000f
-DATA tokenPlaces<>+16(SB)/8, $0x0000000f0000000f
-DATA tokenPlaces<>+24(SB)/8, $0x0000000f0000000f
-DATA tokenPlaces<>+32(SB)/8, $0x0000000f0000000f
-DATA tokenPlaces<>+40(SB)/8, $0x0000000f0000000f
-DATA tokenPlaces<>+48(SB)/8, $0x0000000f0000000f
-DATA tokenPlaces<>+56(SB)/8, $0x0000000f0000000f
-GLOBL tokenPlaces<>(SB), RODATA|NOPTR, $64
-
-DATA tokenNotDecimal<>+0(SB)/8, $0x8000000080000000
-DATA tokenNotDecimal<>+8(SB)/8, $0x8000000080000000
-DATA tokenNotDecimal<>+16(SB)/8, $0x8000000080000000
-DATA tokenNotDecimal<>+24(SB)/8, $0x8000000080000000
-DATA tokenNotDecimal<>+32(SB)/8, $0x8000000080000000
-DATA tokenNotDecimal<>+40(SB)/8, $0x8000000080000000
-DATA tokenNotDecimal<>+48(SB)/8, $0x8000000080000000
-DATA tokenNotDecimal<>+56(SB)/8, $0x8000000080000000
-GLOBL tokenNotDecimal<>(SB), RODATA|NOPTR, $64
+DATA tokenEvery00000080<>+0(SB)/8, $0x0000008000000080
+DATA tokenEvery00000080<>+8(SB)/8, $0x0000008000000080
+DATA tokenEvery00000080<>+16(SB)/8, $0x0000008000000080
+DATA tokenEvery00000080<>+24(SB)/8, $0x0000008000000080
+DATA tokenEvery00000080<>+32(SB)/8, $0x0000008000000080
+DATA tokenEvery00000080<>+40(SB)/8, $0x0000008000000080
+DATA tokenEvery00000080<>+48(SB)/8, $0x0000008000000080
+DATA tokenEvery00000080<>+56(SB)/8, $0x0000008000000080
+GLOBL tokenEvery00000080<>(SB), RODATA|NOPTR, $64
 
 // func copyPairsAVX512(marks []byte, numbers *int32, last uint32, base uint32, index []uint32, values *int32) (read int, wrote int)
 // Requires: AVX, AVX512BW, AVX512F, AVX512VL, BMI, BMI2, CMOV, POPCNT
@@ -470,8 +905,8 @@ TEXT ·copyPairsAVX512(SB), NOSPLIT, $0-88
 	VPBROADCASTD DI, Z0
 	MOVL         base+36(FP), DI
 	VPBROADCASTD DI, Z1
-	VMOVDQU32    pairEvens<>+0(SB), Z2
-	VMOVDQU32    pairOdds<>+0(SB), Z3
+	VMOVDQU32    tokenEvens<>+0(SB), Z2
+	VMOVDQU32    tokenOdds<>+0(SB), Z3
 	XORQ         DI, DI
 	XORQ         R8, R8
 	SHRQ         $0x01, CX
@@ -481,8 +916,8 @@ loop:
 	VMOVDQU32 Z4, Z5
 	VPERMT2D  64(DX), Z2, Z4
 	VPERMT2D  64(DX), Z3, Z5
-	VPTESTNMD pairNotWhole<>+0(SB), Z4, K1
-	VPCMPD    $0x04, pairNotDecimal<>+0(SB), Z5, K1, K1
+	VPTESTNMD tokenEvery8000000f<>+0(SB), Z4, K1
+	VPCMPD    $0x04, tokenEvery80000000<>+0(SB), Z5, K1, K1
 	VPSRLD    $0x04, Z4, Z4
 	VALIGND   $0x0f, Z0, Z4, Z0
 	VPCMPUD   $0x06, Z0, Z4, K1, K1
@@ -490,9 +925,9 @@ loop:
 
 	// Take the valid pairs that are marked by one colon, up to the first that no space follows.
 	VMOVDQU8    (AX), Y6
-	VPCMPEQW    pairColonSpace<>+0(SB), Y6, K2
+	VPCMPEQW    tokenEvery203a203a<>+0(SB), Y6, K2
 	KMOVD       K2, R10
-	VPCMPEQB    pairColons<>+0(SB), Y6, K2
+	VPCMPEQB    tokenEvery3a3a3a3a<>+0(SB), Y6, K2
 	KMOVD       K2, R11
 	MOVQ        R11, R12
 	SHRQ        $0x01, R12
@@ -510,7 +945,7 @@ loop:
 	MOVQ        $-1, R11
 	BZHIQ       R9, R11, R11
 	KMOVW       R11, K1
-	VPTESTMD    pairMantissa<>+0(SB), Z5, K1, K1
+	VPTESTMD    tokenEveryfffffff0<>+0(SB), Z5, K1, K1
 	VPSUBD      Z1, Z4, Z4
 	VPCOMPRESSD Z4, K1, Z4
 	VPCOMPRESSD Z5, K1, Z5
@@ -531,72 +966,62 @@ loop:
 	VZEROUPPER
 	RET
 
-DATA pairEvens<>+0(SB)/8, $0x0000000200000000
-DATA pairEvens<>+8(SB)/8, $0x0000000600000004
-DATA pairEvens<>+16(SB)/8, $0x0000000a00000008
-DATA pairEvens<>+24(SB)/8, $0x0000000e0000000c
-DATA pairEvens<>+32(SB)/8, $0x0000001200000010
-DATA pairEvens<>+40(SB)/8, $0x0000001600000014
-DATA pairEvens<>+48(SB)/8, $0x0000001a00000018
-DATA pairEvens<>+56(SB)/8, $0x0000001e0000001c
-GLOBL pairEvens<>(SB), RODATA|NOPTR, $64
+DATA tokenEvens<>+0(SB)/8, $0x0000000200000000
+DATA tokenEvens<>+8(SB)/8, $0x0000000600000004
+DATA tokenEvens<>+16(SB)/8, $0x0000000a00000008
+DATA tokenEvens<>+24(SB)/8, $0x0000000e0000000c
+DATA tokenEvens<>+32(SB)/8, $0x0000001200000010
+DATA tokenEvens<>+40(SB)/8, $0x0000001600000014
+DATA tokenEvens<>+48(SB)/8, $0x0000001a00000018
+DATA tokenEvens<>+56(SB)/8, $0x0000001e0000001c
+GLOBL tokenEvens<>(SB), RODATA|NOPTR, $64
 
-DATA pairOdds<>+0(SB)/8, $0x0000000300000001
-DATA pairOdds<>+8(SB)/8, $0x0000000700000005
-DATA pairOdds<>+16(SB)/8, $0x0000000b00000009
-DATA pairOdds<>+24(SB)/8, $0x0000000f0000000d
-DATA pairOdds<>+32(SB)/8, $0x0000001300000011
-DATA pairOdds<>+40(SB)/8, $0x0000001700000015
-DATA pairOdds<>+48(SB)/8, $0x0000001b00000019
-DATA pairOdds<>+56(SB)/8, $0x0000001f0000001d
-GLOBL pairOdds<>(SB), RODATA|NOPTR, $64
+DATA tokenOdds<>+0(SB)/8, $0x0000000300000001
+DATA tokenOdds<>+8(SB)/8, $0x0000000700000005
+DATA tokenOdds<>+16(SB)/8, $0x0000000b00000009
+DATA tokenOdds<>+24(SB)/8, $0x0000000f0000000d
+DATA tokenOdds<>+32(SB)/8, $0x0000001300000011
+DATA tokenOdds<>+40(SB)/8, $0x0000001700000015
+DATA tokenOdds<>+48(SB)/8, $0x0000001b00000019
+DATA tokenOdds<>+56(SB)/8, $0x0000001f0000001d
+GLOBL tokenOdds<>(SB), RODATA|NOPTR, $64
 
-DATA pairColonSpace<>+0(SB)/8, $0x203a203a203a203a
-DATA pairColonSpace<>+8(SB)/8, $0x203a203a203a203a
-DATA pairColonSpace<>+16(SB)/8, $0x203a203a203a203a
-DATA pairColonSpace<>+24(SB)/8, $0x203a203a203a203a
-DATA pairColonSpace<>+32(SB)/8, $0x203a203a203a203a
-DATA pairColonSpace<>+40(SB)/8, $0x203a203a203a203a
-DATA pairColonSpace<>+48(SB)/8, $0x203a203a203a203a
-DATA pairColonSpace<>+56(SB)/8, $0x203a203a203a203a
-GLOBL pairColonSpace<>(SB), RODATA|NOPTR, $64
+DATA tokenEvery203a203a<>+0(SB)/8, $0x203a203a203a203a
+DATA tokenEvery203a203a<>+8(SB)/8, $0x203a203a203a203a
+DATA tokenEvery203a203a<>+16(SB)/8, $0x203a203a203a203a
+DATA tokenEvery203a203a<>+24(SB)/8, $0x203a203a203a203a
+DATA tokenEvery203a203a<>+32(SB)/8, $0x203a203a203a203a
+DATA tokenEvery203a203a<>+40(SB)/8, $0x203a203a203a203a
+DATA tokenEvery203a203a<>+48(SB)/8, $0x203a203a203a203a
+DATA tokenEvery203a203a<>+56(SB)/8, $0x203a203a203a203a
+GLOBL tokenEvery203a203a<>(SB), RODATA|NOPTR, $64
 
-DATA pairNotWhole<>+0(SB)/8, $0x8000000f8000000f
-DATA pairNotWhole<>+8(SB)/8, $0x8000000f8000000f
-DATA pairNotWhole<>+16(SB)/8, $0x8000000f8000000f
-DATA pairNotWhole<>+24(SB)/8, $0x8000000f8000000f
-DATA pairNotWhole<>+32(SB)/8, $0x8000000f8000000f
-DATA pairNotWhole<>+40(SB)/8, $0x8000000f8000000f
-DATA pairNotWhole<>+48(SB)/8, $0x8000000f8000000f
-DATA pairNotWhole<>+56(SB)/8, $0x8000000f8000000f
-GLOBL pairNotWhole<>(SB), RODATA|NOPTR, $64
+DATA tokenEvery8000000f<>+0(SB)/8, $0x8000000f8000000f
+DATA tokenEvery8000000f<>+8(SB)/8, $0x8000000f8000000f
+DATA tokenEvery8000000f<>+16(SB)/8, $0x8000000f8000000f
+DATA tokenEvery8000000f<>+24(SB)/8, $0x8000000f8000000f
+DATA tokenEvery8000000f<>+32(SB)/8, $0x8000000f8000000f
+DATA tokenEvery8000000f<>+40(SB)/8, $0x8000000f8000000f
+DATA tokenEvery8000000f<>+48(SB)/8, $0x8000000f8000000f
+DATA tokenEvery8000000f<>+56(SB)/8, $0x8000000f8000000f
+GLOBL tokenEvery8000000f<>(SB), RODATA|NOPTR, $64
 
-DATA pairColons<>+0(SB)/8, $0x3a3a3a3a3a3a3a3a
-DATA pairColons<>+8(SB)/8, $0x3a3a3a3a3a3a3a3a
-DATA pairColons<>+16(SB)/8, $0x3a3a3a3a3a3a3a3a
-DATA pairColons<>+24(SB)/8, $0x3a3a3a3a3a3a3a3a
-DATA pairColons<>+32(SB)/8, $0x3a3a3a3a3a3a3a3a
-DATA pairColons<>+40(SB)/8, $0x3a3a3a3a3a3a3a3a
-DATA pairColons<>+48(SB)/8, $0x3a3a3a3a3a3a3a3a
-DATA pairColons<>+56(SB)/8, $0x3a3a3a3a3a3a3a3a
-GLOBL pairColons<>(SB), RODATA|NOPTR, $64
+DATA tokenEvery3a3a3a3a<>+0(SB)/8, $0x3a3a3a3a3a3a3a3a
+DATA tokenEvery3a3a3a3a<>+8(SB)/8, $0x3a3a3a3a3a3a3a3a
+DATA tokenEvery3a3a3a3a<>+16(SB)/8, $0x3a3a3a3a3a3a3a3a
+DATA tokenEvery3a3a3a3a<>+24(SB)/8, $0x3a3a3a3a3a3a3a3a
+DATA tokenEvery3a3a3a3a<>+32(SB)/8, $0x3a3a3a3a3a3a3a3a
+DATA tokenEvery3a3a3a3a<>+40(SB)/8, $0x3a3a3a3a3a3a3a3a
+DATA tokenEvery3a3a3a3a<>+48(SB)/8, $0x3a3a3a3a3a3a3a3a
+DATA tokenEvery3a3a3a3a<>+56(SB)/8, $0x3a3a3a3a3a3a3a3a
+GLOBL tokenEvery3a3a3a3a<>(SB), RODATA|NOPTR, $64
 
-DATA pairNotDecimal<>+0(SB)/8, $0x8000000080000000
-DATA pairNotDecimal<>+8(SB)/8, $0x8000000080000000
-DATA pairNotDecimal<>+16(SB)/8, $0x8000000080000000
-DATA pairNotDecimal<>+24(SB)/8, $0x8000000080000000
-DATA pairNotDecimal<>+32(SB)/8, $0x8000000080000000
-DATA pairNotDecimal<>+40(SB)/8, $0x8000000080000000
-DATA pairNotDecimal<>+48(SB)/8, $0x8000000080000000
-DATA pairNotDecimal<>+56(SB)/8, $0x8000000080000000
-GLOBL pairNotDecimal<>(SB), RODATA|NOPTR, $64
-
-DATA pairMantissa<>+0(SB)/8, $0xfffffff0fffffff0
-DATA pairMantissa<>+8(SB)/8, $0xfffffff0fffffff0
-DATA pairMantissa<>+16(SB)/8, $0xfffffff0fffffff0
-DATA pairMantissa<>+24(SB)/8, $0xfffffff0fffffff0
-DATA pairMantissa<>+32(SB)/8, $0xfffffff0fffffff0
-DATA pairMantissa<>+40(SB)/8, $0xfffffff0fffffff0
-DATA pairMantissa<>+48(SB)/8, $0xfffffff0fffffff0
-DATA pairMantissa<>+56(SB)/8, $0xfffffff0fffffff0
-GLOBL pairMantissa<>(SB), RODATA|NOPTR, $64
+DATA tokenEveryfffffff0<>+0(SB)/8, $0xfffffff0fffffff0
+DATA tokenEveryfffffff0<>+8(SB)/8, $0xfffffff0fffffff0
+DATA tokenEveryfffffff0<>+16(SB)/8, $0xfffffff0fffffff0
+DATA tokenEveryfffffff0<>+24(SB)/8, $0xfffffff0fffffff0
+DATA tokenEveryfffffff0<>+32(SB)/8, $0xfffffff0fffffff0
+DATA tokenEveryfffffff0<>+40(SB)/8, $0xfffffff0fffffff0
+DATA tokenEveryfffffff0<>+48(SB)/8, $0xfffffff0fffffff0
+DATA tokenEveryfffffff0<>+56(SB)/8, $0xfffffff0fffffff0
+GLOBL tokenEveryfffffff0<>(SB), RODATA|NOPTR, $64

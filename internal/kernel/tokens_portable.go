@@ -3,7 +3,7 @@
 package kernel
 
 func splitTokens(text []byte, d *Delimiters, nexts []uint32, marks []byte) int {
-	return splitTokensPortable(text, d, nexts, marks)
+	return splitTokensPortable(text, 0, d, nexts, marks)
 }
 
 func parseTokens(text []byte, starts []uint32, numbers []Decimal) {

@@ -5,7 +5,13 @@
 package kernel
 
 //go:noescape
-func splitTokensAVX512(text []byte, set *[64]byte, nexts []uint32, marks []byte) int
+func splitTokensAVX2(text *byte, blocks int, set *[32]byte, nexts []uint32, marks []byte) int
+
+//go:noescape
+func parseTokensAVX2(text []byte, starts []uint32, numbers *int32, n int)
+
+//go:noescape
+func splitTokensAVX512(text []byte, set *[32]byte, nexts []uint32, marks []byte) int
 
 //go:noescape
 func parseTokensAVX512(text []byte, starts []uint32, numbers *int32, n int)

@@ -53,7 +53,11 @@ func checkTokens(t *testing.T, text []byte) {
 	}
 }
 
+const edgeTokens = "134217727 134217728 -134217727 -134217728 - . -. -.5 5. 1..2 --1 1-  .000000000000001 " +
+	"0.000000000000001 0000000000000001 200000000 4294967297 9999999999999999 "
+
 func TestTokens(t *testing.T) {
+	checkTokens(t, []byte(edgeTokens+strings.Repeat("1", 257)+" "+edgeTokens+strings.Repeat(":", 200)))
 	random := rand.New(rand.NewPCG(1, 2))
 	for range 300 {
 		var text []byte
@@ -70,9 +74,6 @@ func TestTokens(t *testing.T) {
 }
 
 func FuzzTokens(f *testing.F) {
-	edges := "134217727 134217728 -134217727 -134217728 - . -. -.5 5. 1..2 --1 1-  .000000000000001 0.000000000000001 " +
-		"0000000000000001 200000000 4294967297 9999999999999999 " + strings.Repeat("1", 257) + " "
-	f.Add([]byte(edges + edges))
-	f.Add([]byte(strings.Repeat(":", 200)))
+	f.Add([]byte(edgeTokens))
 	f.Fuzz(checkTokens)
 }

@@ -1,0 +1,13 @@
+//go:build !noasm
+
+package kernel
+
+import "testing"
+
+func TestTokensWithNarrowerSets(t *testing.T) {
+	defer func(avx2, avx512 bool) { useAVX2, useAVX512 = avx2, avx512 }(useAVX2, useAVX512)
+	useAVX512 = false
+	t.Run("avx2", TestTokens)
+	useAVX2 = false
+	t.Run("portable", TestTokens)
+}
