@@ -74,7 +74,7 @@ type Options struct {
 	Notice func(string) `json:"-"`
 
 	// Workers, if positive, deals the rows to that many workers in this process, which exchange
-	// encoded messages as they would over a network.
+	// encoded messages as they would over a network. Asking for compression implies at least one.
 	Workers int
 	// Split says how: "random" (the default), "contiguous", or "files" for a worker for each file.
 	Split string

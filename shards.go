@@ -18,8 +18,14 @@ func (o Options) workers(rows *data.Dataset) (int, error) {
 		return 0, invalidf("--split files needs a file for each of the %d workers, and there are %d", o.Workers, files)
 	case o.Split != "" && o.Workers == 0:
 		return 0, invalidf("--split %s needs --workers", o.Split)
+	case o.Workers == 0 && o.compresses():
+		return 1, nil // one machine encodes no messages
 	}
 	return o.Workers, nil
+}
+
+func (o Options) compresses() bool {
+	return o.Bits != 0 && o.Bits != 64 || o.Codec != "" && o.Codec != auto && o.Codec != "none"
 }
 
 // shards deals the rows to k workers, as Split says.

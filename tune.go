@@ -144,8 +144,8 @@ func (t TuneOptions) Validate(o Options) error {
 		return invalidf("give --values or --grid, not both")
 	case slices.ContainsFunc(t.Grid, func(x float64) bool { return !(x > 0 && x <= math.MaxFloat64) }):
 		return invalidf("the values of --grid must be positive and finite")
-	case o.Workers > 0 || o.Split != "":
-		return invalidf("tuning runs on one machine, without workers")
+	case o.Workers > 0 || o.Split != "" || o.compresses() || o.Checkpoint != "":
+		return invalidf("tuning runs on one machine, without workers or checkpoints")
 	}
 	return nil
 }
