@@ -42,6 +42,9 @@ type Host interface {
 // and then the meeting point leads it as the root of a [comm.Group] whose workers are all the peers.
 // A view is an epoch: its streams start from nothing, and its leader from the last model that it holds.
 type Session struct {
+	// Private is this peer's failure to take up the job. It may quote rows, so the others are not told it.
+	Private error
+
 	ctx     context.Context
 	trainer Trainer
 	seed    uint64
@@ -88,7 +91,7 @@ func (s *Session) Serve(ctx context.Context, request []byte) error {
 	return s.blame(s.serve(ctx, request))
 }
 
-func (s *Session) serve(ctx context.Context, request []byte) (err error) {
+func (s *Session) serve(ctx context.Context, request []byte) error {
 	if len(request) == 0 {
 		return errMalformed
 	}
@@ -98,8 +101,10 @@ func (s *Session) serve(ctx context.Context, request []byte) (err error) {
 		return nil
 	case s.asked == askJob:
 		s.job = request
-		s.worker, err = s.trainer.Worker(s.job, s.place.ID)
-		return err
+		if s.worker, s.Private = s.trainer.Worker(s.job, s.place.ID); s.Private != nil {
+			return errors.New("it has failed, and its own output says why")
+		}
+		return nil
 	case s.asked == askGossip && s.host != nil:
 		return s.gossip(ctx, request)
 	case s.asked != askRound || s.worker == nil:

@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/laconic-ml/laconic"
+	"github.com/laconic-ml/laconic/comm"
 	"github.com/laconic-ml/laconic/comm/mesh"
 	"github.com/laconic-ml/laconic/comm/mesh/peer"
 	"github.com/laconic-ml/laconic/internal/cell"
@@ -221,6 +222,13 @@ func (t *training) runPeer(engine *peer.Engine, args []string) (err error) {
 	engine.State, engine.Seed = cmp.Or(engine.State, "."), t.options.Seed
 	engine.Status = func(text string) { t.status.setf("%s", text) }
 	engine.Notice = func(text string) { t.status.notef("%s", text) }
+	engine.Keep = func(end comm.Ending) error {
+		result, err := member.Result(end)
+		if err != nil || !replaceable(t.output) {
+			return err
+		}
+		return result.Model.Save(t.output)
+	}
 	t.after = append(t.after, func(result *laconic.Result) error {
 		if t.options.Checkpoint == "" || !result.Converged() {
 			return nil

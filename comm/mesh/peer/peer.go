@@ -42,6 +42,8 @@ type Engine struct {
 	Seed uint64
 	// Status, if set, is told often what the peer is doing, and Notice of events worth a lasting line.
 	Status, Notice func(string)
+	// Keep, if set, stores the result for good. Until it has, running again gives the same result.
+	Keep func(comm.Ending) error
 
 	tick time.Duration
 }
@@ -90,20 +92,25 @@ func (e *Engine) Run(ctx context.Context, m comm.Member) (comm.Ending, error) {
 	}
 	r.Deadline, r.tick = cmp.Or(e.Deadline, DefaultDeadline), cmp.Or(e.tick, defaultTick)
 	r.session = mesh.NewSession(life, m, r, e.Seed)
-	defer r.close(end)
-	if err := r.connect(life); err != nil {
+	err := r.connect(life)
+	if err == nil {
+		err = r.loop(ctx, life)
+	}
+	if r.close(end); err != nil {
 		return comm.Ending{}, err
 	}
-	if err := r.loop(ctx, life); err != nil {
-		return comm.Ending{}, err
+	result, _, err := r.node.Result()
+	var ending comm.Ending
+	if err = cmp.Or(r.session.Private, err); err == nil {
+		ending, err = mesh.ParseEnding(result, r.node.ID, m.Offer())
+		_, ending.Leader = r.node.Step()
+	}
+	if err == nil && e.Keep != nil {
+		if err := e.Keep(ending); err != nil {
+			return comm.Ending{}, err
+		}
 	}
 	_ = os.Remove(e.savedPath()) // A failure leaves no file, and a stale one is checked before use.
-	result, _, err := r.node.Result()
-	if err != nil {
-		return comm.Ending{}, err
-	}
-	ending, err := mesh.ParseEnding(result, r.node.ID, m.Offer())
-	_, ending.Leader = r.node.Step()
 	return ending, err
 }
 
@@ -249,7 +256,7 @@ func (r *run) onTick() (done bool, err error) {
 	missing.Name = r.Name
 	text := "waiting for " + missing.Who()
 	r.tell(r.Status, text)
-	if r.waited += r.tick; r.waited > r.Deadline {
+	if r.waited += r.tick; r.waited > r.Deadline && r.node.Saved == nil {
 		return false, fmt.Errorf("gave up after waiting %v: %w%s", r.Deadline, missing, r.faults())
 	}
 	if r.waited > mesh.SilenceTicks/2*r.tick && text != r.awaited {

@@ -180,13 +180,32 @@ func TestOnePeersErrorEndsTheRunForAll(t *testing.T) {
 	}
 }
 
+type quoting struct{ conformance.Member }
+
+func (q quoting) Worker(job []byte, rank int) (comm.Worker, error) {
+	if rank == 2 {
+		return nil, errors.New("line 7 holds a secret")
+	}
+	return q.Member.Worker(job, rank)
+}
+
+func TestAnErrorThatMayQuoteRowsStaysAtItsPeer(t *testing.T) {
+	for id, err := range together(t, newGroup(t, 1), func(ctx context.Context, id int, e *Engine) error {
+		_, err := e.Run(ctx, quoting{member(id)})
+		return err
+	}) {
+		if err == nil || strings.Contains(err.Error(), "secret") != (id == 2) || id != 2 && !strings.HasPrefix(err.Error(), "peer cy: ") {
+			t.Errorf("%s: got %v", names[id], err)
+		}
+	}
+}
+
 func TestPeerKilledWhileTheResultSpreads(t *testing.T) {
 	group := newGroup(t, 1, 2)
 	var kept []byte
-	group[1].Status = func(string) {
-		if kept == nil {
-			kept, _ = os.ReadFile(group[1].savedPath())
-		}
+	group[1].Keep = func(comm.Ending) (err error) {
+		kept, err = os.ReadFile(group[1].savedPath())
+		return err
 	}
 	if err := errors.Join(together(t, group, conform)...); err != nil || kept == nil {
 		t.Fatalf("saved %d bytes; error %v", len(kept), err)
@@ -196,7 +215,7 @@ func TestPeerKilledWhileTheResultSpreads(t *testing.T) {
 		if err := os.WriteFile(group[1].savedPath(), kept, 0o600); err != nil {
 			t.Fatal(err)
 		}
-		group[1].tick, group[1].Deadline = time.Millisecond, 500*time.Millisecond
+		group[1].tick, group[1].Deadline = time.Millisecond, 50*time.Millisecond
 		if err := conform(t.Context(), rank, group[1]); (err != nil) != wantErr {
 			t.Errorf("with the rows of peer %d: %v", rank, err)
 		}
