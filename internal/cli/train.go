@@ -4,6 +4,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/laconic-ml/laconic"
+	"github.com/laconic-ml/laconic/data"
 )
 
 func init() { register(groupModels, 10, newTrainCommand) }
@@ -41,15 +42,9 @@ Exit codes: 0 done; 1 failed; 2 wrong usage; 3 the model was written, but is not
 		if launcher, ok := t.launcher(); ok {
 			return t.trainOnRanks(launcher, paths)
 		}
-		if err := t.prepare(paths, modelPathFor(paths[0])); err != nil {
-			return err
-		}
-		defer t.close()
-		rows, err := t.load(paths)
-		if err != nil {
-			return err
-		}
-		return t.finish(laconic.Train(cmd.Context(), rows, t.options))
+		return t.withRows(paths, func(rows *data.Dataset) error {
+			return t.finish(laconic.Train(cmd.Context(), rows, t.options))
+		})
 	}
 	return cmd
 }

@@ -52,6 +52,19 @@ func newTraining(cmd *cobra.Command) *training {
 	return &training{cmd: cmd, moreJSON: map[string]any{}}
 }
 
+// withRows prepares, loads and calls use, for a command whose files are the whole job.
+func (t *training) withRows(paths []string, use func(*data.Dataset) error) error {
+	if err := t.prepare(paths, modelPathFor(paths[0])); err != nil {
+		return err
+	}
+	defer t.close()
+	rows, err := t.load(paths)
+	if err != nil {
+		return err
+	}
+	return use(rows)
+}
+
 // prepare checks the flags and paths, loads --init and starts the status line. Once it succeeds, the
 // caller defers close. The model goes to fallback if -o was not given, and nowhere if that is empty.
 func (t *training) prepare(inputs []string, fallback string) error {

@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/laconic-ml/laconic"
+	"github.com/laconic-ml/laconic/data"
 	"github.com/laconic-ml/laconic/internal/atomicfile"
 	"github.com/laconic-ml/laconic/internal/report"
 )
@@ -68,14 +69,10 @@ func (t *tuning) run(paths []string) error {
 	if t.report = outputPath(t.report); t.report != "" {
 		t.otherOutputs, t.search.WeightPaths = append(t.otherOutputs, t.report), reportedPaths
 	}
-	if err := t.prepare(paths, modelPathFor(paths[0])); err != nil {
-		return err
-	}
-	defer t.close()
-	rows, err := t.load(paths)
-	if err != nil {
-		return err
-	}
+	return t.withRows(paths, t.tune)
+}
+
+func (t *tuning) tune(rows *data.Dataset) error {
 	t.search.Progress = func(done, total int) { t.status.setf("cross-validated %d of %d values", done, total) }
 	result, err := laconic.Tune(t.cmd.Context(), rows, t.options, t.search)
 	if err != nil {
