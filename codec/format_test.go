@@ -77,6 +77,23 @@ func checkDecoded[T Float](t *testing.T, x []T, err error) {
 	}
 }
 
+// Decoders share scratch space with encoders, which must not be affected.
+func TestCorruptBodiesDoNoHarm(t *testing.T) {
+	x, g := vectors.GaussianCubed.Draw(9000, 1), generator(1)
+	for _, bits := range []float64{0.3, 1, 4, 12} {
+		o := Options{Codec: "entropy", Bits: bits, Soft: true, Bare: true}
+		want, decoded := roundTrip(t, x, o)
+		for range 300 {
+			corrupt := slices.Clone(want)
+			corrupt[g.below(60)] ^= 1 << g.below(8)
+			checkDecoded(t, decoded, DecodeBare(decoded, corrupt, 0))
+			if got, err := Encode(nil, x, nil, o); err != nil || !slices.Equal(got, want) {
+				t.Fatalf("at %g bits the message changed (error: %v)", bits, err)
+			}
+		}
+	}
+}
+
 // FuzzDecode gives its input a valid checksum, so that it reaches the codecs.
 func FuzzDecode(f *testing.F) {
 	for _, s := range storedMessages(f) {
