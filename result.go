@@ -34,7 +34,12 @@ type Result struct {
 	Bytes  int64
 	// Seconds is the wall time from rows to weights, and LinkSeconds the time on a simulated link.
 	Seconds, LinkSeconds float64
+	// Steps is nil unless the method took its step from closed forms.
+	Steps *Steps
 }
+
+// Steps tells how a first-order method chose its step.
+type Steps = method.Steps
 
 // Converged reports whether the model meets the tolerance.
 func (r *Result) Converged() bool { return r.Status == objective.Converged }
@@ -45,7 +50,7 @@ func newResult(spec *method.Spec, schema *data.Schema, outcome *method.Outcome, 
 		Model:  newModel(spec, schema, outcome),
 		Status: outcome.Status, Objective: outcome.Objective, Gap: outcome.Gap,
 		Method: outcome.Method, Workers: spec.Workers, Rounds: outcome.Round, Bytes: outcome.Bytes,
-		Seconds: time.Since(start).Seconds(), LinkSeconds: outcome.LinkSeconds,
+		Seconds: time.Since(start).Seconds(), LinkSeconds: outcome.LinkSeconds, Steps: outcome.Steps,
 	}
 }
 

@@ -138,6 +138,9 @@ func (m recursion) solve(r *run, w []float64) error {
 	}
 	copy(f.memory.model, w)
 	err := f.iterate()
+	if r.steps != nil {
+		r.steps.Last = f.search.step
+	}
 	if !errors.Is(err, stop(objective.Stalled)) || r.bits == 0 {
 		return err
 	}
@@ -171,6 +174,9 @@ func (f *feedback) start() error {
 	tuning, _ := theory.Tune(f.theory, k)
 	f.beta = max(f.beta, tuning.Beta)
 	f.search = newStepSearch(f.spec, k, tuning.Step)
+	if f.spec.Step == 0 {
+		f.steps = &Steps{Mu: k.Mu, L: k.L, Eps: k.Eps, Guaranteed: tuning.Step}
+	}
 	f.patience *= int(min(f.search.delay, 20))
 	return nil
 }

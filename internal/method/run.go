@@ -54,6 +54,7 @@ type run struct {
 	records []record // one for each problem
 	proof
 	standardErrors []float64
+	steps          *Steps
 
 	// current is the objective of the latest model, and models counts the models evaluated.
 	current    float64
@@ -108,7 +109,7 @@ func Run(ctx context.Context, group comm.Group, spec *Spec, hooks Hooks) (*Outco
 	}
 	outcome := &Outcome{
 		Progress: r.progress(r.record().objective), Status: objective.Status(status), Weights: r.best(),
-		StandardErrors: r.standardErrors, Rows: int64(r.rows), N: r.n, L2: r.penalty.L2,
+		StandardErrors: r.standardErrors, Steps: r.steps, Rows: int64(r.rows), N: r.n, L2: r.penalty.L2,
 	}
 	if outcome.Gap <= spec.Tol {
 		outcome.Status = objective.Converged

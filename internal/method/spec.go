@@ -68,6 +68,8 @@ type Outcome struct {
 	// Rows is the number of rows over all workers, and N the sum of their weights.
 	Rows int64
 	N    float64
+	// Steps is set by the methods that take their step from closed forms.
+	Steps *Steps
 	// L2 is the penalty that was used.
 	L2 float64
 }

@@ -6,6 +6,14 @@ import (
 	"github.com/laconic-ml/laconic/certify/theory"
 )
 
+// Steps tells how a first-order method chose its step.
+type Steps struct {
+	// Mu and L bound the curvature of every worker's objective, and Eps is the codec's relative squared error.
+	Mu, L, Eps float64
+	// Guaranteed is the step that the closed forms give for those, and Last the one in use at the end.
+	Guaranteed, Last float64
+}
+
 // verdict is what a [stepSearch] makes of a round's objective.
 type verdict int
 
