@@ -33,6 +33,7 @@ SHAPES = {
     "usual": Shape(50_000, 20_000, 40),
     "usual-x10": Shape(500_000, 20_000, 40),
 }
+PATIENCE = "--max-time", "10s"
 # LIBLINEAR's solvers for a loss and a penalty, each with its default -e.
 SOLVERS = {
     ("logistic", False): {0: 0.01, 7: 0.1},
@@ -118,10 +119,12 @@ def shape(bench: Bench, case: Case) -> Iterator[tuple[str, Row]]:
     options = case.variant[case.variant.find("--") :].split() if "--" in case.variant else []
     tolerance = float(options[1]) if "--tol" in options else TARGET
     plain = replace(case, variant="")
-    tight = bench.saved(f"optimum of {plain}", lambda: bench.train(plain, ("--tol", "1e-10")))
+    tight = bench.saved(
+        f"optimum of {plain}", lambda: bench.train(plain, ("--tol", "1e-10", *PATIENCE))
+    )
     plain = replace(plain, optimum=tight.objective)
     peer, flags = best_liblinear(bench, plain, tolerance)
-    run = bench.laconic(plain, *options)
+    run = bench.laconic(plain, *options, *PATIENCE)
     row: Row = {"method": run.method, "rounds": run.rounds, "laconic s": run.seconds}
     row |= {"solve s": run.solve, "MiB": run.mib, "LIBLINEAR": flags, "its s": peer.seconds}
     row |= {"its solve s": peer.solve, "speed ratio": peer.seconds / run.seconds}
