@@ -12,23 +12,7 @@ type Logistic struct{}
 
 // Evaluate implements [Loss].
 func (Logistic) Evaluate(y, z, value, dual, curvature []float64) {
-	y, value, dual, curvature = y[:len(z)], value[:len(z)], dual[:len(z)], curvature[:len(z)]
-	for i, score := range z {
-		dual[i] = -math.Abs(score)
-	}
-	kernel.Exp(dual)
-	for i, e := range dual {
-		value[i] = 1 + e
-	}
-	kernel.Log(value)
-	for i, e := range dual {
-		margin, sum := y[i]*z[i], 1+e
-		inverse := 1 / sum
-		wrong := float64(int64(math.Float64bits(margin) >> 63)) // 0 or 1, without a branch
-		value[i] += (e-(sum-1))*inverse - wrong*margin          // the first term restores what 1 + e rounded away
-		dual[i] = y[i] * (wrong + (1-wrong)*e) * inverse
-		curvature[i] = e * inverse * inverse
-	}
+	kernel.Logistic(y, z, value, dual, curvature)
 }
 
 // Conjugate implements [Loss].

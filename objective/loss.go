@@ -52,25 +52,17 @@ type Family struct {
 
 func identity(mean float64) float64 { return mean }
 
+func logit(mean float64) float64 { return 2 * math.Atanh(mean) }
+
 var families = []Family{
-	{"logistic", true, true, 0.15, func(mean float64) float64 { return 2 * math.Atanh(mean) },
-		func(Parameters) Scalar { return Logistic{} }},
-	{"hinge", true, false, 0.5, identity,
-		func(Parameters) Scalar { return &Piecewise{oneSided: true, limit: 1} }},
-	{"squared-hinge", true, true, 1, identity,
-		func(Parameters) Scalar { return &Piecewise{oneSided: true, limit: math.MaxFloat64, softness: 0.5} }},
-	{"squared", false, true, 1, identity,
-		func(Parameters) Scalar { return &Piecewise{limit: math.MaxFloat64, softness: 1} }},
-	{"huber", false, true, 1, identity,
-		func(p Parameters) Scalar { return &Piecewise{limit: p.HuberDelta, softness: 1} }},
-	{"poisson", false, true, 1, math.Log,
-		func(Parameters) Scalar { return Poisson{} }},
-	{"epsilon-insensitive", false, false, 0.5, identity,
-		func(p Parameters) Scalar { return &Piecewise{limit: 1, epsilon: p.Epsilon} }},
-	{"squared-epsilon-insensitive", false, true, 2, identity,
-		func(p Parameters) Scalar {
-			return &Piecewise{limit: math.MaxFloat64, softness: 0.5, epsilon: p.Epsilon}
-		}},
+	{"logistic", true, true, 0.15, logit, func(Parameters) Scalar { return Logistic{} }},
+	{"hinge", true, false, 0.5, identity, func(Parameters) Scalar { return piecewise(1, 0, 0, true) }},
+	{"squared-hinge", true, true, 1, identity, func(Parameters) Scalar { return piecewise(unlimited, 0.5, 0, true) }},
+	{"squared", false, true, 1, identity, func(Parameters) Scalar { return piecewise(unlimited, 1, 0, false) }},
+	{"huber", false, true, 1, identity, func(p Parameters) Scalar { return piecewise(p.HuberDelta, 1, 0, false) }},
+	{"poisson", false, true, 1, math.Log, func(Parameters) Scalar { return Poisson{} }},
+	{"epsilon-insensitive", false, false, 0.5, identity, func(p Parameters) Scalar { return piecewise(1, 0, p.Epsilon, false) }},
+	{"squared-epsilon-insensitive", false, true, 2, identity, func(p Parameters) Scalar { return piecewise(unlimited, 0.5, p.Epsilon, false) }},
 }
 
 // Lookup returns the loss of that name.

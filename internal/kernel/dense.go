@@ -10,6 +10,9 @@ func Dot(x, y []float64) float64 { return dot(x, y[:len(x)]) }
 // Axpy adds a*x to the first len(x) values of y.
 func Axpy(a float64, x, y []float64) { axpy(a, x, y[:len(x)]) }
 
+// Multiply sets dst[i] to x[i]*y[i].
+func Multiply(dst, x, y []float64) { multiply(dst[:len(x)], x, y[:len(x)]) }
+
 // Exp replaces each x by its exponential, after clamping it to [-600, 700] so that the result is
 // finite and products with it do not become subnormal.
 func Exp(x []float64) { exp(x) }
@@ -49,6 +52,12 @@ func axpyPortable(a float64, x, y []float64) {
 	y = y[:len(x)]
 	for i, v := range x {
 		y[i] += a * v
+	}
+}
+
+func multiplyPortable(dst, x, y []float64) {
+	for i, v := range x {
+		dst[i] = v * y[i]
 	}
 }
 

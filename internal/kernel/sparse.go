@@ -1,45 +1,63 @@
 package kernel
 
-// The sparse kernels take a row as its columns and their values, or nil values for a row of ones.
-// They are scalar: gathers and scatters are no faster than the loads and stores that they replace.
+// A sparse row is its rising columns and their values, or nil values for a row of ones. In a tile of rows,
+// row i starts at start[i] - start[0] in index and values, and ends where the next starts.
 
-// SparseDot returns the inner product of a sparse row with w.
-func SparseDot(index []uint32, values, w []float64) float64 {
-	var s0, s1 float64
-	k := 0
-	if values == nil {
-		for ; k+3 < len(index); k += 4 {
-			s0 += w[index[k]] + w[index[k+1]]
-			s1 += w[index[k+2]] + w[index[k+3]]
-		}
-		for ; k < len(index); k++ {
-			s0 += w[index[k]]
-		}
-		return s0 + s1
-	}
-	values = values[:len(index)]
-	for ; k+3 < len(index); k += 4 {
-		j, x := index[k:k+4:k+4], values[k:k+4:k+4]
-		s0 += x[0]*w[j[0]] + x[1]*w[j[1]]
-		s1 += x[2]*w[j[2]] + x[3]*w[j[3]]
-	}
-	for ; k < len(index); k++ {
-		s0 += values[k] * w[index[k]]
-	}
-	return s0 + s1
-}
-
-// SparseAxpy adds a times a sparse row to w.
-func SparseAxpy(a float64, index []uint32, values, w []float64) {
-	if values == nil {
-		for _, j := range index {
-			w[j] += a
-		}
+// SparseScores sets z[i] to the inner product of row i with w.
+func SparseScores(z []float64, start, index []uint32, values, w []float64) {
+	if sparseTile(false, z[:len(start)-1], start, index, values, w) {
 		return
 	}
-	values = values[:len(index)]
-	for k, j := range index {
-		w[j] += a * values[k]
+	for i := range len(start) - 1 {
+		sum := 0.0
+		for k := start[i] - start[0]; k < start[i+1]-start[0]; k++ {
+			sum += valueAt(values, k) * w[index[k]]
+		}
+		z[i] = sum
+	}
+}
+
+// SparseAccumulate adds a[i] times row i to w.
+func SparseAccumulate(a []float64, start, index []uint32, values, w []float64) {
+	if sparseTile(true, a[:len(start)-1], start, index, values, w) {
+		return
+	}
+	for i, factor := range a[:len(start)-1] {
+		for k := start[i] - start[0]; factor != 0 && k < start[i+1]-start[0]; k++ {
+			w[index[k]] += factor * valueAt(values, k)
+		}
+	}
+}
+
+func valueAt(values []float64, k uint32) float64 {
+	if values == nil {
+		return 1
+	}
+	return values[k]
+}
+
+// SparseDot returns the inner product of one row with w.
+func SparseDot(index []uint32, values, w []float64) float64 {
+	var z [1]float64
+	SparseScores(z[:], []uint32{0, uint32(len(index))}, index, values, w)
+	return z[0]
+}
+
+// SparseAxpy adds a times one row to w.
+func SparseAxpy(a float64, index []uint32, values, w []float64) {
+	SparseAccumulate([]float64{a}, []uint32{0, uint32(len(index))}, index, values, w)
+}
+
+// OuterProduct adds weight x x' to the upper triangle of h, whose rows are stride apart, for a row x
+// whose values are not nil.
+func OuterProduct(weight float64, index []uint32, values, h []float64, stride int) {
+	if len(index) == 0 || outerProduct(weight, index, values, h, stride) {
+		return
+	}
+	for i, row := range index {
+		for j := i; j < len(index); j++ {
+			h[int(row)*stride+int(index[j])] += weight * values[i] * values[j]
+		}
 	}
 }
 
@@ -60,30 +78,4 @@ func ScatterRows(z []float64, index []uint32, values, w []float64) {
 			axpyPortable(values[k], z, w[int(j)*len(z):])
 		}
 	}
-}
-
-// SparseScores sets z[i] to the inner product of row i with w. The row starts at start[i] - start[0]
-// in index and values, and ends where the next starts.
-func SparseScores(z []float64, start, index []uint32, values, w []float64) {
-	for i := range z[:len(start)-1] {
-		lo, hi := start[i]-start[0], start[i+1]-start[0]
-		z[i] = SparseDot(index[lo:hi], from(values, lo), w)
-	}
-}
-
-// SparseAccumulate adds a[i] times row i to w, for rows as in SparseScores.
-func SparseAccumulate(a []float64, start, index []uint32, values, w []float64) {
-	for i, factor := range a[:len(start)-1] {
-		if factor != 0 {
-			lo, hi := start[i]-start[0], start[i+1]-start[0]
-			SparseAxpy(factor, index[lo:hi], from(values, lo), w)
-		}
-	}
-}
-
-func from(values []float64, lo uint32) []float64 {
-	if values == nil {
-		return nil
-	}
-	return values[lo:]
 }

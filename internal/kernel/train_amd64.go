@@ -19,6 +19,13 @@ func Prefetch[T any](s []T) {
 	prefetch((*byte)(unsafe.Pointer(unsafe.SliceData(s))), len(s)*int(unsafe.Sizeof(s[0])))
 }
 
+// PrefetchColumns asks for a sparse row's weights, which are stride apart in w.
+func PrefetchColumns[T any](index []uint32, w []T, stride int) {
+	if len(index) > 0 {
+		prefetchColumns(index, (*byte)(unsafe.Pointer(&w[0])), stride*int(unsafe.Sizeof(w[0])))
+	}
+}
+
 func unpack(dst []float64, src []Decimal) {
 	switch first := (*int32)(unsafe.SliceData(src)); {
 	case useAVX512:
@@ -58,16 +65,63 @@ func moments(weight float64, x, count, sum, square []float64) {
 	widest(momentsAVX512, momentsAVX2, momentsPortable)(weight, x, count, sum, square)
 }
 
+func multiply(dst, x, y []float64) { widest(multiplyAVX512, multiplyAVX2, multiplyPortable)(dst, x, y) }
+
+func logistic(y, z, value, dual, curvature []float64) {
+	widest(logisticAVX512, logisticAVX2, logisticPortable)(y, z, value, dual, curvature)
+}
+
+func piecewise(p *Piecewise, y, z, centre, value, dual, curvature []float64) {
+	constants := [6]float64{p.Limit, p.Softness, p.Epsilon, p.Width, p.Reach()}
+	if p.OneSided {
+		constants[5] = 1
+	}
+	switch {
+	case useAVX512:
+		piecewiseAVX512(&constants, y, z, centre, value, dual, curvature)
+	case useAVX2:
+		piecewiseAVX2(&constants, y, z, centre, value, dual, curvature)
+	default:
+		piecewisePortable(p, y, z, centre, value, dual, curvature)
+	}
+}
+
+// sparseTile scores or accumulates, and reports whether it could.
+func sparseTile(accumulate bool, perRow []float64, start, index []uint32, values, w []float64) (ok bool) {
+	size := start[len(perRow)] - start[0]
+	if !useAVX2 || size == 0 {
+		return false
+	}
+	switch columns := &index[:size][0]; {
+	case values == nil && accumulate:
+		ok = sparseAccumulateOnesFMA(perRow, &start[0], columns, nil, w)
+	case values == nil:
+		ok = sparseScoresOnesFMA(perRow, &start[0], columns, nil, w)
+	case accumulate:
+		ok = sparseAccumulateFMA(perRow, &start[0], columns, &values[:size][0], w)
+	default:
+		ok = sparseScoresFMA(perRow, &start[0], columns, &values[:size][0], w)
+	}
+	if !ok {
+		panic("kernel: a column is out of range")
+	}
+	return true
+}
+
+func outerProduct(weight float64, index []uint32, values, h []float64, stride int) bool {
+	if useAVX2 {
+		_, _ = values[len(index)-1], h[int(index[len(index)-1])*(stride+1)]
+		outerProductFMA(weight, index, &values[0], &h[0], stride)
+	}
+	return useAVX2
+}
+
 // sparseRows gathers or scatters, and reports whether it could.
 func sparseRows(gather bool, z []float64, index []uint32, values, w []float64) bool {
 	if !useAVX2 || len(index) == 0 {
 		return false
 	}
-	highest := uint32(0)
-	for _, j := range index {
-		highest = max(highest, j)
-	}
-	_, _ = values[len(index)-1], w[(int(highest)+1)*len(z)-1]
+	_, _ = values[len(index)-1], w[(int(index[len(index)-1])+1)*len(z)-1]
 	kernel := widest(scatterRowsAVX512, scatterRowsAVX2, nil)
 	if gather {
 		kernel = widest(gatherRowsAVX512, gatherRowsAVX2, nil)

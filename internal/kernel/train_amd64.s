@@ -561,6 +561,385 @@ GLOBL word4000000000000000<>(SB), RODATA|NOPTR, $8
 DATA word3fe62e42fefa39ef<>+0(SB)/8, $0x3fe62e42fefa39ef
 GLOBL word3fe62e42fefa39ef<>(SB), RODATA|NOPTR, $8
 
+// func multiplyAVX2(dst []float64, x []float64, y []float64)
+// Requires: AVX, AVX2
+TEXT ·multiplyAVX2(SB), NOSPLIT, $0-72
+	MOVQ dst_base+0(FP), AX
+	MOVQ x_base+24(FP), CX
+	MOVQ y_base+48(FP), DX
+	MOVQ x_len+32(FP), BX
+	XORQ SI, SI
+
+by1:
+	CMPQ    BX, $0x00000004
+	JL      after1
+	VMOVUPD (CX)(SI*8), Y0
+	VMOVUPD (DX)(SI*8), Y1
+	VMULPD  Y1, Y0, Y0
+	VMOVUPD Y0, (AX)(SI*8)
+	ADDQ    $0x00000004, SI
+	SUBQ    $0x00000004, BX
+	JMP     by1
+
+after1:
+	TESTQ      BX, BX
+	JZ         done
+	LEAQ       tailMask<>+0(SB), DI
+	NEGQ       BX
+	VMOVDQU    16(DI)(BX*4), X0
+	VPMOVSXDQ  X0, Y0
+	VMASKMOVPD (CX)(SI*8), Y0, Y1
+	VMASKMOVPD (DX)(SI*8), Y0, Y2
+	VMULPD     Y2, Y1, Y1
+	VMASKMOVPD Y1, Y0, (AX)(SI*8)
+
+done:
+	VZEROUPPER
+	RET
+
+// func logisticAVX2(y []float64, z []float64, value []float64, dual []float64, curvature []float64)
+// Requires: AVX, AVX2, FMA3
+TEXT ·logisticAVX2(SB), NOSPLIT, $0-120
+	MOVQ y_base+0(FP), AX
+	MOVQ z_base+24(FP), CX
+	MOVQ value_base+48(FP), DX
+	MOVQ dual_base+72(FP), BX
+	MOVQ curvature_base+96(FP), SI
+	MOVQ z_len+32(FP), DI
+	XORQ R8, R8
+
+by1:
+	CMPQ         DI, $0x00000004
+	JL           after1
+	VMOVUPD      (AX)(R8*8), Y0
+	VMOVUPD      (CX)(R8*8), Y1
+	VBROADCASTSD word3ff0000000000000<>+0(SB), Y3
+	VMULPD       Y0, Y1, Y1
+	VBROADCASTSD word8000000000000000<>+0(SB), Y2
+	VORPD        Y2, Y1, Y2
+	VBROADCASTSD word4338000000000000<>+0(SB), Y4
+	VBROADCASTSD wordc082c00000000000<>+0(SB), Y5
+	VMAXPD       Y2, Y5, Y2
+	VBROADCASTSD word4085e00000000000<>+0(SB), Y5
+	VMINPD       Y2, Y5, Y2
+	VBROADCASTSD word3ff71547652b82fe<>+0(SB), Y5
+	VFMADD213PD  Y4, Y2, Y5
+	VSUBPD       Y4, Y5, Y4
+	VBROADCASTSD word3fe62e42fee00000<>+0(SB), Y6
+	VFNMADD231PD Y6, Y4, Y2
+	VBROADCASTSD word3dea39ef35793c76<>+0(SB), Y6
+	VFNMADD231PD Y6, Y4, Y2
+	VBROADCASTSD word3de6124613a86d09<>+0(SB), Y4
+	VBROADCASTSD word3e21eed8eff8d898<>+0(SB), Y6
+	VFMADD213PD  Y6, Y2, Y4
+	VBROADCASTSD word3e5ae64567f544e4<>+0(SB), Y6
+	VFMADD213PD  Y6, Y2, Y4
+	VBROADCASTSD word3e927e4fb7789f5c<>+0(SB), Y6
+	VFMADD213PD  Y6, Y2, Y4
+	VBROADCASTSD word3ec71de3a556c734<>+0(SB), Y6
+	VFMADD213PD  Y6, Y2, Y4
+	VBROADCASTSD word3efa01a01a01a01a<>+0(SB), Y6
+	VFMADD213PD  Y6, Y2, Y4
+	VBROADCASTSD word3f2a01a01a01a01a<>+0(SB), Y6
+	VFMADD213PD  Y6, Y2, Y4
+	VBROADCASTSD word3f56c16c16c16c17<>+0(SB), Y6
+	VFMADD213PD  Y6, Y2, Y4
+	VBROADCASTSD word3f81111111111111<>+0(SB), Y6
+	VFMADD213PD  Y6, Y2, Y4
+	VBROADCASTSD word3fa5555555555555<>+0(SB), Y6
+	VFMADD213PD  Y6, Y2, Y4
+	VBROADCASTSD word3fc5555555555555<>+0(SB), Y6
+	VFMADD213PD  Y6, Y2, Y4
+	VBROADCASTSD word3fe0000000000000<>+0(SB), Y6
+	VFMADD213PD  Y6, Y2, Y4
+	VBROADCASTSD word3ff0000000000000<>+0(SB), Y6
+	VFMADD213PD  Y6, Y2, Y4
+	VBROADCASTSD word3ff0000000000000<>+0(SB), Y6
+	VFMADD213PD  Y6, Y2, Y4
+	VPSLLQ       $0x34, Y5, Y5
+	VPADDQ       Y5, Y4, Y4
+	VADDPD       Y3, Y4, Y2
+	VDIVPD       Y2, Y3, Y5
+	VSUBPD       Y3, Y2, Y3
+	VSUBPD       Y3, Y4, Y3
+	VBROADCASTSD word3ff0000000000000<>+0(SB), Y7
+	VBROADCASTSD word00095f619980c433<>+0(SB), Y6
+	VPADDQ       Y6, Y2, Y2
+	VPSRLQ       $0x34, Y2, Y6
+	VBROADCASTSD word4330000000000000<>+0(SB), Y8
+	VORPD        Y8, Y6, Y6
+	VBROADCASTSD word43300000000003ff<>+0(SB), Y8
+	VSUBPD       Y8, Y6, Y6
+	VBROADCASTSD word000fffffffffffff<>+0(SB), Y8
+	VANDPD       Y8, Y2, Y2
+	VBROADCASTSD word3fe6a09e667f3bcd<>+0(SB), Y8
+	VPADDQ       Y8, Y2, Y2
+	VSUBPD       Y7, Y2, Y8
+	VADDPD       Y7, Y2, Y2
+	VDIVPD       Y2, Y8, Y8
+	VMULPD       Y8, Y8, Y2
+	VBROADCASTSD word3fb8618618618618<>+0(SB), Y7
+	VBROADCASTSD word3fbaf286bca1af28<>+0(SB), Y9
+	VFMADD213PD  Y9, Y2, Y7
+	VBROADCASTSD word3fbe1e1e1e1e1e1e<>+0(SB), Y9
+	VFMADD213PD  Y9, Y2, Y7
+	VBROADCASTSD word3fc1111111111111<>+0(SB), Y9
+	VFMADD213PD  Y9, Y2, Y7
+	VBROADCASTSD word3fc3b13b13b13b14<>+0(SB), Y9
+	VFMADD213PD  Y9, Y2, Y7
+	VBROADCASTSD word3fc745d1745d1746<>+0(SB), Y9
+	VFMADD213PD  Y9, Y2, Y7
+	VBROADCASTSD word3fcc71c71c71c71c<>+0(SB), Y9
+	VFMADD213PD  Y9, Y2, Y7
+	VBROADCASTSD word3fd2492492492492<>+0(SB), Y9
+	VFMADD213PD  Y9, Y2, Y7
+	VBROADCASTSD word3fd999999999999a<>+0(SB), Y9
+	VFMADD213PD  Y9, Y2, Y7
+	VBROADCASTSD word3fe5555555555555<>+0(SB), Y9
+	VFMADD213PD  Y9, Y2, Y7
+	VBROADCASTSD word4000000000000000<>+0(SB), Y9
+	VFMADD213PD  Y9, Y2, Y7
+	VMULPD       Y8, Y7, Y7
+	VBROADCASTSD word3fe62e42fefa39ef<>+0(SB), Y2
+	VFMADD231PD  Y2, Y6, Y7
+	VXORPD       Y2, Y2, Y2
+	VFMADD231PD  Y3, Y5, Y7
+	VMINPD       Y1, Y2, Y3
+	VSUBPD       Y3, Y7, Y7
+	VMOVUPD      Y7, (DX)(R8*8)
+	VMULPD       Y5, Y4, Y4
+	VCMPPD       $0x02, Y1, Y2, Y1
+	VBLENDVPD    Y1, Y4, Y5, Y1
+	VMULPD       Y1, Y0, Y0
+	VMOVUPD      Y0, (BX)(R8*8)
+	VMULPD       Y5, Y4, Y4
+	VMOVUPD      Y4, (SI)(R8*8)
+	ADDQ         $0x00000004, R8
+	SUBQ         $0x00000004, DI
+	JMP          by1
+
+after1:
+	TESTQ        DI, DI
+	JZ           done
+	LEAQ         tailMask<>+0(SB), R9
+	NEGQ         DI
+	VMOVDQU      16(R9)(DI*4), X0
+	VPMOVSXDQ    X0, Y0
+	VMASKMOVPD   (AX)(R8*8), Y0, Y1
+	VMASKMOVPD   (CX)(R8*8), Y0, Y2
+	VBROADCASTSD word3ff0000000000000<>+0(SB), Y4
+	VMULPD       Y1, Y2, Y2
+	VBROADCASTSD word8000000000000000<>+0(SB), Y3
+	VORPD        Y3, Y2, Y3
+	VBROADCASTSD word4338000000000000<>+0(SB), Y5
+	VBROADCASTSD wordc082c00000000000<>+0(SB), Y6
+	VMAXPD       Y3, Y6, Y3
+	VBROADCASTSD word4085e00000000000<>+0(SB), Y6
+	VMINPD       Y3, Y6, Y3
+	VBROADCASTSD word3ff71547652b82fe<>+0(SB), Y6
+	VFMADD213PD  Y5, Y3, Y6
+	VSUBPD       Y5, Y6, Y5
+	VBROADCASTSD word3fe62e42fee00000<>+0(SB), Y7
+	VFNMADD231PD Y7, Y5, Y3
+	VBROADCASTSD word3dea39ef35793c76<>+0(SB), Y7
+	VFNMADD231PD Y7, Y5, Y3
+	VBROADCASTSD word3de6124613a86d09<>+0(SB), Y5
+	VBROADCASTSD word3e21eed8eff8d898<>+0(SB), Y7
+	VFMADD213PD  Y7, Y3, Y5
+	VBROADCASTSD word3e5ae64567f544e4<>+0(SB), Y7
+	VFMADD213PD  Y7, Y3, Y5
+	VBROADCASTSD word3e927e4fb7789f5c<>+0(SB), Y7
+	VFMADD213PD  Y7, Y3, Y5
+	VBROADCASTSD word3ec71de3a556c734<>+0(SB), Y7
+	VFMADD213PD  Y7, Y3, Y5
+	VBROADCASTSD word3efa01a01a01a01a<>+0(SB), Y7
+	VFMADD213PD  Y7, Y3, Y5
+	VBROADCASTSD word3f2a01a01a01a01a<>+0(SB), Y7
+	VFMADD213PD  Y7, Y3, Y5
+	VBROADCASTSD word3f56c16c16c16c17<>+0(SB), Y7
+	VFMADD213PD  Y7, Y3, Y5
+	VBROADCASTSD word3f81111111111111<>+0(SB), Y7
+	VFMADD213PD  Y7, Y3, Y5
+	VBROADCASTSD word3fa5555555555555<>+0(SB), Y7
+	VFMADD213PD  Y7, Y3, Y5
+	VBROADCASTSD word3fc5555555555555<>+0(SB), Y7
+	VFMADD213PD  Y7, Y3, Y5
+	VBROADCASTSD word3fe0000000000000<>+0(SB), Y7
+	VFMADD213PD  Y7, Y3, Y5
+	VBROADCASTSD word3ff0000000000000<>+0(SB), Y7
+	VFMADD213PD  Y7, Y3, Y5
+	VBROADCASTSD word3ff0000000000000<>+0(SB), Y7
+	VFMADD213PD  Y7, Y3, Y5
+	VPSLLQ       $0x34, Y6, Y6
+	VPADDQ       Y6, Y5, Y5
+	VADDPD       Y4, Y5, Y3
+	VDIVPD       Y3, Y4, Y6
+	VSUBPD       Y4, Y3, Y4
+	VSUBPD       Y4, Y5, Y4
+	VBROADCASTSD word3ff0000000000000<>+0(SB), Y8
+	VBROADCASTSD word00095f619980c433<>+0(SB), Y7
+	VPADDQ       Y7, Y3, Y3
+	VPSRLQ       $0x34, Y3, Y7
+	VBROADCASTSD word4330000000000000<>+0(SB), Y9
+	VORPD        Y9, Y7, Y7
+	VBROADCASTSD word43300000000003ff<>+0(SB), Y9
+	VSUBPD       Y9, Y7, Y7
+	VBROADCASTSD word000fffffffffffff<>+0(SB), Y9
+	VANDPD       Y9, Y3, Y3
+	VBROADCASTSD word3fe6a09e667f3bcd<>+0(SB), Y9
+	VPADDQ       Y9, Y3, Y3
+	VSUBPD       Y8, Y3, Y9
+	VADDPD       Y8, Y3, Y3
+	VDIVPD       Y3, Y9, Y9
+	VMULPD       Y9, Y9, Y3
+	VBROADCASTSD word3fb8618618618618<>+0(SB), Y8
+	VBROADCASTSD word3fbaf286bca1af28<>+0(SB), Y10
+	VFMADD213PD  Y10, Y3, Y8
+	VBROADCASTSD word3fbe1e1e1e1e1e1e<>+0(SB), Y10
+	VFMADD213PD  Y10, Y3, Y8
+	VBROADCASTSD word3fc1111111111111<>+0(SB), Y10
+	VFMADD213PD  Y10, Y3, Y8
+	VBROADCASTSD word3fc3b13b13b13b14<>+0(SB), Y10
+	VFMADD213PD  Y10, Y3, Y8
+	VBROADCASTSD word3fc745d1745d1746<>+0(SB), Y10
+	VFMADD213PD  Y10, Y3, Y8
+	VBROADCASTSD word3fcc71c71c71c71c<>+0(SB), Y10
+	VFMADD213PD  Y10, Y3, Y8
+	VBROADCASTSD word3fd2492492492492<>+0(SB), Y10
+	VFMADD213PD  Y10, Y3, Y8
+	VBROADCASTSD word3fd999999999999a<>+0(SB), Y10
+	VFMADD213PD  Y10, Y3, Y8
+	VBROADCASTSD word3fe5555555555555<>+0(SB), Y10
+	VFMADD213PD  Y10, Y3, Y8
+	VBROADCASTSD word4000000000000000<>+0(SB), Y10
+	VFMADD213PD  Y10, Y3, Y8
+	VMULPD       Y9, Y8, Y8
+	VBROADCASTSD word3fe62e42fefa39ef<>+0(SB), Y3
+	VFMADD231PD  Y3, Y7, Y8
+	VXORPD       Y3, Y3, Y3
+	VFMADD231PD  Y4, Y6, Y8
+	VMINPD       Y2, Y3, Y4
+	VSUBPD       Y4, Y8, Y8
+	VMASKMOVPD   Y8, Y0, (DX)(R8*8)
+	VMULPD       Y6, Y5, Y5
+	VCMPPD       $0x02, Y2, Y3, Y2
+	VBLENDVPD    Y2, Y5, Y6, Y2
+	VMULPD       Y2, Y1, Y1
+	VMASKMOVPD   Y1, Y0, (BX)(R8*8)
+	VMULPD       Y6, Y5, Y5
+	VMASKMOVPD   Y5, Y0, (SI)(R8*8)
+
+done:
+	VZEROUPPER
+	RET
+
+DATA word8000000000000000<>+0(SB)/8, $0x8000000000000000
+GLOBL word8000000000000000<>(SB), RODATA|NOPTR, $8
+
+// func piecewiseAVX2(p *[6]float64, y []float64, z []float64, centre []float64, value []float64, dual []float64, curvature []float64)
+// Requires: AVX, AVX2, FMA3
+TEXT ·piecewiseAVX2(SB), NOSPLIT, $0-152
+	MOVQ         p+0(FP), AX
+	MOVQ         y_base+8(FP), CX
+	MOVQ         z_base+32(FP), DX
+	MOVQ         centre_base+56(FP), BX
+	MOVQ         value_base+80(FP), SI
+	MOVQ         dual_base+104(FP), DI
+	MOVQ         curvature_base+128(FP), R8
+	VBROADCASTSD (AX), Y0
+	VBROADCASTSD 8(AX), Y1
+	VBROADCASTSD 16(AX), Y2
+	VBROADCASTSD 24(AX), Y3
+	VBROADCASTSD 32(AX), Y4
+	VBROADCASTSD 40(AX), Y5
+	MOVQ         z_len+40(FP), AX
+	XORQ         R9, R9
+
+by1:
+	CMPQ         AX, $0x00000004
+	JL           after1
+	VMOVUPD      (CX)(R9*8), Y6
+	VMOVUPD      (BX)(R9*8), Y8
+	VXORPD       Y10, Y10, Y10
+	VMOVUPD      (DX)(R9*8), Y7
+	VSUBPD       Y7, Y6, Y7
+	VMOVAPD      Y7, Y9
+	VFMADD231PD  Y3, Y8, Y9
+	VCMPPD       $0x02, Y10, Y5, Y11
+	VBLENDVPD    Y11, Y9, Y6, Y11
+	VBROADCASTSD word8000000000000000<>+0(SB), Y6
+	VANDPD       Y6, Y11, Y11
+	VXORPD       Y11, Y9, Y9
+	VSUBPD       Y2, Y9, Y9
+	VMULPD       Y4, Y9, Y9
+	VMAXPD       Y9, Y10, Y6
+	VMINPD       Y6, Y0, Y6
+	VCMPPD       $0x02, Y9, Y10, Y12
+	VBLENDVPD    Y12, Y4, Y10, Y12
+	VCMPPD       $0x02, Y0, Y9, Y9
+	VBLENDVPD    Y9, Y12, Y10, Y9
+	VMOVUPD      Y9, (R8)(R9*8)
+	VXORPD       Y11, Y6, Y9
+	VMOVUPD      Y9, (DI)(R9*8)
+	VSUBPD       Y8, Y9, Y8
+	VMULPD       Y9, Y7, Y7
+	VFNMADD231PD Y2, Y6, Y7
+	VMULPD       Y6, Y6, Y6
+	VMULPD       Y1, Y6, Y6
+	VMULPD       Y3, Y8, Y9
+	VFMADD231PD  Y9, Y8, Y6
+	VBROADCASTSD word3fe0000000000000<>+0(SB), Y8
+	VFNMADD231PD Y8, Y6, Y7
+	VMOVUPD      Y7, (SI)(R9*8)
+	ADDQ         $0x00000004, R9
+	SUBQ         $0x00000004, AX
+	JMP          by1
+
+after1:
+	TESTQ        AX, AX
+	JZ           done
+	LEAQ         tailMask<>+0(SB), R10
+	NEGQ         AX
+	VMOVDQU      16(R10)(AX*4), X6
+	VPMOVSXDQ    X6, Y6
+	VMASKMOVPD   (CX)(R9*8), Y6, Y7
+	VMASKMOVPD   (BX)(R9*8), Y6, Y9
+	VXORPD       Y11, Y11, Y11
+	VMASKMOVPD   (DX)(R9*8), Y6, Y8
+	VSUBPD       Y8, Y7, Y8
+	VMOVAPD      Y8, Y10
+	VFMADD231PD  Y3, Y9, Y10
+	VCMPPD       $0x02, Y11, Y5, Y5
+	VBLENDVPD    Y5, Y10, Y7, Y5
+	VBROADCASTSD word8000000000000000<>+0(SB), Y7
+	VANDPD       Y7, Y5, Y5
+	VXORPD       Y5, Y10, Y10
+	VSUBPD       Y2, Y10, Y10
+	VMULPD       Y4, Y10, Y10
+	VMAXPD       Y10, Y11, Y7
+	VMINPD       Y7, Y0, Y7
+	VCMPPD       $0x02, Y10, Y11, Y12
+	VBLENDVPD    Y12, Y4, Y11, Y12
+	VCMPPD       $0x02, Y0, Y10, Y0
+	VBLENDVPD    Y0, Y12, Y11, Y0
+	VMASKMOVPD   Y0, Y6, (R8)(R9*8)
+	VXORPD       Y5, Y7, Y0
+	VMASKMOVPD   Y0, Y6, (DI)(R9*8)
+	VSUBPD       Y9, Y0, Y9
+	VMULPD       Y0, Y8, Y4
+	VFNMADD231PD Y2, Y7, Y4
+	VMULPD       Y7, Y7, Y7
+	VMULPD       Y1, Y7, Y7
+	VMULPD       Y3, Y9, Y0
+	VFMADD231PD  Y0, Y9, Y7
+	VBROADCASTSD word3fe0000000000000<>+0(SB), Y0
+	VFNMADD231PD Y0, Y7, Y4
+	VMASKMOVPD   Y4, Y6, (SI)(R9*8)
+
+done:
+	VZEROUPPER
+	RET
+
 // func momentsAVX2(weight float64, x []float64, count []float64, sum []float64, square []float64)
 // Requires: AVX, AVX2, FMA3, SSE2
 TEXT ·momentsAVX2(SB), NOSPLIT, $0-104
@@ -1115,6 +1494,379 @@ done:
 	VZEROUPPER
 	RET
 
+// func multiplyAVX512(dst []float64, x []float64, y []float64)
+// Requires: AVX, AVX512F, BMI2
+TEXT ·multiplyAVX512(SB), NOSPLIT, $0-72
+	MOVQ dst_base+0(FP), AX
+	MOVQ x_base+24(FP), CX
+	MOVQ y_base+48(FP), DX
+	MOVQ x_len+32(FP), BX
+	XORQ SI, SI
+
+by1:
+	CMPQ    BX, $0x00000008
+	JL      after1
+	VMOVUPD (CX)(SI*8), Z0
+	VMOVUPD (DX)(SI*8), Z1
+	VMULPD  Z1, Z0, Z0
+	VMOVUPD Z0, (AX)(SI*8)
+	ADDQ    $0x00000008, SI
+	SUBQ    $0x00000008, BX
+	JMP     by1
+
+after1:
+	TESTQ     BX, BX
+	JZ        done
+	MOVQ      $-1, DI
+	BZHIQ     BX, DI, DI
+	KMOVW     DI, K1
+	VMOVUPD.Z (CX)(SI*8), K1, Z0
+	VMOVUPD.Z (DX)(SI*8), K1, Z1
+	VMULPD    Z1, Z0, Z0
+	VMOVUPD   Z0, K1, (AX)(SI*8)
+
+done:
+	VZEROUPPER
+	RET
+
+// func logisticAVX512(y []float64, z []float64, value []float64, dual []float64, curvature []float64)
+// Requires: AVX, AVX512DQ, AVX512F, BMI2
+TEXT ·logisticAVX512(SB), NOSPLIT, $0-120
+	MOVQ y_base+0(FP), AX
+	MOVQ z_base+24(FP), CX
+	MOVQ value_base+48(FP), DX
+	MOVQ dual_base+72(FP), BX
+	MOVQ curvature_base+96(FP), SI
+	MOVQ z_len+32(FP), DI
+	XORQ R8, R8
+
+by1:
+	CMPQ         DI, $0x00000008
+	JL           after1
+	VMOVUPD      (AX)(R8*8), Z0
+	VMOVUPD      (CX)(R8*8), Z1
+	VBROADCASTSD word3ff0000000000000<>+0(SB), Z3
+	VMULPD       Z0, Z1, Z1
+	VBROADCASTSD word8000000000000000<>+0(SB), Z2
+	VORPD        Z2, Z1, Z2
+	VBROADCASTSD word4338000000000000<>+0(SB), Z4
+	VBROADCASTSD wordc082c00000000000<>+0(SB), Z5
+	VMAXPD       Z2, Z5, Z2
+	VBROADCASTSD word4085e00000000000<>+0(SB), Z5
+	VMINPD       Z2, Z5, Z2
+	VBROADCASTSD word3ff71547652b82fe<>+0(SB), Z5
+	VFMADD213PD  Z4, Z2, Z5
+	VSUBPD       Z4, Z5, Z4
+	VBROADCASTSD word3fe62e42fee00000<>+0(SB), Z8
+	VFNMADD231PD Z8, Z4, Z2
+	VBROADCASTSD word3dea39ef35793c76<>+0(SB), Z8
+	VFNMADD231PD Z8, Z4, Z2
+	VBROADCASTSD word3de6124613a86d09<>+0(SB), Z4
+	VBROADCASTSD word3e21eed8eff8d898<>+0(SB), Z8
+	VFMADD213PD  Z8, Z2, Z4
+	VBROADCASTSD word3e5ae64567f544e4<>+0(SB), Z8
+	VFMADD213PD  Z8, Z2, Z4
+	VBROADCASTSD word3e927e4fb7789f5c<>+0(SB), Z8
+	VFMADD213PD  Z8, Z2, Z4
+	VBROADCASTSD word3ec71de3a556c734<>+0(SB), Z8
+	VFMADD213PD  Z8, Z2, Z4
+	VBROADCASTSD word3efa01a01a01a01a<>+0(SB), Z8
+	VFMADD213PD  Z8, Z2, Z4
+	VBROADCASTSD word3f2a01a01a01a01a<>+0(SB), Z8
+	VFMADD213PD  Z8, Z2, Z4
+	VBROADCASTSD word3f56c16c16c16c17<>+0(SB), Z8
+	VFMADD213PD  Z8, Z2, Z4
+	VBROADCASTSD word3f81111111111111<>+0(SB), Z8
+	VFMADD213PD  Z8, Z2, Z4
+	VBROADCASTSD word3fa5555555555555<>+0(SB), Z8
+	VFMADD213PD  Z8, Z2, Z4
+	VBROADCASTSD word3fc5555555555555<>+0(SB), Z8
+	VFMADD213PD  Z8, Z2, Z4
+	VBROADCASTSD word3fe0000000000000<>+0(SB), Z8
+	VFMADD213PD  Z8, Z2, Z4
+	VBROADCASTSD word3ff0000000000000<>+0(SB), Z8
+	VFMADD213PD  Z8, Z2, Z4
+	VBROADCASTSD word3ff0000000000000<>+0(SB), Z8
+	VFMADD213PD  Z8, Z2, Z4
+	VPSLLQ       $0x34, Z5, Z5
+	VPADDQ       Z5, Z4, Z4
+	VADDPD       Z3, Z4, Z2
+	VDIVPD       Z2, Z3, Z5
+	VSUBPD       Z3, Z2, Z3
+	VSUBPD       Z3, Z4, Z3
+	VBROADCASTSD word3ff0000000000000<>+0(SB), Z9
+	VBROADCASTSD word00095f619980c433<>+0(SB), Z8
+	VPADDQ       Z8, Z2, Z2
+	VPSRLQ       $0x34, Z2, Z8
+	VBROADCASTSD word4330000000000000<>+0(SB), Z10
+	VORPD        Z10, Z8, Z8
+	VBROADCASTSD word43300000000003ff<>+0(SB), Z10
+	VSUBPD       Z10, Z8, Z8
+	VBROADCASTSD word000fffffffffffff<>+0(SB), Z10
+	VANDPD       Z10, Z2, Z2
+	VBROADCASTSD word3fe6a09e667f3bcd<>+0(SB), Z10
+	VPADDQ       Z10, Z2, Z2
+	VSUBPD       Z9, Z2, Z10
+	VADDPD       Z9, Z2, Z2
+	VDIVPD       Z2, Z10, Z10
+	VMULPD       Z10, Z10, Z2
+	VBROADCASTSD word3fb8618618618618<>+0(SB), Z9
+	VBROADCASTSD word3fbaf286bca1af28<>+0(SB), Z11
+	VFMADD213PD  Z11, Z2, Z9
+	VBROADCASTSD word3fbe1e1e1e1e1e1e<>+0(SB), Z11
+	VFMADD213PD  Z11, Z2, Z9
+	VBROADCASTSD word3fc1111111111111<>+0(SB), Z11
+	VFMADD213PD  Z11, Z2, Z9
+	VBROADCASTSD word3fc3b13b13b13b14<>+0(SB), Z11
+	VFMADD213PD  Z11, Z2, Z9
+	VBROADCASTSD word3fc745d1745d1746<>+0(SB), Z11
+	VFMADD213PD  Z11, Z2, Z9
+	VBROADCASTSD word3fcc71c71c71c71c<>+0(SB), Z11
+	VFMADD213PD  Z11, Z2, Z9
+	VBROADCASTSD word3fd2492492492492<>+0(SB), Z11
+	VFMADD213PD  Z11, Z2, Z9
+	VBROADCASTSD word3fd999999999999a<>+0(SB), Z11
+	VFMADD213PD  Z11, Z2, Z9
+	VBROADCASTSD word3fe5555555555555<>+0(SB), Z11
+	VFMADD213PD  Z11, Z2, Z9
+	VBROADCASTSD word4000000000000000<>+0(SB), Z11
+	VFMADD213PD  Z11, Z2, Z9
+	VMULPD       Z10, Z9, Z9
+	VBROADCASTSD word3fe62e42fefa39ef<>+0(SB), Z2
+	VFMADD231PD  Z2, Z8, Z9
+	VXORPD       Z2, Z2, Z2
+	VFMADD231PD  Z3, Z5, Z9
+	VMINPD       Z1, Z2, Z3
+	VSUBPD       Z3, Z9, Z9
+	VMOVUPD      Z9, (DX)(R8*8)
+	VMULPD       Z5, Z4, Z4
+	VCMPPD       $0x02, Z1, Z2, K1
+	VBLENDMPD    Z4, Z5, K1, Z6
+	VMULPD       Z6, Z0, Z0
+	VMOVUPD      Z0, (BX)(R8*8)
+	VMULPD       Z5, Z4, Z4
+	VMOVUPD      Z4, (SI)(R8*8)
+	ADDQ         $0x00000008, R8
+	SUBQ         $0x00000008, DI
+	JMP          by1
+
+after1:
+	TESTQ        DI, DI
+	JZ           done
+	MOVQ         $-1, R9
+	BZHIQ        DI, R9, R9
+	KMOVW        R9, K1
+	VMOVUPD.Z    (AX)(R8*8), K1, Z0
+	VMOVUPD.Z    (CX)(R8*8), K1, Z1
+	VBROADCASTSD word3ff0000000000000<>+0(SB), Z3
+	VMULPD       Z0, Z1, Z1
+	VBROADCASTSD word8000000000000000<>+0(SB), Z2
+	VORPD        Z2, Z1, Z2
+	VBROADCASTSD word4338000000000000<>+0(SB), Z4
+	VBROADCASTSD wordc082c00000000000<>+0(SB), Z5
+	VMAXPD       Z2, Z5, Z2
+	VBROADCASTSD word4085e00000000000<>+0(SB), Z5
+	VMINPD       Z2, Z5, Z2
+	VBROADCASTSD word3ff71547652b82fe<>+0(SB), Z5
+	VFMADD213PD  Z4, Z2, Z5
+	VSUBPD       Z4, Z5, Z4
+	VBROADCASTSD word3fe62e42fee00000<>+0(SB), Z6
+	VFNMADD231PD Z6, Z4, Z2
+	VBROADCASTSD word3dea39ef35793c76<>+0(SB), Z6
+	VFNMADD231PD Z6, Z4, Z2
+	VBROADCASTSD word3de6124613a86d09<>+0(SB), Z4
+	VBROADCASTSD word3e21eed8eff8d898<>+0(SB), Z6
+	VFMADD213PD  Z6, Z2, Z4
+	VBROADCASTSD word3e5ae64567f544e4<>+0(SB), Z6
+	VFMADD213PD  Z6, Z2, Z4
+	VBROADCASTSD word3e927e4fb7789f5c<>+0(SB), Z6
+	VFMADD213PD  Z6, Z2, Z4
+	VBROADCASTSD word3ec71de3a556c734<>+0(SB), Z6
+	VFMADD213PD  Z6, Z2, Z4
+	VBROADCASTSD word3efa01a01a01a01a<>+0(SB), Z6
+	VFMADD213PD  Z6, Z2, Z4
+	VBROADCASTSD word3f2a01a01a01a01a<>+0(SB), Z6
+	VFMADD213PD  Z6, Z2, Z4
+	VBROADCASTSD word3f56c16c16c16c17<>+0(SB), Z6
+	VFMADD213PD  Z6, Z2, Z4
+	VBROADCASTSD word3f81111111111111<>+0(SB), Z6
+	VFMADD213PD  Z6, Z2, Z4
+	VBROADCASTSD word3fa5555555555555<>+0(SB), Z6
+	VFMADD213PD  Z6, Z2, Z4
+	VBROADCASTSD word3fc5555555555555<>+0(SB), Z6
+	VFMADD213PD  Z6, Z2, Z4
+	VBROADCASTSD word3fe0000000000000<>+0(SB), Z6
+	VFMADD213PD  Z6, Z2, Z4
+	VBROADCASTSD word3ff0000000000000<>+0(SB), Z6
+	VFMADD213PD  Z6, Z2, Z4
+	VBROADCASTSD word3ff0000000000000<>+0(SB), Z6
+	VFMADD213PD  Z6, Z2, Z4
+	VPSLLQ       $0x34, Z5, Z5
+	VPADDQ       Z5, Z4, Z4
+	VADDPD       Z3, Z4, Z2
+	VDIVPD       Z2, Z3, Z5
+	VSUBPD       Z3, Z2, Z3
+	VSUBPD       Z3, Z4, Z3
+	VBROADCASTSD word3ff0000000000000<>+0(SB), Z8
+	VBROADCASTSD word00095f619980c433<>+0(SB), Z6
+	VPADDQ       Z6, Z2, Z2
+	VPSRLQ       $0x34, Z2, Z6
+	VBROADCASTSD word4330000000000000<>+0(SB), Z9
+	VORPD        Z9, Z6, Z6
+	VBROADCASTSD word43300000000003ff<>+0(SB), Z9
+	VSUBPD       Z9, Z6, Z6
+	VBROADCASTSD word000fffffffffffff<>+0(SB), Z9
+	VANDPD       Z9, Z2, Z2
+	VBROADCASTSD word3fe6a09e667f3bcd<>+0(SB), Z9
+	VPADDQ       Z9, Z2, Z2
+	VSUBPD       Z8, Z2, Z9
+	VADDPD       Z8, Z2, Z2
+	VDIVPD       Z2, Z9, Z9
+	VMULPD       Z9, Z9, Z2
+	VBROADCASTSD word3fb8618618618618<>+0(SB), Z8
+	VBROADCASTSD word3fbaf286bca1af28<>+0(SB), Z10
+	VFMADD213PD  Z10, Z2, Z8
+	VBROADCASTSD word3fbe1e1e1e1e1e1e<>+0(SB), Z10
+	VFMADD213PD  Z10, Z2, Z8
+	VBROADCASTSD word3fc1111111111111<>+0(SB), Z10
+	VFMADD213PD  Z10, Z2, Z8
+	VBROADCASTSD word3fc3b13b13b13b14<>+0(SB), Z10
+	VFMADD213PD  Z10, Z2, Z8
+	VBROADCASTSD word3fc745d1745d1746<>+0(SB), Z10
+	VFMADD213PD  Z10, Z2, Z8
+	VBROADCASTSD word3fcc71c71c71c71c<>+0(SB), Z10
+	VFMADD213PD  Z10, Z2, Z8
+	VBROADCASTSD word3fd2492492492492<>+0(SB), Z10
+	VFMADD213PD  Z10, Z2, Z8
+	VBROADCASTSD word3fd999999999999a<>+0(SB), Z10
+	VFMADD213PD  Z10, Z2, Z8
+	VBROADCASTSD word3fe5555555555555<>+0(SB), Z10
+	VFMADD213PD  Z10, Z2, Z8
+	VBROADCASTSD word4000000000000000<>+0(SB), Z10
+	VFMADD213PD  Z10, Z2, Z8
+	VMULPD       Z9, Z8, Z8
+	VBROADCASTSD word3fe62e42fefa39ef<>+0(SB), Z2
+	VFMADD231PD  Z2, Z6, Z8
+	VXORPD       Z2, Z2, Z2
+	VFMADD231PD  Z3, Z5, Z8
+	VMINPD       Z1, Z2, Z3
+	VSUBPD       Z3, Z8, Z8
+	VMOVUPD      Z8, K1, (DX)(R8*8)
+	VMULPD       Z5, Z4, Z4
+	VCMPPD       $0x02, Z1, Z2, K2
+	VBLENDMPD    Z4, Z5, K2, Z7
+	VMULPD       Z7, Z0, Z0
+	VMOVUPD      Z0, K1, (BX)(R8*8)
+	VMULPD       Z5, Z4, Z4
+	VMOVUPD      Z4, K1, (SI)(R8*8)
+
+done:
+	VZEROUPPER
+	RET
+
+// func piecewiseAVX512(p *[6]float64, y []float64, z []float64, centre []float64, value []float64, dual []float64, curvature []float64)
+// Requires: AVX, AVX512DQ, AVX512F, BMI2
+TEXT ·piecewiseAVX512(SB), NOSPLIT, $0-152
+	MOVQ         p+0(FP), AX
+	MOVQ         y_base+8(FP), CX
+	MOVQ         z_base+32(FP), DX
+	MOVQ         centre_base+56(FP), BX
+	MOVQ         value_base+80(FP), SI
+	MOVQ         dual_base+104(FP), DI
+	MOVQ         curvature_base+128(FP), R8
+	VBROADCASTSD (AX), Z0
+	VBROADCASTSD 8(AX), Z1
+	VBROADCASTSD 16(AX), Z2
+	VBROADCASTSD 24(AX), Z3
+	VBROADCASTSD 32(AX), Z4
+	VBROADCASTSD 40(AX), Z5
+	MOVQ         z_len+40(FP), AX
+	XORQ         R9, R9
+
+by1:
+	CMPQ         AX, $0x00000008
+	JL           after1
+	VMOVUPD      (CX)(R9*8), Z6
+	VMOVUPD      (BX)(R9*8), Z8
+	VXORPD       Z10, Z10, Z10
+	VMOVUPD      (DX)(R9*8), Z7
+	VSUBPD       Z7, Z6, Z7
+	VMOVAPD      Z7, Z9
+	VFMADD231PD  Z3, Z8, Z9
+	VCMPPD       $0x02, Z10, Z5, K1
+	VBLENDMPD    Z9, Z6, K1, Z11
+	VBROADCASTSD word8000000000000000<>+0(SB), Z6
+	VANDPD       Z6, Z11, Z11
+	VXORPD       Z11, Z9, Z9
+	VSUBPD       Z2, Z9, Z9
+	VMULPD       Z4, Z9, Z9
+	VMAXPD       Z9, Z10, Z6
+	VMINPD       Z6, Z0, Z6
+	VCMPPD       $0x02, Z9, Z10, K1
+	VBLENDMPD    Z4, Z10, K1, Z12
+	VCMPPD       $0x02, Z0, Z9, K1
+	VBLENDMPD    Z12, Z10, K1, Z13
+	VMOVUPD      Z13, (R8)(R9*8)
+	VXORPD       Z11, Z6, Z9
+	VMOVUPD      Z9, (DI)(R9*8)
+	VSUBPD       Z8, Z9, Z8
+	VMULPD       Z9, Z7, Z7
+	VFNMADD231PD Z2, Z6, Z7
+	VMULPD       Z6, Z6, Z6
+	VMULPD       Z1, Z6, Z6
+	VMULPD       Z3, Z8, Z9
+	VFMADD231PD  Z9, Z8, Z6
+	VBROADCASTSD word3fe0000000000000<>+0(SB), Z8
+	VFNMADD231PD Z8, Z6, Z7
+	VMOVUPD      Z7, (SI)(R9*8)
+	ADDQ         $0x00000008, R9
+	SUBQ         $0x00000008, AX
+	JMP          by1
+
+after1:
+	TESTQ        AX, AX
+	JZ           done
+	MOVQ         $-1, R10
+	BZHIQ        AX, R10, R10
+	KMOVW        R10, K1
+	VMOVUPD.Z    (CX)(R9*8), K1, Z6
+	VMOVUPD.Z    (BX)(R9*8), K1, Z8
+	VXORPD       Z10, Z10, Z10
+	VMOVUPD.Z    (DX)(R9*8), K1, Z7
+	VSUBPD       Z7, Z6, Z7
+	VMOVAPD      Z7, Z9
+	VFMADD231PD  Z3, Z8, Z9
+	VCMPPD       $0x02, Z10, Z5, K2
+	VBLENDMPD    Z9, Z6, K2, Z14
+	VBROADCASTSD word8000000000000000<>+0(SB), Z5
+	VANDPD       Z5, Z14, Z14
+	VXORPD       Z14, Z9, Z9
+	VSUBPD       Z2, Z9, Z9
+	VMULPD       Z4, Z9, Z9
+	VMAXPD       Z9, Z10, Z5
+	VMINPD       Z5, Z0, Z5
+	VCMPPD       $0x02, Z9, Z10, K2
+	VBLENDMPD    Z4, Z10, K2, Z15
+	VCMPPD       $0x02, Z0, Z9, K2
+	VBLENDMPD    Z15, Z10, K2, Z16
+	VMOVUPD      Z16, K1, (R8)(R9*8)
+	VXORPD       Z14, Z5, Z0
+	VMOVUPD      Z0, K1, (DI)(R9*8)
+	VSUBPD       Z8, Z0, Z8
+	VMULPD       Z0, Z7, Z4
+	VFNMADD231PD Z2, Z5, Z4
+	VMULPD       Z5, Z5, Z5
+	VMULPD       Z1, Z5, Z5
+	VMULPD       Z3, Z8, Z0
+	VFMADD231PD  Z0, Z8, Z5
+	VBROADCASTSD word3fe0000000000000<>+0(SB), Z0
+	VFNMADD231PD Z0, Z5, Z4
+	VMOVUPD      Z4, K1, (SI)(R9*8)
+
+done:
+	VZEROUPPER
+	RET
+
 // func momentsAVX512(weight float64, x []float64, count []float64, sum []float64, square []float64)
 // Requires: AVX, AVX512DQ, AVX512F, BMI2, SSE2
 TEXT ·momentsAVX512(SB), NOSPLIT, $0-104
@@ -1608,6 +2360,361 @@ step:
 	VZEROUPPER
 	RET
 
+// func sparseScoresFMA(perRow []float64, start *uint32, index *uint32, values *float64, w []float64) bool
+// Requires: AVX, FMA3
+TEXT ·sparseScoresFMA(SB), NOSPLIT, $0-73
+	MOVQ perRow_base+0(FP), AX
+	MOVQ index+32(FP), CX
+	MOVQ values+40(FP), DX
+	MOVQ w_base+48(FP), BX
+	MOVQ w_len+56(FP), SI
+	MOVQ perRow_len+8(FP), DI
+	MOVQ start+24(FP), R8
+	MOVL (R8), R9
+	XORQ R11, R11
+
+row:
+	MOVL   4(R8), R10
+	SUBQ   R9, R10
+	VXORPD X0, X0, X0
+	VXORPD X1, X1, X1
+	SUBQ   $0x04, R10
+	JMP    test4
+
+by4:
+	MOVL        (CX)(R11*4), R12
+	CMPQ        R12, SI
+	JAE         outside
+	MOVL        4(CX)(R11*4), R13
+	CMPQ        R13, SI
+	JAE         outside
+	MOVL        8(CX)(R11*4), R14
+	CMPQ        R14, SI
+	JAE         outside
+	MOVL        12(CX)(R11*4), R15
+	CMPQ        R15, SI
+	JAE         outside
+	VMOVSD      (BX)(R12*8), X2
+	VMOVHPD     (BX)(R13*8), X2, X2
+	VMOVUPD     (DX)(R11*8), X3
+	VFMADD231PD X3, X2, X0
+	VMOVSD      (BX)(R14*8), X2
+	VMOVHPD     (BX)(R15*8), X2, X2
+	VMOVUPD     16(DX)(R11*8), X3
+	VFMADD231PD X3, X2, X1
+	ADDQ        $0x04, R11
+
+test4:
+	CMPQ R11, R10
+	JLE  by4
+	ADDQ $0x04, R10
+	SUBQ $0x01, R10
+	JMP  test1
+
+by1:
+	MOVL        (CX)(R11*4), R12
+	CMPQ        R12, SI
+	JAE         outside
+	VMOVSD      (BX)(R12*8), X2
+	VMOVSD      (DX)(R11*8), X3
+	VFMADD231PD X3, X2, X0
+	ADDQ        $0x01, R11
+
+test1:
+	CMPQ      R11, R10
+	JLE       by1
+	ADDQ      $0x01, R10
+	VADDPD    X1, X0, X0
+	VUNPCKHPD X0, X0, X1
+	VADDSD    X1, X0, X0
+	VMOVSD    X0, (AX)
+	ADDQ      $0x04, R8
+	ADDQ      $0x08, AX
+	DECQ      DI
+	JNZ       row
+	MOVB      $0x01, AL
+	MOVB      AL, ret+72(FP)
+	RET
+
+outside:
+	MOVB $0x00, AL
+	MOVB AL, ret+72(FP)
+	RET
+
+// func sparseAccumulateFMA(perRow []float64, start *uint32, index *uint32, values *float64, w []float64) bool
+// Requires: AVX, CMOV, FMA3
+TEXT ·sparseAccumulateFMA(SB), NOSPLIT, $0-73
+	MOVQ perRow_base+0(FP), AX
+	MOVQ index+32(FP), CX
+	MOVQ values+40(FP), DX
+	MOVQ w_base+48(FP), BX
+	MOVQ w_len+56(FP), SI
+	MOVQ perRow_len+8(FP), DI
+	MOVQ start+24(FP), R8
+	MOVL (R8), R9
+	XORQ R11, R11
+
+row:
+	MOVL     4(R8), R10
+	SUBQ     R9, R10
+	VMOVDDUP (AX), X0
+	MOVQ     (AX), R12
+	ADDQ     R12, R12
+	CMOVQEQ  R10, R11
+	SUBQ     $0x04, R10
+	JMP      test4
+
+by4:
+	MOVL        (CX)(R11*4), R12
+	CMPQ        R12, SI
+	JAE         outside
+	MOVL        4(CX)(R11*4), R13
+	CMPQ        R13, SI
+	JAE         outside
+	MOVL        8(CX)(R11*4), R14
+	CMPQ        R14, SI
+	JAE         outside
+	MOVL        12(CX)(R11*4), R15
+	CMPQ        R15, SI
+	JAE         outside
+	VMOVSD      (BX)(R12*8), X1
+	VMOVHPD     (BX)(R13*8), X1, X1
+	VMOVUPD     (DX)(R11*8), X2
+	VFMADD231PD X2, X0, X1
+	VMOVSD      X1, (BX)(R12*8)
+	VMOVHPD     X1, (BX)(R13*8)
+	VMOVSD      (BX)(R14*8), X1
+	VMOVHPD     (BX)(R15*8), X1, X1
+	VMOVUPD     16(DX)(R11*8), X2
+	VFMADD231PD X2, X0, X1
+	VMOVSD      X1, (BX)(R14*8)
+	VMOVHPD     X1, (BX)(R15*8)
+	ADDQ        $0x04, R11
+
+test4:
+	CMPQ R11, R10
+	JLE  by4
+	ADDQ $0x04, R10
+	SUBQ $0x01, R10
+	JMP  test1
+
+by1:
+	MOVL        (CX)(R11*4), R12
+	CMPQ        R12, SI
+	JAE         outside
+	VMOVSD      (BX)(R12*8), X1
+	VMOVSD      (DX)(R11*8), X2
+	VFMADD231PD X2, X0, X1
+	VMOVSD      X1, (BX)(R12*8)
+	ADDQ        $0x01, R11
+
+test1:
+	CMPQ R11, R10
+	JLE  by1
+	ADDQ $0x01, R10
+	ADDQ $0x04, R8
+	ADDQ $0x08, AX
+	DECQ DI
+	JNZ  row
+	MOVB $0x01, AL
+	MOVB AL, ret+72(FP)
+	RET
+
+outside:
+	MOVB $0x00, AL
+	MOVB AL, ret+72(FP)
+	RET
+
+// func sparseScoresOnesFMA(perRow []float64, start *uint32, index *uint32, values *float64, w []float64) bool
+// Requires: AVX
+TEXT ·sparseScoresOnesFMA(SB), NOSPLIT, $0-73
+	MOVQ perRow_base+0(FP), AX
+	MOVQ index+32(FP), CX
+	MOVQ values+40(FP), DX
+	MOVQ w_base+48(FP), DX
+	MOVQ w_len+56(FP), BX
+	MOVQ perRow_len+8(FP), SI
+	MOVQ start+24(FP), DI
+	MOVL (DI), R8
+	XORQ R10, R10
+
+row:
+	MOVL   4(DI), R9
+	SUBQ   R8, R9
+	VXORPD X0, X0, X0
+	VXORPD X1, X1, X1
+	SUBQ   $0x04, R9
+	JMP    test4
+
+by4:
+	MOVL    (CX)(R10*4), R11
+	CMPQ    R11, BX
+	JAE     outside
+	MOVL    4(CX)(R10*4), R12
+	CMPQ    R12, BX
+	JAE     outside
+	MOVL    8(CX)(R10*4), R13
+	CMPQ    R13, BX
+	JAE     outside
+	MOVL    12(CX)(R10*4), R14
+	CMPQ    R14, BX
+	JAE     outside
+	VMOVSD  (DX)(R11*8), X2
+	VMOVHPD (DX)(R12*8), X2, X2
+	VADDPD  X2, X0, X0
+	VMOVSD  (DX)(R13*8), X2
+	VMOVHPD (DX)(R14*8), X2, X2
+	VADDPD  X2, X1, X1
+	ADDQ    $0x04, R10
+
+test4:
+	CMPQ R10, R9
+	JLE  by4
+	ADDQ $0x04, R9
+	SUBQ $0x01, R9
+	JMP  test1
+
+by1:
+	MOVL   (CX)(R10*4), R11
+	CMPQ   R11, BX
+	JAE    outside
+	VMOVSD (DX)(R11*8), X2
+	VADDPD X2, X0, X0
+	ADDQ   $0x01, R10
+
+test1:
+	CMPQ      R10, R9
+	JLE       by1
+	ADDQ      $0x01, R9
+	VADDPD    X1, X0, X0
+	VUNPCKHPD X0, X0, X1
+	VADDSD    X1, X0, X0
+	VMOVSD    X0, (AX)
+	ADDQ      $0x04, DI
+	ADDQ      $0x08, AX
+	DECQ      SI
+	JNZ       row
+	MOVB      $0x01, AL
+	MOVB      AL, ret+72(FP)
+	RET
+
+outside:
+	MOVB $0x00, AL
+	MOVB AL, ret+72(FP)
+	RET
+
+// func sparseAccumulateOnesFMA(perRow []float64, start *uint32, index *uint32, values *float64, w []float64) bool
+// Requires: AVX, CMOV
+TEXT ·sparseAccumulateOnesFMA(SB), NOSPLIT, $0-73
+	MOVQ perRow_base+0(FP), AX
+	MOVQ index+32(FP), CX
+	MOVQ values+40(FP), DX
+	MOVQ w_base+48(FP), DX
+	MOVQ w_len+56(FP), BX
+	MOVQ perRow_len+8(FP), SI
+	MOVQ start+24(FP), DI
+	MOVL (DI), R8
+	XORQ R10, R10
+
+row:
+	MOVL     4(DI), R9
+	SUBQ     R8, R9
+	VMOVDDUP (AX), X0
+	MOVQ     (AX), R11
+	ADDQ     R11, R11
+	CMOVQEQ  R9, R10
+	SUBQ     $0x04, R9
+	JMP      test4
+
+by4:
+	MOVL    (CX)(R10*4), R11
+	CMPQ    R11, BX
+	JAE     outside
+	MOVL    4(CX)(R10*4), R12
+	CMPQ    R12, BX
+	JAE     outside
+	MOVL    8(CX)(R10*4), R13
+	CMPQ    R13, BX
+	JAE     outside
+	MOVL    12(CX)(R10*4), R14
+	CMPQ    R14, BX
+	JAE     outside
+	VMOVSD  (DX)(R11*8), X1
+	VMOVHPD (DX)(R12*8), X1, X1
+	VADDPD  X0, X1, X1
+	VMOVSD  X1, (DX)(R11*8)
+	VMOVHPD X1, (DX)(R12*8)
+	VMOVSD  (DX)(R13*8), X1
+	VMOVHPD (DX)(R14*8), X1, X1
+	VADDPD  X0, X1, X1
+	VMOVSD  X1, (DX)(R13*8)
+	VMOVHPD X1, (DX)(R14*8)
+	ADDQ    $0x04, R10
+
+test4:
+	CMPQ R10, R9
+	JLE  by4
+	ADDQ $0x04, R9
+	SUBQ $0x01, R9
+	JMP  test1
+
+by1:
+	MOVL   (CX)(R10*4), R11
+	CMPQ   R11, BX
+	JAE    outside
+	VMOVSD (DX)(R11*8), X1
+	VADDPD X0, X1, X1
+	VMOVSD X1, (DX)(R11*8)
+	ADDQ   $0x01, R10
+
+test1:
+	CMPQ R10, R9
+	JLE  by1
+	ADDQ $0x01, R9
+	ADDQ $0x04, DI
+	ADDQ $0x08, AX
+	DECQ SI
+	JNZ  row
+	MOVB $0x01, AL
+	MOVB AL, ret+72(FP)
+	RET
+
+outside:
+	MOVB $0x00, AL
+	MOVB AL, ret+72(FP)
+	RET
+
+// func outerProductFMA(weight float64, index []uint32, values *float64, h *float64, stride int)
+// Requires: AVX, FMA3, SSE2
+TEXT ·outerProductFMA(SB), NOSPLIT, $0-56
+	MOVSD weight+0(FP), X0
+	MOVQ  index_base+8(FP), AX
+	MOVQ  index_len+16(FP), CX
+	MOVQ  values+32(FP), DX
+	MOVQ  h+40(FP), BX
+	MOVQ  stride+48(FP), SI
+	XORQ  DI, DI
+
+row:
+	MOVL   (AX)(DI*4), R9
+	IMULQ  SI, R9
+	LEAQ   (BX)(R9*8), R9
+	VMULSD (DX)(DI*8), X0, X1
+	MOVQ   DI, R8
+
+column:
+	MOVL        (AX)(R8*4), R10
+	VMOVSD      (R9)(R10*8), X2
+	VFMADD231SD (DX)(R8*8), X1, X2
+	VMOVSD      X2, (R9)(R10*8)
+	INCQ        R8
+	CMPQ        R8, CX
+	JL          column
+	INCQ        DI
+	CMPQ        DI, CX
+	JL          row
+	RET
+
 // func prefetch(p *byte, size int)
 // Requires: MMX+
 TEXT ·prefetch(SB), NOSPLIT, $0-16
@@ -1621,4 +2728,21 @@ line:
 	ADDQ       $0x40, AX
 	CMPQ       AX, CX
 	JB         line
+	RET
+
+// func prefetchColumns(index []uint32, w *byte, stride int)
+// Requires: MMX+
+TEXT ·prefetchColumns(SB), NOSPLIT, $0-40
+	MOVQ index_base+0(FP), AX
+	MOVQ index_len+8(FP), CX
+	MOVQ w+24(FP), DX
+	MOVQ stride+32(FP), BX
+
+column:
+	MOVL       (AX), SI
+	IMULQ      BX, SI
+	PREFETCHT0 (DX)(SI*1)
+	ADDQ       $0x04, AX
+	DECQ       CX
+	JNZ        column
 	RET

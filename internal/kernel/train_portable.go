@@ -18,3 +18,17 @@ func sparseRows(bool, []float64, []uint32, []float64, []float64) bool { return f
 func moments(weight float64, x, count, sum, square []float64) {
 	momentsPortable(weight, x, count, sum, square)
 }
+
+// PrefetchColumns asks for a sparse row's weights, where the processor can be asked.
+func PrefetchColumns[T any]([]uint32, []T, int) {}
+
+func multiply(dst, x, y []float64) { multiplyPortable(dst, x, y) }
+
+func logistic(y, z, value, dual, curvature []float64) { logisticPortable(y, z, value, dual, curvature) }
+
+func piecewise(p *Piecewise, y, z, centre, value, dual, curvature []float64) {
+	piecewisePortable(p, y, z, centre, value, dual, curvature)
+}
+
+func sparseTile(bool, []float64, []uint32, []uint32, []float64, []float64) bool { return false }
+func outerProduct(float64, []uint32, []float64, []float64, int) bool            { return false }

@@ -20,6 +20,15 @@ func expAVX2(x []float64)
 func logAVX2(x []float64)
 
 //go:noescape
+func multiplyAVX2(dst []float64, x []float64, y []float64)
+
+//go:noescape
+func logisticAVX2(y []float64, z []float64, value []float64, dual []float64, curvature []float64)
+
+//go:noescape
+func piecewiseAVX2(p *[6]float64, y []float64, z []float64, centre []float64, value []float64, dual []float64, curvature []float64)
+
+//go:noescape
 func momentsAVX2(weight float64, x []float64, count []float64, sum []float64, square []float64)
 
 //go:noescape
@@ -44,6 +53,15 @@ func expAVX512(x []float64)
 func logAVX512(x []float64)
 
 //go:noescape
+func multiplyAVX512(dst []float64, x []float64, y []float64)
+
+//go:noescape
+func logisticAVX512(y []float64, z []float64, value []float64, dual []float64, curvature []float64)
+
+//go:noescape
+func piecewiseAVX512(p *[6]float64, y []float64, z []float64, centre []float64, value []float64, dual []float64, curvature []float64)
+
+//go:noescape
 func momentsAVX512(weight float64, x []float64, count []float64, sum []float64, square []float64)
 
 //go:noescape
@@ -65,4 +83,22 @@ func tile8x16AVX512(c *float64, cRow int, a *float64, aRow int, aCol int, b *flo
 func tile8x24AVX512(c *float64, cRow int, a *float64, aRow int, aCol int, b *float64, bRow int, k int)
 
 //go:noescape
+func sparseScoresFMA(perRow []float64, start *uint32, index *uint32, values *float64, w []float64) bool
+
+//go:noescape
+func sparseAccumulateFMA(perRow []float64, start *uint32, index *uint32, values *float64, w []float64) bool
+
+//go:noescape
+func sparseScoresOnesFMA(perRow []float64, start *uint32, index *uint32, values *float64, w []float64) bool
+
+//go:noescape
+func sparseAccumulateOnesFMA(perRow []float64, start *uint32, index *uint32, values *float64, w []float64) bool
+
+//go:noescape
+func outerProductFMA(weight float64, index []uint32, values *float64, h *float64, stride int)
+
+//go:noescape
 func prefetch(p *byte, size int)
+
+//go:noescape
+func prefetchColumns(index []uint32, w *byte, stride int)

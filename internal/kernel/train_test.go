@@ -59,6 +59,29 @@ func TestTrainingKernels(t *testing.T) {
 			}
 			near("GatherRows", z[c], want, 1e-13)
 		}
+		h := make([]float64, n*n)
+		OuterProduct(3, index, x, h, n)
+		for i := range x {
+			for j := i; j < n; j++ {
+				near("OuterProduct", h[i*n+j], 3*x[i]*x[j], 1e-14)
+			}
+		}
+		labels, got, want := make([]float64, n), make([]float64, 3*n), make([]float64, 3*n)
+		for i := range labels {
+			labels[i] = math.Copysign(1, y[i])
+		}
+		same := func(name string, slack float64) {
+			for i := range got {
+				near(name, got[i], want[i], 1e-14*math.Abs(want[i])+slack)
+			}
+		}
+		Logistic(labels, wide, got, got[n:], got[2*n:])
+		logisticPortable(labels, wide, want, want[n:], want[2*n:])
+		same("Logistic", 0)
+		p := Piecewise{Limit: 1, Softness: float64(n%3) / 2, Epsilon: float64(n%5) / 9, Width: float64(n%7) / 9, OneSided: n%2 == 0}
+		p.Evaluate(labels, x, y, got, got[n:], got[2*n:])
+		piecewisePortable(&p, labels, x, y, want, want[n:], want[2*n:])
+		same("Piecewise", 1e-14)
 		for name, c := range map[string]struct {
 			run  func(out []float64)
 			want func(i int) float64
@@ -66,6 +89,7 @@ func TestTrainingKernels(t *testing.T) {
 			"Axpy":               {func(out []float64) { Axpy(2, x, out) }, func(i int) float64 { return y[i] + 2*x[i] }},
 			"SparseAxpy":         {func(out []float64) { SparseAxpy(2, index, x, out) }, func(i int) float64 { return y[i] + 2*x[i] }},
 			"SparseAxpy of ones": {func(out []float64) { SparseAxpy(2, index, nil, out) }, func(i int) float64 { return y[i] + 2 }},
+			"Multiply":           {func(out []float64) { Multiply(out, x, y) }, func(i int) float64 { return x[i] * y[i] }},
 			"Unpack":             {func(out []float64) { Unpack(out, packed) }, func(i int) float64 { return packed[i].Float() }},
 			"Exp":                {func(out []float64) { Exp(out[:copy(out, wide)]) }, func(i int) float64 { return math.Exp(min(max(wide[i], -600), 700)) }},
 			"Log":                {func(out []float64) { Log(out[:copy(out, positive)]) }, func(i int) float64 { return math.Log(positive[i]) }},

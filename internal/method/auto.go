@@ -11,7 +11,7 @@ import (
 // takes over from its model.
 
 func init() {
-	register(method{name: "auto", solve: auto, detail: func(s *Spec) detail {
+	register(method{name: "auto", refuses: ownStep, solve: auto, detail: func(s *Spec) detail {
 		if startsWithConsensus(s) {
 			return roughSquares
 		}
@@ -20,20 +20,34 @@ func init() {
 }
 
 func auto(r *run, w []float64) error {
-	err, finish := errSlow, newton
+	finish := newton
 	if r.spec.Graph {
 		finish = lbfgs
 	}
-	if r.spec.Workers == 0 && suitsAscent(r) {
+	var err error
+	switch {
+	case r.spec.Workers == 0 && suitsAscent(r):
 		err = sdca(r, w, true)
-	} else if r.spec.Workers > 0 && startsWithConsensus(r.spec) {
+	case r.spec.Workers > 0 && startsWithConsensus(r.spec):
 		err = consensus(r, w, true)
+	default:
+		if err = finish(r, w); r.bits == 0 {
+			return err
+		}
 	}
 	if !errors.Is(err, errSlow) && !errors.Is(err, stop(objective.Stalled)) {
 		return err
 	}
-	r.anchored, r.model = false, nil
+	// The codec may be what held the run back, so the last resort does without.
+	r.anchored, r.model, r.uncompressed = false, nil, true
+	defer func() { r.uncompressed = false }()
 	return finish(r, r.start())
+}
+
+// coupling returns how far one row's dual variable moves its own score, beside the loss's own give.
+// Plain dual coordinate ascent needs the more passes the larger it is.
+func (r *run) coupling() float64 {
+	return r.curvature() * r.shape.Norms / r.rows / (r.penalty.L2 * r.rows)
 }
 
 // suitsAscent reports whether dual coordinate ascent should beat Newton's method on one machine.
@@ -41,9 +55,7 @@ func suitsAscent(r *run) bool {
 	if r.penalty.L2 == 0 || r.penalty.L1 > 0 {
 		return false
 	}
-	// Ascent needs about this many times more passes than it would with no coupling between rows.
-	coupling := r.curvature() * r.shape.Norms / r.rows / (r.penalty.L2 * r.n)
-	cost := r.wholeCost()
+	coupling, cost := r.coupling(), r.wholeCost()
 	if features := float64(r.spec.Features); features < narrow || features < maxHessian && cost <= 16 {
 		return r.spec.family().Smooth && coupling < 0.3 && cost > 3
 	} else if r.spec.family().Smooth && r.rows > 10*features {
@@ -56,10 +68,10 @@ func suitsAscent(r *run) bool {
 func startsWithConsensus(s *Spec) bool {
 	size := (s.Features + 1) * s.width()
 	switch {
-	case !s.hasL2() && (s.L1 == 0 || !s.Graph):
+	case !s.hasL2():
 		return false
 	case s.Graph:
-		return !s.family().Smooth || s.L1 > 0 || size > 1000
+		return size > 1000
 	case size > narrow+1:
 		return true
 	}

@@ -15,10 +15,10 @@ import (
 // adds them, having made each worker count its own K times.
 
 func init() {
-	register(method{name: "cocoa", refuses: needsEveryWeightPenalised, solve: func(r *run, w []float64) error {
+	register(method{name: "cocoa", refuses: needs(ownStep, needsEveryWeightPenalised), solve: func(r *run, w []float64) error {
 		return cocoa(r, w, 1, 1/float64(r.group.Size()))
 	}})
-	register(method{name: "cocoa+", refuses: needsEveryWeightPenalised, solve: func(r *run, w []float64) error {
+	register(method{name: "cocoa+", refuses: needs(ownStep, needsEveryWeightPenalised), solve: func(r *run, w []float64) error {
 		return cocoa(r, w, float64(r.group.Size()), 1)
 	}})
 	handlers[opCoCoA] = (*Worker).serveCoCoA

@@ -32,7 +32,7 @@ func init() {
 			if !s.hasL2() && s.L1 == 0 {
 				return "needs a penalty"
 			}
-			return ""
+			return ownStep(s)
 		},
 	})
 	handlers[opConsensus] = (*Worker).serveConsensus
@@ -266,15 +266,13 @@ func (w *Worker) startConsensus(s *consensusState, request comm.Message) error {
 	if len(request.Vectors) > 1 {
 		s.threshold = thresholds(objective.Penalty{L2: request.Scalars[0], L1: request.Scalars[1]}, w.scale, request.Vectors[1].Values)
 	}
-	give := make([]float64, len(w.scale))
-	for j, scale := range w.scale {
-		give[j] = 1 / (scale * scale)
-	}
-	if !w.spec.Intercept {
-		give[len(give)-1] = 0
+	give := func(level uint8) float64 { return 1 / (w.scaleAt(level) * w.scaleAt(level)) }
+	intercept := 0.0
+	if w.spec.Intercept {
+		intercept = give(w.levels[w.x.Cols])
 	}
 	s.ascent = w.newAscent()
-	s.ascent.SetGive(give)
+	s.ascent.SetLevels(w.levels, give, intercept)
 	w.receive(request)
 	s.s, s.v, s.f, w.warm = slices.Clone(w.model), w.vector(), w.vector(), true
 	return nil

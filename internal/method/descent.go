@@ -1,6 +1,9 @@
 package method
 
 import (
+	"errors"
+	"math"
+
 	"github.com/laconic-ml/laconic/internal/kernel"
 	"github.com/laconic-ml/laconic/internal/solve"
 	"github.com/laconic-ml/laconic/objective"
@@ -19,16 +22,25 @@ type descent struct {
 	// at is the point reached, and trial the one being tried along step.
 	at, trial iterate
 	step      []float64
+	smoothed  iterate // see trySmoothed
 	pairs     solve.Pairs
 	metric    metric
 	sparse    sparseSteps
 
+	// quadratic says that the objective is.
+	quadratic bool
 	// width is how far the corners are rounded, and inner counts the steps since that changed.
-	width float64
-	inner int
+	width  float64
+	inner  int
+	length float64 // of the last step
 	// damping is added to the loss's curvature after steps that were far too long (Levenberg-Marquardt).
-	damping, minDamping float64
+	damping float64
+	// flat is 1 for a loss whose curvature can be 0 where its slope is not, which always needs a little.
+	flat float64
 }
+
+// size returns the scale of the objective. Rounded corners can take f to 0 and below.
+func (it *iterate) size() float64 { return math.Abs(it.f) + it.rounded }
 
 // iterate is a model with what is known of it.
 type iterate struct {
@@ -37,27 +49,52 @@ type iterate struct {
 	f    float64
 	// rounding is the part of the duality gap that is due to the rounded corners.
 	rounding float64
-	hessian  []float64 // packed, if it came along
+	// rounded is how much they take off the objective.
+	rounded float64
+	hessian []float64 // packed, if it came along
 }
 
 func init() {
-	register(method{name: "newton", detail: always(roughMoments), solve: newton})
-	register(method{name: "lbfgs", detail: always(roughMoments), solve: lbfgs})
+	register(method{name: "newton", refuses: ownStep, detail: always(roughMoments), solve: newton})
+	register(method{name: "lbfgs", refuses: ownStep, detail: always(roughMoments), solve: lbfgs})
 }
 
 func newton(r *run, w []float64) error {
 	r.name = "newton"
 	r.setBits(0)
-	return descend(r, w, !r.private)
+	if r.spec.family().Smooth || r.private {
+		return descend(r, w, !r.private, math.MaxInt)
+	}
+	if err := r.measure(); err != nil {
+		return err
+	}
+	size := len(r.trained())
+	if size == 0 || size > maxHessian {
+		return descend(r, w, true, math.MaxInt)
+	}
+	// Rounded corners are far cheaper with many rows to a column, and they keep a model's zeros. But with
+	// few rows near the corners, their Newton steps zigzag.
+	if r.rows > 30*float64(size) || r.penalty.L1 > 0 || size > 1000 {
+		if err := descend(r, w, true, 200+size); !errors.Is(err, stop(objective.Stalled)) {
+			return err
+		}
+	}
+	return interior(r)
 }
 
 func lbfgs(r *run, w []float64) error {
 	r.name = "lbfgs"
-	r.setBits(8)
-	return descend(r, w, false)
+	if r.spec.family().Smooth {
+		r.setBits(8)
+	} else {
+		r.setBits(16)
+	}
+	return descend(r, w, false, math.MaxInt)
 }
 
-func descend(r *run, w []float64, hessians bool) error {
+// descend stalls after this many evaluations, if not before.
+func descend(r *run, w []float64, hessians bool, evaluations int) error {
+	first := r.models
 	d, err := newDescent(r, w, hessians)
 	if err != nil {
 		return err
@@ -71,13 +108,13 @@ func descend(r *run, w []float64, hessians bool) error {
 			return err
 		}
 	}
-	for failures, calm := 0, 0; ; {
+	for failures, calm := 0, 0; r.models-first < evaluations; {
 		slope, err := d.direction()
 		if err != nil {
 			return err
 		}
 		// Half the slope is the Newton decrement: what a full step should gain.
-		if d.width > 0 && -slope/2 < 0.1*d.at.rounding && d.at.rounding > 0.1*r.spec.Tol*d.at.f {
+		if d.readyToSharpen(-slope / 2) {
 			if err := d.sharpen(); err != nil {
 				return err
 			}
@@ -94,16 +131,25 @@ func descend(r *run, w []float64, hessians bool) error {
 			if r.spec.Loss == "logistic" && d.at.f < 1e-10 {
 				return stop(objective.NoOptimum)
 			}
-			if calm >= 5 || calm > 0 && d.metric.exact {
+			if calm >= 10 || calm > 0 && d.metric.exact {
 				return d.finishUnpenalised()
 			}
 		}
 		if moved {
+			if err := d.trySmoothed(); err != nil {
+				return err
+			}
 			failures = 0
 			continue
 		}
 		if failures++; failures > 3 {
 			return r.stalled()
+		}
+		if r.bits > 0 && (r.spec.Bits == 0 || r.spec.Method == "auto") { // the codec may be at fault
+			if r.bits, r.unsent = 2*r.bits, true; r.bits > 16 {
+				r.bits = 0
+			}
+			failures = 0
 		}
 		d.pairs.Clear()
 		d.metric.stale = true
@@ -111,18 +157,23 @@ func descend(r *run, w []float64, hessians bool) error {
 			return err
 		}
 	}
+	return r.stalled()
 }
 
 func newDescent(r *run, w []float64, hessians bool) (*descent, error) {
 	d := &descent{run: r, at: iterate{w: w, g: r.vector()}, trial: iterate{w: r.vector(), g: r.vector()}, step: r.vector()}
 	d.pairs.Limit = min(30, max(5, 4_000_000/r.size())) // their memory should stay near the data's
 	r.idle, r.patience = 0, defaultPatience
+	if r.penalty == (objective.Penalty{}) {
+		r.bits = 0 // the Newton decrement is all that tells when to stop, and it needs true gradients
+	}
 	if !r.spec.family().Smooth {
 		d.width = r.spread()
 	}
-	if loss, ok := r.spec.loss().(*objective.Piecewise); ok && !loss.Quadratic() {
-		d.minDamping = 1e-12 * r.curvature() // its curvature can be 0 where its slope is not
-		d.damping = d.minDamping
+	if loss, ok := r.spec.loss().(*objective.Piecewise); ok && loss.Quadratic() {
+		d.quadratic = r.penalty.L1 == 0 && r.penalty.L2 > 0
+	} else if ok {
+		d.flat, d.damping = 1, 1e-12*r.curvature()
 	}
 	if r.spec.width() > 1 && r.penalty.L1 == 0 {
 		centre(w, r.spec.width())
@@ -160,17 +211,55 @@ func (d *descent) evaluate(it *iterate, recentre bool) error {
 	it.f, it.hessian = e.Smoothed+d.penalty.Value(weights), e.hessian
 	if d.width > 0 {
 		it.rounding = e.Loss - e.Conjugate + kernel.Dot(e.u, it.w) + d.dual.Along
+		it.rounded = e.Loss - e.Smoothed
 	}
 	d.metric.age++
 	return nil
 }
 
+// trySmoothed keeps the mix of recent points whose gradient is least, and evaluates it once that would
+// end the run. The gap is |g|^2/(2 l2), and the gradients of quasi-Newton steps fall far from steadily.
+// This is minimal residual smoothing (Zhou and Walker, 1994).
+func (d *descent) trySmoothed() error {
+	s, at := &d.smoothed, &d.at
+	if d.penalty.L1 > 0 || d.penalty.L2 == 0 || d.width > 0 || d.metric.exact {
+		return nil
+	}
+	if !(s.f-at.f < d.spec.Tol*at.f) || s.w == nil { // too far away for gradients to mix as the points do
+		s.w, s.g, s.f = append(s.w[:0], at.w...), append(s.g[:0], at.g...), at.f
+		if !d.quadratic {
+			return nil
+		}
+	}
+	old, fresh, cross := kernel.Dot(s.g, s.g), kernel.Dot(at.g, at.g), kernel.Dot(s.g, at.g)
+	share := min(max((old-cross)/(old+fresh-2*cross), 0), 1)
+	if !(share >= 0) {
+		return nil
+	}
+	for k := range s.w {
+		s.w[k] += share * (at.w[k] - s.w[k])
+		s.g[k] += share * (at.g[k] - s.g[k])
+	}
+	if s.f += share * (at.f - s.f); kernel.Dot(s.g, s.g)/(2*d.penalty.L2) > 0.9*d.spec.Tol*at.f || share == 1 {
+		return nil
+	}
+	return d.evaluate(s, false)
+}
+
+// readyToSharpen reports whether the rounded corners are now most of the error. After a short step the
+// decrement is trusted less, since the next corner may hide a long way down.
+func (d *descent) readyToSharpen(decrement float64) bool {
+	rounding := d.at.rounding
+	return d.width > 0 && rounding > 0.1*d.spec.Tol*d.at.size() &&
+		(decrement < 0.1*rounding && d.length >= 0.5 || decrement < 5e-5*rounding)
+}
+
 // sharpen starts the next problem of the augmented Lagrangian method, the sharper the easier the last was.
 func (d *descent) sharpen() error {
-	if d.inner <= 8 {
+	if d.inner <= 5 {
 		d.width = max(d.width*0.3, 1e-7*d.spread())
 	}
-	d.inner, d.metric.stale = 0, true
+	d.inner, d.length, d.metric.stale = 0, 0, true
 	d.pairs.Clear()
 	return d.evaluate(&d.at, true)
 }
@@ -192,7 +281,7 @@ func (d *descent) direction() (slope float64, err error) {
 
 // limit shortens a step that promises more than the whole objective, and returns its slope.
 func (d *descent) limit(slope float64) float64 {
-	if most := 2 * d.at.f; -slope > most {
+	if most := 2 * d.at.size(); -slope > most {
 		for k := range d.step {
 			d.step[k] *= most / -slope
 		}
@@ -207,9 +296,12 @@ func (d *descent) accept(length float64) {
 	}
 	d.at, d.trial = d.trial, d.at
 	d.inner++
-	if length < 0.02 {
-		d.damping = max(10*d.damping, 1e-6*d.curvature())
-	} else if length >= 1 {
-		d.damping = max(d.damping/10, d.minDamping)
+	// With this much damping, no step moves the scores by more than their own size.
+	most := d.at.size() / (d.spread() * d.spread())
+	if d.length = length; length < 0.02 && d.penalty.L2 == 0 {
+		d.damping = min(max(10*d.damping, 1e-5*most), most/10)
+	} else if length >= 0.3 {
+		d.damping = min(d.damping/10, most/10)
 	}
+	d.damping = max(d.damping, d.flat*1e-10*most)
 }

@@ -16,18 +16,10 @@ const maxHessian = 4000
 
 // A Hessian's coordinates are positions in the model, sorted by class and then by feature.
 
-func floats(coordinates []int) []float64 {
-	values := make([]float64, len(coordinates))
-	for k, position := range coordinates {
-		values[k] = float64(position)
-	}
-	return values
-}
-
 // hessian sets h to the Hessian of the objective's smooth part at the last model evaluated, from about
 // budget rows or, for 0, from all. It reports whether that took in every row.
 func (r *run) hessian(h *solve.Symmetric, coordinates []int, budget, damping float64) (exact bool, err error) {
-	request := comm.Message{Op: opHessian, Scalars: []float64{budget}, Vectors: []comm.Vector{{Values: floats(coordinates)}}}
+	request := comm.Message{Op: opHessian, Scalars: []float64{budget}, Vectors: []comm.Vector{{Values: convert[float64](coordinates)}}}
 	reply, err := r.ask(request, 1, solve.Triangle(len(coordinates)))
 	if err != nil {
 		return false, err

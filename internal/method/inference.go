@@ -11,12 +11,7 @@ import (
 // weights it adds their standard errors, from the inverse of the Hessian.
 func (d *descent) finishUnpenalised() error {
 	likelihood := d.spec.Outputs() == 1 && (d.spec.Loss == "logistic" || d.spec.Loss == "poisson" || d.spec.Loss == "squared")
-	var coordinates []int
-	for j, count := range d.moments.Count {
-		if count > 0 && (j < d.spec.Features || d.spec.Intercept) {
-			coordinates = append(coordinates, j)
-		}
-	}
+	coordinates := d.trained()
 	freedom := d.n - float64(len(coordinates))
 	if !likelihood || !d.sparse.hessians || len(coordinates) == 0 || len(coordinates) > 1000 || freedom <= 0 || d.roundsLeft() < 1 {
 		return stop(objective.Converged)

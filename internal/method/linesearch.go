@@ -16,7 +16,7 @@ func (d *descent) search(slope float64) (moved bool, err error) {
 		return false, nil
 	}
 	low, high, length := linePoint{0, d.at.f, slope}, linePoint{length: math.Inf(1)}, 1.0
-	for trials := 1; trials <= 20; trials++ {
+	for trials := 1; trials <= 25; trials++ {
 		copy(d.trial.w, d.at.w)
 		kernel.Axpy(length, d.step, d.trial.w)
 		d.sparse.project(d)
@@ -26,8 +26,20 @@ func (d *descent) search(slope float64) (moved bool, err error) {
 		before, after := d.slopes()
 		// Near the optimum, differences of f drown in its rounding, but slopes do not.
 		decreased := before < 0 && (d.trial.f <= d.at.f+1e-4*before ||
-			d.trial.f <= d.at.f*(1+1e-10) && after <= -0.8*before)
-		short := after < 0.9*before && trials < 6 && (d.penalty.L1 == 0 || length < 1)
+			d.trial.f <= d.at.f+1e-10*d.at.size() && after <= -0.8*before)
+		short := after < 0.9*before && trials < 14 && (d.penalty.L1 == 0 || length < 1)
+		if d.quadratic && d.bits == 0 && before < 0 && after > before {
+			// The gradient is linear along the step, so the exact minimum costs no more rounds. The
+			// steps are then those of conjugate gradients.
+			share := before / (before - after)
+			for k := range d.trial.w {
+				d.trial.w[k] = d.at.w[k] + share*(d.trial.w[k]-d.at.w[k])
+				d.trial.g[k] = d.at.g[k] + share*(d.trial.g[k]-d.at.g[k])
+			}
+			d.trial.f = d.at.f + share*before/2
+			d.accept(1)
+			return true, nil
+		}
 		if decreased && !short {
 			d.accept(length)
 			return true, nil

@@ -123,7 +123,7 @@ func (m *metric) plan(d *descent, hessians bool) {
 	if n == 0 {
 		m.blocks, m.whole = nil, false
 	} else if m.whole && d.spec.Workers > 0 && n*width <= narrow+width {
-		m.riding, m.cost = floats(m.blocks[0].coordinates), 0
+		m.riding, m.cost = convert[float64](m.blocks[0].coordinates), 0
 	}
 }
 
@@ -153,7 +153,7 @@ func (m *metric) alwaysFresh() bool { return m.exact && m.cost <= 1 }
 // refresh forms the metric again, at d.at, if that is due.
 func (m *metric) refresh(d *descent) error {
 	m.exact = false
-	if m.grown++; m.hessians && !(m.whole && m.budget == 0) && float64(m.grown) > 20+4*m.cost {
+	if m.grown++; m.hessians && !(m.whole && m.budget == 0) && float64(m.grown) > 40+4*m.cost {
 		m.allowance, m.grown = 4*m.allowance, 0
 		m.plan(d, true)
 	}
@@ -224,14 +224,17 @@ func (m *metric) formDiagonal(d *descent) error {
 		m.means = make([]float64, last)
 	}
 	// Without an L2 penalty, a column whose rows have all gone flat needs some floor.
-	floor := max(d.damping, 1e-4*curvature*moments.Sum[last])
+	floor := max(d.damping, 1e-6*curvature*moments.Sum[last])
 	for j, square := range moments.Square[:last] {
 		if m.means != nil {
 			m.means[j] = moments.Sum[j] / moments.Sum[last]
 			square = max(square-m.means[j]*moments.Sum[j], 1e-6*square)
 		}
+		// The plain diagonal gives rare columns the lion's share of any move that the loss cannot see, as
+		// between nested categories, and the penalty is slow to take it back. So they are held back a little.
+		rarity := math.Sqrt(math.Sqrt(d.rows / max(d.moments.Count[j], 1)))
 		if m.inverse[j] = 0; d.moments.Square[j] > 0 || d.penalty.L2 > 0 {
-			m.inverse[j] = 1 / (max(curvature*square, floor*d.moments.Square[j]*1e-2) + d.penalty.L2)
+			m.inverse[j] = 1 / (max(curvature*square*rarity, floor*d.moments.Square[j]) + d.penalty.L2)
 		}
 	}
 	if d.spec.Intercept {

@@ -12,7 +12,8 @@ import (
 )
 
 // sdca minimises P, with an L2 penalty alone and on one machine, by dual coordinate ascent: see
-// [solve.Ascent]. The intercept is a penalised weight whose centre follows it after each pass.
+// [solve.Ascent]. The intercept, and frequent columns if that helps, are held near a centre that follows
+// them after each pass: an inexact proximal-point method.
 // A round is as many passes as a sample says are needed, and then an exact measure of the loss.
 
 func init() {
@@ -23,7 +24,7 @@ func init() {
 		case !s.hasL2() || s.L1 > 0:
 			return "needs an L2 penalty and no other"
 		}
-		return ""
+		return ownStep(s)
 	}})
 	handlers[opAscend] = (*Worker).serveAscend
 }
@@ -43,12 +44,16 @@ func sdca(r *run, w []float64, mayGiveUp bool) error {
 	if r.spec.Intercept {
 		interceptGive = 0.1 * max(r.shape.Norms/r.rows, r.penalty.L2) / r.penalty.L2
 	}
+	curvature := 0.0
+	if r.coupling() > 2 || !r.spec.family().Smooth && r.rows > 2*float64(r.spec.Features) {
+		curvature = r.curvature()
+	}
 	tolerable, pace := 60.0, pace{}
 	if !r.spec.family().Smooth {
 		tolerable = 600
 	}
 	for gap := math.Inf(1); ; {
-		request := comm.Message{Op: opAscend, Scalars: []float64{r.penalty.L2, interceptGive, r.spec.Tol, r.estimate, gap}}
+		request := comm.Message{Op: opAscend, Scalars: []float64{r.penalty.L2, interceptGive, curvature, r.spec.Tol, r.estimate, gap}}
 		request.Vectors = []comm.Vector{{Values: w}}
 		reply, err := r.ask(request, 4, r.size(), r.size())
 		if err != nil {
@@ -88,66 +93,103 @@ func (p *pace) remaining(r *run, now, after float64) float64 {
 	return (now - p.times[k]) * math.Log(1.5*gap/r.spec.Tol) / max(math.Log(p.gaps[k]/gap), 0)
 }
 
-type ascentState struct{ *solve.Ascent }
+type ascentState struct {
+	*solve.Ascent
+	l2 float64
+	// pull is (r - l2) times the centre, so that the model is (u + pull)/r. It is nil if only the
+	// intercept is stiffened.
+	pull []float64
+}
 
 func (w *Worker) newAscent() *solve.Ascent {
 	return solve.NewAscent(w.shard, w.spec.Seed, uint64(w.rank))
 }
 
 func (w *Worker) serveAscend(ctx context.Context, request comm.Message) (comm.Message, error) {
-	if expect(request, 5, w.shard.Size()) != nil || w.spec.Workers > 0 {
+	if expect(request, 6, w.shard.Size()) != nil || w.spec.Workers > 0 {
 		return comm.Message{}, errMalformed
 	}
-	l2, interceptGive, tol := request.Scalars[0], request.Scalars[1], request.Scalars[2]
-	lower, lastGap, startLoss := request.Scalars[3], request.Scalars[4], math.NaN()
+	tol, lower, lastGap, startLoss := request.Scalars[3], request.Scalars[4], request.Scalars[5], math.NaN()
 	a, fresh := stateOf[ascentState](w)
 	if fresh {
-		a.Ascent = w.newAscent()
-		a.SetUniform(1/l2, interceptGive)
-		startLoss = w.startAscent(request, l2)
+		startLoss = w.startAscent(a, request)
 	}
-	v, u := w.model, w.estimate
-	weights, intercepts, imbalance := w.penalised(v), v[len(v)-w.shard.Outputs:], u[len(u)-w.shard.Outputs:]
+	v := w.model
 	for passes, start := 0, a.Work(); passes < 300 && a.Work() < start+8+start/4 && ctx.Err() == nil; passes++ {
-		if a.Work() >= a.GramCost()/6 {
-			a.GramPasses(v, 1000, max(0.3*tol*lower, 0.3*tol*l2*kernel.Dot(weights, weights)/2), true)
+		if !fresh || passes > 0 {
+			w.recentre(a)
+		}
+		penalty := a.l2 * kernel.Dot(w.penalised(v), v) / 2
+		if a.Work() >= a.GramCost()/12 {
+			a.GramPasses(v, 1000, 0.3*tol*max(lower, penalty), true)
+			w.findDual(a)
 			break
 		}
 		a.Pass(v)
-		if w.spec.Intercept {
-			w.shard.Imbalance(imbalance)
-			kernel.Axpy(interceptGive, imbalance, intercepts)
-		}
 		gap, loss := a.Gap(v)
-		goal := 0.8 * tol * max(lower, loss+l2*kernel.Dot(weights, weights)/2)
+		goal := 0.8 * tol * max(lower, loss+penalty)
 		if a.Active() < 0.9 { // the rows set aside may have come unsettled, which only a full measure shows
-			goal = max(goal/2, min(lastGap, 1e3*goal)/100)
+			goal = max(goal/2, min(lastGap, 1e4*goal)/100)
 		}
-		if gap <= goal {
+		if gap += w.findDual(a); gap <= goal {
 			break
 		}
 	}
-	for k, x := range weights {
-		u[k] = l2 * x
+	if err := ctx.Err(); err != nil {
+		return comm.Message{}, err
 	}
-	w.shard.Imbalance(imbalance)
 	return comm.Message{
 		Scalars: []float64{a.Measure(v, nil), w.shard.Conjugate(), a.Work(), startLoss},
-		Vectors: []comm.Vector{{Values: v}, {Values: u}},
+		Vectors: []comm.Vector{{Values: v}, {Values: w.estimate}},
 	}, nil
 }
 
+// findDual sets w.estimate to the u that the model stands for, and returns the part of the duality gap
+// that is due to centres which lag behind it.
+func (w *Worker) findDual(a *ascentState) (gap float64) {
+	u, width := w.estimate, w.shard.Outputs
+	w.shard.Imbalance(u[len(u)-width:])
+	if a.pull == nil {
+		clear(w.penalised(u))
+		kernel.Axpy(a.l2, w.penalised(w.model), u)
+		return 0
+	}
+	for j := range w.x.Cols {
+		for k, r := j*width, 1/a.Give(j); k < (j+1)*width; k++ {
+			u[k] = r*w.model[k] - a.pull[k]
+			gap += (u[k] - a.l2*w.model[k]) * (u[k] - a.l2*w.model[k])
+		}
+	}
+	return gap / (2 * a.l2)
+}
+
+// recentre moves the centres to the model, given its u in w.estimate.
+func (w *Worker) recentre(a *ascentState) {
+	u, v, width := w.estimate, w.model, w.shard.Outputs
+	kernel.Axpy(a.Give(w.x.Cols), u[len(u)-width:], v[len(v)-width:])
+	for j := 0; j < w.x.Cols && a.pull != nil; j++ {
+		for k, give := j*width, a.Give(j); k < (j+1)*width; k++ {
+			lag := u[k] - a.l2*v[k]
+			a.pull[k] += lag
+			v[k] += give * lag
+		}
+	}
+}
+
 // startAscent sets w.model to the model of the dual variables, scaled down if that suits this penalty
-// better, with the request's intercepts. It returns the loss of the request's model, if the root
-// has not evaluated it, or NaN.
-func (w *Worker) startAscent(request comm.Message, l2 float64) (loss float64) {
+// better, with the request's intercepts. It returns the loss of the request's model, if the root has not
+// evaluated it, or NaN.
+func (w *Worker) startAscent(a *ascentState, request comm.Message) (loss float64) {
+	l2, interceptGive, curvature := request.Scalars[0], request.Scalars[1], request.Scalars[2]
+	a.Ascent, a.l2 = w.newAscent(), l2
+	a.SetUniform(1/l2, interceptGive)
 	w.receive(request)
 	v, u := w.model, w.estimate
 	given := kernel.Dot(w.penalised(v), v) > 0
 	if loss = math.NaN(); given && !w.spec.family().Smooth {
 		loss = w.shard.Measure(v, nil)
 	}
-	clear(w.penalised(v))
+	clear(u)
 	if w.warm {
 		w.shard.Measure(nil, u)
 		share := min(max(w.shard.Conjugate()*l2/kernel.Dot(w.penalised(u), u), 0), 1)
@@ -157,8 +199,34 @@ func (w *Worker) startAscent(request comm.Message, l2 float64) (loss float64) {
 		for i := range w.shard.Dual {
 			w.shard.Dual[i] *= share
 		}
-		kernel.Axpy(share/l2, w.penalised(u), v)
+		for k := range u {
+			u[k] *= share
+		}
 	}
 	w.warm = true
+	if curvature > 0 && math.IsInf(a.GramCost(), 1) {
+		w.stiffen(a, curvature, interceptGive)
+	}
+	for k := range w.penalised(v) {
+		if v[k] = u[k]; a.pull != nil {
+			v[k] += a.pull[k]
+		}
+		v[k] *= a.Give(k / w.shard.Outputs)
+	}
 	return loss
+}
+
+// stiffen gives each column r = sqrt(l2 (l2 + its curvature)), centred on w.model. Frequent columns are
+// what ties the rows together, so holding them back lets each row take a longer step. Along collinear
+// columns the centre closes in by only l2/r a pass, so r stays within 10 l2.
+func (w *Worker) stiffen(a *ascentState, curvature, interceptGive float64) {
+	levels, steps := make([]uint8, w.x.Cols), settings{base: math.Sqrt(a.l2)}
+	for j, square := range w.shard.Squares()[:w.x.Cols] {
+		levels[j] = levelOf(min(math.Sqrt(1+curvature*square/a.l2), 10))
+	}
+	a.SetLevels(levels, func(level uint8) float64 { return 1 / (steps.scaleAt(level) * steps.scaleAt(level)) }, interceptGive)
+	a.pull = w.vector()
+	for k, x := range w.penalised(w.model) {
+		a.pull[k] = (1/a.Give(k/w.shard.Outputs) - a.l2) * x
+	}
 }

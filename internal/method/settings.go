@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/laconic-ml/laconic/comm"
+	"github.com/laconic-ml/laconic/internal/kernel"
 	"github.com/laconic-ml/laconic/internal/solve"
 )
 
@@ -20,12 +21,19 @@ type settings struct {
 	bits float64
 	// scale, if not nil, has a number for each feature. Models travel times it and gradients over it,
 	// which evens out their coordinates for the codec.
-	scale []float64
+	scale  []float64
+	levels []uint8
+	base   float64
 }
 
 // stream returns a stream of model-sized vectors under the current settings.
 func (s *settings) stream(id uint8, spec *Spec) comm.Stream {
-	return comm.Stream{ID: id, Bits: s.bits, Codec: spec.Codec, Delta: s.bits > 0, PerFeature: spec.width()}
+	stream := comm.Stream{ID: id, Bits: s.bits, Codec: spec.Codec, Delta: s.bits > 0, PerFeature: spec.width()}
+	if spec.Bits == 0 && s.bits > 0 {
+		// An automatic budget stands for an accuracy, which heavy-tailed vectors reach in fewer bits.
+		stream.Tolerance = 2 * math.Exp2(-2*s.bits)
+	}
+	return stream
 }
 
 // times sets dst to src times the scale.
@@ -56,30 +64,50 @@ func (s *settings) over(dst, src []float64) {
 	}
 }
 
-// A scale travels as its logarithm, in whole steps above the smallest, which takes a bit or two.
-var scaleSteps = [...]float64{1, 1.189207115002721, math.Sqrt2, 1.681792830507429}
+// A scale travels as its level, the number of quarter octaves above the smallest, which takes a bit or two.
 
-func scaleOf(base float64, steps []float64) []float64 {
-	scale := make([]float64, len(steps))
-	for j, step := range steps {
-		k := int(step)
-		scale[j] = math.Ldexp(base*scaleSteps[k&3], k>>2)
+// scaleAt returns the scale of a level, the same on every platform.
+func (s *settings) scaleAt(level uint8) float64 {
+	quarters := [...]float64{1, 1.189207115002721, math.Sqrt2, 1.681792830507429}
+	return math.Ldexp(s.base*quarters[level&3], int(level>>2))
+}
+
+// levelOf returns the level of a scale whose square is this many times the smallest's.
+func levelOf(ratio float64) uint8 {
+	_, exponent := math.Frexp(min(max(ratio*ratio*math.Sqrt2, 1), 0x1p255))
+	return uint8(exponent - 1)
+}
+
+func (s *settings) setLevels(base float64, levels []uint8) {
+	var scales [256]float64
+	s.base, s.levels, s.scale = base, levels, kernel.Alloc[float64](len(levels))
+	for level := range scales {
+		scales[level] = s.scaleAt(uint8(level))
 	}
-	return scale
+	for j, level := range levels {
+		s.scale[j] = scales[level]
+	}
 }
 
 // setScale sets the scale to about the square roots of these positive numbers, or to none.
 func (r *run) setScale(squares []float64) {
-	r.unsent, r.scale, r.scaleSteps = true, nil, nil
+	r.unsent, r.base, r.levels, r.scale = true, 0, nil, nil
 	if squares == nil {
 		return
 	}
-	least := slices.Min(squares)
-	r.scaleBase, r.scaleSteps = math.Sqrt(least), make([]float64, len(squares))
+	least, levels := slices.Min(squares), make([]uint8, len(squares))
 	for j, square := range squares {
-		r.scaleSteps[j] = math.Round(2 * math.Log2(square/least))
+		levels[j] = levelOf(square / least)
 	}
-	r.scale = scaleOf(r.scaleBase, r.scaleSteps)
+	r.setLevels(math.Sqrt(least), levels)
+}
+
+func convert[To, From uint8 | int | float64](from []From) []To {
+	to := make([]To, len(from))
+	for k, x := range from {
+		to[k] = To(x)
+	}
+	return to
 }
 
 // setBits sets the budget to the job's or, if that is automatic, to this one. It drops the scale.
@@ -88,7 +116,7 @@ func (r *run) setBits(automatic float64) {
 	if r.bits == 0 {
 		r.bits = automatic
 	}
-	if r.bits == 64 || r.spec.Workers == 0 {
+	if r.bits == 64 || r.spec.Workers == 0 || r.uncompressed {
 		r.bits = 0
 	}
 	r.setScale(nil)
@@ -96,10 +124,9 @@ func (r *run) setBits(automatic float64) {
 
 // withSettings puts the settings in front of a request.
 func (r *run) withSettings(request comm.Message) comm.Message {
-	front := []float64{r.n, float64(r.problem), r.bits, 0}
+	front := []float64{r.n, float64(r.problem), r.bits, r.base}
 	if r.scale != nil {
-		front[3] = r.scaleBase
-		request.Vectors = append([]comm.Vector{perFeature(r.scaleSteps)}, request.Vectors...)
+		request.Vectors = append([]comm.Vector{perFeature(convert[float64](r.levels))}, request.Vectors...)
 	}
 	request.Op += opConfigure
 	request.Scalars = slices.Concat(front, r.classWeights, request.Scalars)
@@ -113,12 +140,16 @@ func (w *Worker) configure(request *comm.Message) error {
 		return errMalformed
 	}
 	s := request.Scalars
+	if !(s[0] > 0) || slices.ContainsFunc(s[4:front], func(weight float64) bool { return !(weight > 0) }) {
+		return errMalformed
+	}
 	next := settings{n: s[0], problem: int(s[1]), bits: s[2], classWeights: slices.Clone(s[4:front])}
 	if base := s[3]; base > 0 {
 		if len(request.Vectors) == 0 || len(request.Vectors[0].Values) != w.x.Cols+1 {
 			return errMalformed
 		}
-		next.scale, request.Vectors = scaleOf(base, request.Vectors[0].Values), request.Vectors[1:]
+		next.setLevels(base, convert[uint8](request.Vectors[0].Values))
+		request.Vectors = request.Vectors[1:]
 	}
 	request.Op, request.Scalars = request.Op-opConfigure, s[front:]
 

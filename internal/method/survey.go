@@ -244,6 +244,9 @@ func (w *Worker) serveDescribe(_ context.Context, request comm.Message) (comm.Me
 	if w.rows.Offset != nil && w.spec.Outputs() > 1 {
 		return comm.Message{}, errors.New("an offset needs a model with one score: regression or two classes")
 	}
+	if steps := w.spec.LocalSteps; steps > 0 && steps < w.options.MinRows {
+		return comm.Message{}, fmt.Errorf("%d local steps a round would spell out single rows: take at least %d", steps, w.options.MinRows)
+	}
 	w.configured, w.state = false, nil
 	w.setColumns(columns{})
 	w.weigh(nil, 1)
@@ -273,8 +276,7 @@ func (w *Worker) serveDescribe(_ context.Context, request comm.Message) (comm.Me
 	if !finite(m.Square...) {
 		return comm.Message{}, errTooLarge
 	}
-	rare := func(count float64) bool { return count > 0 && count < float64(w.options.MinRows) }
-	if w.private = slices.ContainsFunc(m.Count, rare); w.private {
+	if w.private = w.hasRareColumn(m.Count); w.private {
 		sums[sumPrivate] = 1
 	}
 	if w.spec.Intercept && nearlyConstant(m, largeMean) != nil {
@@ -294,6 +296,15 @@ func (w *Worker) serveDescribe(_ context.Context, request comm.Message) (comm.Me
 		}
 	}
 	return reply, nil
+}
+
+// hasRareColumn reports whether a column is non-zero in some rows, but in fewer than MinRows. Rows with
+// no weight hide nothing, so they are taken out of the counts.
+func (w *Worker) hasRareColumn(counts []float64) bool {
+	if w.options.MinRows > 0 && slices.Contains(w.shard.Weight, 0) {
+		counts = w.shard.WeightedCounts()
+	}
+	return slices.ContainsFunc(counts, func(count float64) bool { return count > 0 && count < float64(w.options.MinRows) })
 }
 
 // roughen rounds sums of squares to three bits, and to whole multiples of a power of two below which

@@ -25,6 +25,9 @@ const (
 	opAscend
 	opCoCoA
 	opConsensus
+	opInteriorStart
+	opInteriorSystem
+	opInteriorStep
 
 	// opConfigure is added to an op whose request starts with new settings; see [Worker.configure].
 	opConfigure = 128
@@ -64,6 +67,9 @@ type WorkerOptions struct {
 	MinRows int
 	// AllFeatures makes the worker take part for features that it never sees, too.
 	AllFeatures bool
+	// Columns, if not nil, says that the rows have only these of the job's columns, rising, and no others.
+	// It saves a copy, and does not go with AllFeatures.
+	Columns []uint32
 }
 
 // Worker answers the root about one shard of the rows. Its vectors cover only its own features.
@@ -99,7 +105,9 @@ func NewWorker(rows *data.Dataset, spec *Spec, rank int, options WorkerOptions) 
 	}
 	w := &Worker{spec: spec, rank: rank, options: options, rows: rows, x: rows.X}
 	if spec.Workers > 0 && !options.AllFeatures {
-		w.x, w.own = rows.X.Compact()
+		if w.own = options.Columns; w.own == nil {
+			w.x, w.own = rows.X.Compact()
+		}
 		w.own = append(slices.Clip(w.own), uint32(spec.Features))
 	}
 	w.shard = solve.NewShard(w.x, spec.width(), options.Threads)

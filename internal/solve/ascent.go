@@ -20,8 +20,10 @@ import (
 type Ascent struct {
 	s   *Shard
 	rng *rand.Rand
-	// 1/r is give[j] for column j or, if give is nil, uniform. It is 0 for an intercept that is fixed.
-	give               []float64
+	// 1/r is gives[levels[j]] for column j or, if levels is nil, uniform. It is 0 for a fixed intercept.
+	// Levels take an eighth of the cache that the numbers would.
+	levels             []uint8
+	gives              [256]float64
 	uniform, intercept float64
 
 	firstRow []int // of each block
@@ -40,26 +42,61 @@ type rowRef uint64
 func (r rowRef) block() int { return int(r >> 32) }
 func (r rowRef) row() int   { return int(uint32(r)) }
 
-// NewAscent prepares to solve on a shard. Call SetUniform or SetGive next.
+// NewAscent prepares to solve on a shard. Call SetUniform or SetLevels next.
 func NewAscent(s *Shard, seed, stream uint64) *Ascent {
 	a := &Ascent{s: s, rng: rand.New(rand.NewPCG(seed, stream)), rows: kernel.Alloc[rowRef](s.X.Rows)[:0], slack: math.Inf(1)}
+	a.walkers = make([]walker, s.maxThreads)
+	first := 0
 	for k := range s.X.Blocks {
-		a.firstRow = append(a.firstRow, len(a.rows))
-		for i := range s.X.Blocks[k].Rows {
+		a.firstRow, first = append(a.firstRow, first), first+s.X.Blocks[k].Rows
+	}
+	a.activateAll()
+	return a
+}
+
+// activateAll lists the rows in storage order.
+func (a *Ascent) activateAll() {
+	a.rows, a.active = a.rows[:0], a.s.X.Rows
+	for k := range a.s.X.Blocks {
+		for i := range a.s.X.Blocks[k].Rows {
 			a.rows = append(a.rows, rowRef(k)<<32|rowRef(i))
 		}
 	}
-	a.active, a.walkers = len(a.rows), make([]walker, len(s.threads))
-	return a
 }
 
 // SetUniform sets 1/r for all columns, and for the intercept.
 func (a *Ascent) SetUniform(columns, intercept float64) {
-	a.give, a.uniform, a.intercept, a.gram = nil, columns, intercept, nil
+	a.levels, a.uniform, a.intercept, a.gram = nil, columns, intercept, nil
 }
 
-// SetGive sets 1/r for each column, and last for the intercept.
-func (a *Ascent) SetGive(give []float64) { a.give, a.intercept, a.gram = give, give[len(give)-1], nil }
+// SetLevels sets 1/r to give(levels[j]) for each column j, and sets it for the intercept.
+func (a *Ascent) SetLevels(levels []uint8, give func(level uint8) float64, intercept float64) {
+	a.levels, a.intercept, a.gram = levels, intercept, nil
+	for level := range a.gives {
+		a.gives[level] = give(uint8(level))
+	}
+}
+
+// Give returns 1/r for a column, or for the intercept.
+func (a *Ascent) Give(column int) float64 {
+	switch {
+	case column == a.s.X.Cols:
+		return a.intercept
+	case a.levels == nil:
+		return a.uniform
+	}
+	return a.gives[a.levels[column]]
+}
+
+// Add adds u/r to v.
+func (a *Ascent) Add(v, u []float64) {
+	outputs := a.s.Outputs
+	for j := range a.s.X.Cols + 1 {
+		for k, give := j*outputs, a.Give(j); k < (j+1)*outputs; k++ {
+			v[k] += give * u[k]
+		}
+	}
+}
 
 // Work returns how many rows have been visited, in passes over the shard.
 func (a *Ascent) Work() float64 { return a.visited }
@@ -71,22 +108,21 @@ func (a *Ascent) rowOf(ref rowRef) int { return a.firstRow[ref.block()] + ref.ro
 
 func (a *Ascent) shuffle() {
 	rows := a.rows[:a.active]
-	for i := len(rows) - 1; i > 0; i-- {
-		j := a.rng.IntN(i + 1)
-		rows[i], rows[j] = rows[j], rows[i]
+	// Among many rows, neighbours stay together in short runs, which share their lines of memory.
+	run := min(max(len(rows)>>14, 1), 16)
+	for i := len(rows)/run - 1; i > 0; i-- {
+		x, y := rows[i*run:][:run], rows[a.rng.IntN(i+1)*run:][:run]
+		for k := range x {
+			x[k], y[k] = y[k], x[k]
+		}
 	}
 }
 
 // Steps takes this many steps on one thread, through shuffles of all the rows.
 func (a *Ascent) Steps(v []float64, steps int) {
 	padded := a.s.pad(v)
-	for steps > 0 && len(a.rows) > 0 {
-		if a.cursor == 0 {
-			a.shuffle()
-		}
-		n := min(steps, len(a.rows)-a.cursor)
-		a.walkers[0].walk(a, padded, a.rows[a.cursor:][:n], nil, 1)
-		a.cursor, steps = (a.cursor+n)%len(a.rows), steps-n
+	for refs := range a.draw(steps) {
+		a.walkers[0].walk(a, padded, refs, nil, 1)
 	}
 	a.s.unpad(v, padded)
 }
@@ -114,7 +150,7 @@ func (a *Ascent) Pass(v []float64) {
 		for _, w := range a.walkers {
 			moved, moves = moved+w.moved, moves+w.moves
 		}
-		a.slack = 2 * math.Sqrt(moved/max(moves, 1))
+		a.slack = 4 * math.Sqrt(moved/max(moves, 1))
 		a.setAside(func(k int, _ rowRef) bool { return settled[k] })
 	}
 }
@@ -149,11 +185,11 @@ func (a *Ascent) Measure(w, u []float64) float64 {
 	sums := s.sweep(w, u, func(t *thread, lo, hi int, z []float64) []float64 {
 		s.addLoss(t, lo, hi, z)
 		for i, score := range z {
-			settled[lo+i] = loss.Settled(s.Y[lo+i], s.Dual[lo+i], score, a.slack)
+			settled[lo+i] = loss.Settled(s.Y[lo+i], s.Dual[lo+i], score, 2*a.slack)
 		}
 		return s.Dual[lo:hi]
 	})
-	a.active = len(a.rows)
+	a.activateAll()
 	a.setAside(func(_ int, ref rowRef) bool { return settled[a.rowOf(ref)] })
 	return sums.Loss
 }
@@ -200,7 +236,7 @@ func (a *Ascent) teamwork() (threads, stint int) {
 	for k := range a.s.X.Blocks {
 		values += a.s.X.Blocks[k].Position(a.s.X.Blocks[k].Rows)
 	}
-	stint = max(4*a.s.X.Cols, 1<<17)/(values/max(1, len(a.rows))+8) + 1
+	stint = max(2*a.s.X.Cols, 1<<17)/(values/max(1, len(a.rows))+8) + 1
 	threads = min(len(a.walkers), a.active/(minMerges*stint))
 	return threads, max(stint, a.active/(64*max(threads, 1)))
 }
@@ -211,7 +247,7 @@ func (a *Ascent) teamwork() (threads, stint int) {
 func (a *Ascent) passTogether(v []float64, rows []rowRef, settled []bool, threads, stint int) {
 	for lo := 0; lo < len(rows); lo += threads * stint {
 		hi := min(lo+threads*stint, len(rows))
-		parallel(threads, func(k int) {
+		a.s.parallel(threads, func(k int) {
 			w := &a.walkers[k]
 			w.copy = append(w.copy[:0], v...)
 			var marks []bool

@@ -34,9 +34,7 @@ func (s *Shard) of(x []float64, lo, hi int) []float64 { return x[lo*s.Outputs : 
 // Evaluate returns the loss of the model w. It sets each dual variable to minus the slope of the
 // loss there, and u to sum_i weight_i a_i x_i, which is then minus the gradient.
 func (s *Shard) Evaluate(w, u []float64, smoothing Smoothing) Sums {
-	if !s.evaluated {
-		s.curvature, s.evaluated = kernel.Alloc[float64](len(s.Dual)), true
-	}
+	s.keepCurvature()
 	return s.sweep(w, u, func(t *thread, lo, hi int, z []float64) []float64 {
 		y, weights, a, curvature := s.Y[lo:hi], s.Weight[lo:hi], s.of(s.Dual, lo, hi), s.of(s.curvature, lo, hi)
 		s.Loss.Evaluate(y, z, t.value, a, curvature)
@@ -54,9 +52,8 @@ func (s *Shard) Evaluate(w, u []float64, smoothing Smoothing) Sums {
 			kernel.Axpy(-1, s.Offset[lo:hi], z)
 		}
 		if s.Outputs == 1 {
-			for i := range z {
-				t.value[i] += a[i] * z[i]
-			}
+			kernel.Multiply(z, z, a)
+			kernel.Axpy(1, z, t.value)
 		} else {
 			for i := range weights {
 				t.value[i] += kernel.Dot(s.of(a, i, i+1), z[i*s.Outputs:])
@@ -65,6 +62,12 @@ func (s *Shard) Evaluate(w, u []float64, smoothing Smoothing) Sums {
 		t.sums.Conjugate += kernel.Dot(weights, t.value)
 		return a
 	})
+}
+
+func (s *Shard) keepCurvature() {
+	if !s.evaluated {
+		s.curvature, s.evaluated = kernel.Alloc[float64](len(s.Dual)), true
+	}
 }
 
 // Evaluated reports whether Evaluate has been called, so that the rows' curvatures are known.

@@ -38,14 +38,14 @@ func (a *Ascent) GramCost() float64 {
 func (a *Ascent) formGram() {
 	x := a.s.X
 	sums := make([]outerSum, min(len(a.s.threads), maxHessianValues/(x.Rows*x.Rows+1)+1))
-	parallel(len(sums), func(k int) {
+	a.s.parallel(len(sums), func(k int) {
 		sum, scratch := &sums[k], make([]float64, panelRows)
 		sum.reset(x.Rows)
 		var columns [panelRows][]float64
 		var scales [panelRows]float64
 		for lo := k * panelRows; lo < x.Cols; lo += len(sums) * panelRows {
 			for j := range min(panelRows, x.Cols-lo) {
-				columns[j], scales[j] = sum.next(), math.Sqrt(a.giveOf(lo+j))
+				columns[j], scales[j] = sum.next(), math.Sqrt(a.Give(lo+j))
 			}
 			for b := range x.Blocks {
 				block := &x.Blocks[b]
@@ -66,31 +66,9 @@ func (a *Ascent) formGram() {
 	a.gram.Mirror()
 }
 
-func (a *Ascent) giveOf(column int) float64 {
-	if a.give == nil {
-		return a.uniform
-	}
-	return a.give[column]
-}
-
-// Add adds u/r to v.
-func (a *Ascent) Add(v, u []float64) {
-	outputs, columns := a.s.Outputs, a.s.X.Cols
-	if a.give == nil {
-		kernel.Axpy(a.uniform, u[:columns*outputs], v)
-	} else {
-		for j, give := range a.give[:columns] {
-			for k := j * outputs; k < (j+1)*outputs; k++ {
-				v[k] += give * u[k]
-			}
-		}
-	}
-	kernel.Axpy(a.intercept, u[columns*outputs:], v[columns*outputs:])
-}
-
 // GramPasses is up to limit passes over all rows, on their Gram matrix, and ends early when the
 // duality gap is at most target. GramCost must be finite. If drift is set, the intercept's centre
-// follows the intercept after each pass, which in the limit leaves it unpenalised.
+// follows the intercept between passes, which in the limit leaves it unpenalised.
 func (a *Ascent) GramPasses(v []float64, limit int, target float64, drift bool) {
 	if a.gram == nil {
 		a.formGram()
@@ -103,7 +81,7 @@ func (a *Ascent) GramPasses(v []float64, limit int, target float64, drift bool) 
 		return nil
 	})
 	changes := make([]float64, len(z))
-	for range limit {
+	for {
 		for _, i := range a.rng.Perm(len(z)) {
 			row := a.gram.Row(i)
 			dual := loss.Ascend(s.Y[i], s.Dual[i], z[i]+intercept, s.Weight[i]*(row[i]+a.intercept))
@@ -115,11 +93,11 @@ func (a *Ascent) GramPasses(v []float64, limit int, target float64, drift bool) 
 				imbalance += change
 			}
 		}
+		if limit--; limit <= 0 || a.gramGap(intercept) <= target {
+			break
+		}
 		if drift {
 			intercept += imbalance * a.intercept
-		}
-		if a.gramGap(intercept) <= target {
-			break
 		}
 	}
 	u := make([]float64, len(v))

@@ -38,6 +38,8 @@ type hessianThread struct {
 	plus, minus outerSum
 	slots       []uint32
 	values      []float64
+	mass        [tile.MaxRows]float64
+	drawn       [tile.MaxRows]int
 	left        bool // some row was left out
 }
 
@@ -57,18 +59,19 @@ func (h *Hessians) Form(coordinates []Coordinate, budget float64) (packed []floa
 	if len(classes) == 1 {
 		class = classes[0]
 	}
-	if budget > 0 {
+	if budget > 0 && s.Outputs == 1 {
+		quantum = kernel.Dot(s.Weight, s.curvature) / budget
+	} else if budget > 0 {
 		for i, weight := range s.Weight {
-			quantum += weight * s.rowCurvature(i, class)
+			quantum += weight * s.rowCurvature(i, class) / budget
 		}
-		quantum /= budget
 	}
 	h.calls++
 	count := min(len(s.threads), maxHessianValues/(n*n+1)+1)
 	if len(h.threads) < count {
 		h.threads = make([]hessianThread, count)
 	}
-	parallel(count, func(k int) {
+	s.parallel(count, func(k int) {
 		t := &h.threads[k]
 		t.left = false
 		t.plus.reset(n)
@@ -118,24 +121,49 @@ func (h *Hessians) assign(coordinates []Coordinate) (classes []int) {
 	return classes
 }
 
+// draw sets t.mass to the weighted curvatures of a tile's rows, and returns the rows drawn.
+func (h *Hessians) draw(t *hessianThread, rows tile.Tile, class int, quantum float64) []int {
+	s, mass := h.Shard, t.mass[:rows.Rows()]
+	if s.Outputs == 1 {
+		copy(mass, s.curvature[rows.First:])
+	} else {
+		for i := range mass {
+			mass[i] = s.rowCurvature(rows.First+i, class)
+		}
+	}
+	kernel.Multiply(mass, mass, s.Weight[rows.First:])
+	drawn, curved := 0, 0
+	for i, m := range mass {
+		t.drawn[drawn] = i
+		drawn += isPositive(m - uniform(h.calls, rows.First+i)*quantum)
+		curved += isPositive(m)
+	}
+	t.left = t.left || drawn < curved
+	return t.drawn[:drawn]
+}
+
+func isPositive(x float64) (is int) {
+	if x > 0 {
+		is = 1
+	}
+	return is
+}
+
 func (h *Hessians) addTile(t *hessianThread, reader *tile.Reader, rows tile.Tile, classes []int, class int, quantum float64) {
 	s := h.Shard
-	for i := range rows.Rows() {
-		row := rows.First + i
-		mass := s.Weight[row] * s.rowCurvature(row, class)
-		if mass == 0 {
-			continue
+	drawn := h.draw(t, rows, class, quantum)
+	together := 4*len(drawn) > rows.Rows() || rows.Size() < 32*rows.Rows()
+	if together && len(drawn) > 0 {
+		reader.Load(rows)
+	}
+	for _, i := range drawn {
+		row, mass := rows.First+i, t.mass[i]
+		boost := max(1, quantum/mass)
+		if !together {
+			reader.Load(tile.Tile{Block: rows.Block, Lo: rows.Lo + i, Hi: rows.Lo + i + 1})
+			i = 0
 		}
-		boost := 1.0
-		if mass < quantum {
-			if uniform(h.calls, row)*quantum >= mass {
-				t.left = true
-				continue
-			}
-			boost = quantum / mass
-		}
-		reader.Load(tile.Tile{Block: rows.Block, Lo: rows.Lo + i, Hi: rows.Lo + i + 1})
-		index, values := reader.Row(0)
+		index, values := reader.Row(i)
 		values = reader.Spell(index, values)
 		t.slots, t.values = t.slots[:0], t.values[:0]
 		if class != allClasses {

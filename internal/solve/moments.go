@@ -1,7 +1,10 @@
 package solve
 
 import (
+	"math"
+
 	"github.com/laconic-ml/laconic/internal/kernel"
+	"github.com/laconic-ml/laconic/internal/tile"
 )
 
 // Moments describes each column, and last the intercept's column of ones.
@@ -19,7 +22,7 @@ func (s *Shard) Moments(curved bool) Moments {
 	// Dense rows add to three vectors. Sparse ones add to triples, which take one cache line a value.
 	dense, sparse := make([]Moments, len(s.threads)), make([][]float64, len(s.threads))
 	vector := func() []float64 { return kernel.Alloc[float64](size) }
-	parallel(len(s.threads), func(k int) {
+	s.parallel(len(s.threads), func(k int) {
 		t, total := s.threads[k], 0.0
 		if k == 0 {
 			dense[0] = Moments{vector(), vector(), vector()}
@@ -71,6 +74,46 @@ func addMoments(moments []float64, weight float64, index []uint32, values []floa
 		m[1] += x
 		m[2] += x * values[k]
 	}
+}
+
+// WeightedCounts is Moments.Count for the rows that have a weight.
+func (s *Shard) WeightedCounts() []float64 {
+	counts := make([]float64, s.X.Cols+1)
+	var reader tile.Reader
+	for _, rows := range tile.Split(s.X, 1) {
+		reader.Load(rows)
+		for i := range rows.Rows() {
+			if s.Weight[rows.First+i] == 0 {
+				continue
+			}
+			counts[s.X.Cols]++
+			index, values := reader.Row(i)
+			for j, x := range reader.Spell(index, values) {
+				if index != nil {
+					j = int(index[j])
+				}
+				counts[j] += float64(isPositive(math.Abs(x)))
+			}
+		}
+	}
+	return counts
+}
+
+// Squares returns Moments.Square alone, with 0 for the intercept, at less cost.
+func (s *Shard) Squares() []float64 {
+	sums := make([][]float64, len(s.threads))
+	s.parallel(len(s.threads), func(k int) {
+		t := s.threads[k]
+		sums[k] = kernel.Alloc[float64](s.X.Cols + 1)
+		for _, rows := range t.tiles {
+			t.LoadSquares(rows)
+			t.Accumulate(sums[k], s.Weight[rows.First:], 1)
+		}
+	})
+	for _, sum := range sums[1:] {
+		kernel.Axpy(1, sum, sums[0])
+	}
+	return sums[0]
 }
 
 // Shape sums up a shard's rows, for choosing a solver.

@@ -5,8 +5,6 @@
 package solve
 
 import (
-	"sync"
-
 	"github.com/laconic-ml/laconic/data"
 	"github.com/laconic-ml/laconic/internal/kernel"
 	"github.com/laconic-ml/laconic/internal/tile"
@@ -31,6 +29,7 @@ type Shard struct {
 	maxThreads int
 	threads    []*thread
 	padded     []float64
+	team
 }
 
 // thread is one goroutine's tiles and scratch space.
@@ -82,16 +81,6 @@ func (s *Shard) SetMatrix(x *data.Matrix) {
 // Size returns the length of a model.
 func (s *Shard) Size() int { return (s.X.Cols + 1) * s.Outputs }
 
-// parallel calls f(0) to f(n-1), each on its own goroutine.
-func parallel(n int, f func(k int)) {
-	var group sync.WaitGroup
-	for k := 1; k < n; k++ {
-		group.Go(func() { f(k) })
-	}
-	f(0)
-	group.Wait()
-}
-
 // part returns the k-th of n nearly equal parts of x.
 func part[T any](x []T, k, n int) []T { return x[len(x)*k/n : len(x)*(k+1)/n] }
 
@@ -130,7 +119,7 @@ func (s *Shard) sweep(w, u []float64, visit func(t *thread, lo, hi int, z []floa
 		}
 		return t.u
 	}
-	parallel(len(s.threads), func(k int) {
+	s.parallel(len(s.threads), func(k int) {
 		t := s.threads[k]
 		t.sums = Sums{}
 		if u != nil {
@@ -203,9 +192,7 @@ func (s *Shard) accumulate(t *thread, u, a []float64) {
 		}
 	} else {
 		intercepts[0] += kernel.Dot(weights, a)
-		for i, weight := range weights {
-			t.padded[i] = weight * a[i]
-		}
+		kernel.Multiply(t.padded, weights, a)
 	}
 	t.Accumulate(u, t.padded, s.stride)
 }

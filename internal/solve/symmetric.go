@@ -167,9 +167,7 @@ func (o *outerSum) add(weight float64, slots []uint32, values []float64) {
 		}
 		return
 	}
-	for k, slot := range slots {
-		kernel.SparseAxpy(weight*values[k], slots[k:], values[k:], o.data[int(slot)*o.stride:])
-	}
+	kernel.OuterProduct(weight, slots, values, o.data, o.stride)
 }
 
 func (o *outerSum) flush() {

@@ -8,7 +8,10 @@ import (
 
 // A step on a random row waits on memory unless the row was asked for ahead. So rows' labels and
 // places are fetched a batch at a time, in a loop whose loads overlap, and their values a few rows ahead.
-const batch, ahead = 128, 4
+const batch, ahead = 128, 6
+
+// cachedWeights is how many weights stay in a core's own cache.
+const cachedWeights = 1 << 17
 
 // walker is one thread of an [Ascent].
 type walker struct {
@@ -67,6 +70,15 @@ func (f *fetched) prefetch() {
 	}
 }
 
+func (f *fetched) prefetchWeights(a *Ascent, v []float64) {
+	if !f.block.Dense() {
+		index := f.block.Index[f.lo:f.hi]
+		if kernel.PrefetchColumns(index, v, a.s.stride); a.levels != nil {
+			kernel.PrefetchColumns(index, a.levels, 1)
+		}
+	}
+}
+
 // load makes rows[k] the current row.
 func (w *walker) load(a *Ascent, rows []fetched, k int) {
 	if k+ahead < len(rows) {
@@ -79,7 +91,7 @@ func (w *walker) load(a *Ascent, rows []fetched, k int) {
 	} else {
 		w.index = f.block.Index[f.lo:f.hi]
 	}
-	if w.values == nil && (a.s.Outputs > 1 || a.give != nil) {
+	if w.values == nil && (a.s.Outputs > 1 || a.levels != nil) {
 		w.values = w.ones[:len(w.index)]
 	}
 }
@@ -108,10 +120,10 @@ func (w *walker) scores(a *Ascent, v []float64, f *fetched) []float64 {
 // direction returns the current row over r, as a factor and values, and its inner product with the row.
 func (w *walker) direction(a *Ascent) (factor float64, values []float64, square float64) {
 	switch {
-	case a.give != nil:
+	case a.levels != nil:
 		scaled := w.scaled[:len(w.index)]
 		for k, j := range w.index {
-			scaled[k] = w.values[k] * a.give[j]
+			scaled[k] = w.values[k] * a.gives[a.levels[j]]
 		}
 		return 1, scaled, kernel.Dot(scaled, w.values) + a.intercept
 	case w.values == nil:
@@ -130,6 +142,9 @@ func (w *walker) walk(a *Ascent, v []float64, refs []rowRef, settled []bool, boo
 		rows := w.fetch(a, refs[first:min(first+batch, len(refs))])
 		for k := range rows {
 			f := &rows[k]
+			if k+2 < len(rows) && len(v) > cachedWeights {
+				rows[k+2].prefetchWeights(a, v)
+			}
 			w.load(a, rows, k)
 			z := w.scores(a, v, f)
 			factor, values, square := w.direction(a)

@@ -77,6 +77,17 @@ func (r *Reader) Load(t Tile) {
 	r.Tile, r.values = t, t.Block.Values(lo, hi, r.scratch)
 }
 
+// LoadSquares is Load with each value squared.
+func (r *Reader) LoadSquares(t Tile) {
+	if r.Load(t); r.values != nil {
+		if len(r.values) > len(r.scratch) {
+			r.scratch = make([]float64, 2*len(r.values))
+		}
+		kernel.Multiply(r.scratch, r.values, r.values)
+		r.values = r.scratch[:len(r.values)]
+	}
+}
+
 // Row returns the tile's row i: its columns, or nil if it is dense, and its values, or nil for ones.
 func (r *Reader) Row(i int) (index []uint32, values []float64) {
 	b := r.Block

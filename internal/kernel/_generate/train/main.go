@@ -16,8 +16,11 @@ func main() {
 		s.unpack()
 		s.dot()
 		s.axpy()
-		s.exp()
-		s.log()
+		s.inPlace("exp", s.expOf)
+		s.inPlace("log", s.logOf)
+		s.multiply()
+		s.logistic()
+		s.piecewise()
 		s.moments()
 		s.gatherRows()
 		s.scatterRows()
@@ -26,7 +29,13 @@ func main() {
 	for vectors := 1; vectors <= 3; vectors++ {
 		isa{"AVX512", 8}.tile(8, vectors)
 	}
+	for _, ones := range []bool{false, true} {
+		sparseScores(ones)
+		sparseAccumulate(ones)
+	}
+	outerProduct()
 	prefetch()
+	prefetchColumns()
 	Generate()
 }
 

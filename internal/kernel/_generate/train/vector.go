@@ -110,50 +110,59 @@ func (s isa) horner(x reg.Register, degree int, coefficient func(k int) float64)
 // ln 2 in two parts, the first with enough trailing zeros to be multiplied exactly by an exponent.
 const ln2High, ln2Low = 6.93147180369123816490e-01, 1.90821492927058770002e-10
 
-// exp writes x as k ln 2 + r with |r| <= ln 2 / 2, sums the Taylor series of r, and adds k to the
-// exponent.
-func (s isa) exp() {
-	s.begin("exp", "func(x []float64)")
-	p := base("x")
-	s.loop(length("x"), 1, func(c cursor, _ int) {
-		x, rounder := c.load(p), s.float(3<<51)
-		VMAXPD(x, s.float(-600), x)
-		VMINPD(x, s.float(700), x)
-		shifted, k := s.float(math.Log2E), s.vector()
-		VFMADD213PD(rounder, x, shifted)
-		VSUBPD(rounder, shifted, k)
-		VFNMADD231PD(s.float(ln2High), k, x)
-		VFNMADD231PD(s.float(ln2Low), k, x)
-		y := s.horner(x, 13, func(k int) float64 { return 1 / math.Round(math.Gamma(float64(k+1))) })
-		VPSLLQ(U8(52), shifted, shifted)
-		VPADDQ(shifted, y, y)
-		c.store(y, p)
-	})
+// expOf overwrites x. It writes x as k ln 2 + r with |r| <= ln 2 / 2, sums the Taylor series of r, and
+// adds k to the exponent.
+func (s isa) expOf(x reg.VecVirtual) reg.VecVirtual {
+	rounder := s.float(3 << 51)
+	VMAXPD(x, s.float(-600), x)
+	VMINPD(x, s.float(700), x)
+	shifted, k := s.float(math.Log2E), s.vector()
+	VFMADD213PD(rounder, x, shifted)
+	VSUBPD(rounder, shifted, k)
+	VFNMADD231PD(s.float(ln2High), k, x)
+	VFNMADD231PD(s.float(ln2Low), k, x)
+	y := s.horner(x, 13, func(k int) float64 { return 1 / math.Round(math.Gamma(float64(k+1))) })
+	VPSLLQ(U8(52), shifted, shifted)
+	VPADDQ(shifted, y, y)
+	return y
+}
+
+// logOf overwrites m. It writes m as 2^k times a number within a factor sqrt 2 of 1, and sums the series
+// of log m = 2 atanh((m - 1)/(m + 1)).
+func (s isa) logOf(m reg.VecVirtual) reg.VecVirtual {
+	k, one, lowest := s.vector(), s.float(1), math.Float64bits(math.Sqrt2/2)
+	VPADDQ(s.bits(math.Float64bits(1)-lowest), m, m)
+	VPSRLQ(U8(52), m, k)
+	VORPD(s.float(1<<52), k, k)
+	VSUBPD(s.float(1<<52+1023), k, k)
+	VANDPD(s.bits(1<<52-1), m, m)
+	VPADDQ(s.bits(lowest), m, m)
+	t, square := s.vector(), s.vector()
+	VSUBPD(one, m, t)
+	VADDPD(one, m, m)
+	VDIVPD(m, t, t)
+	VMULPD(t, t, square)
+	y := s.horner(square, 10, func(k int) float64 { return 2 / float64(2*k+1) })
+	VMULPD(t, y, y)
+	VFMADD231PD(s.float(math.Ln2), k, y)
+	return y
+}
+
+// inPlace emits a function that replaces each x by f(x).
+func (s isa) inPlace(name string, f func(reg.VecVirtual) reg.VecVirtual) {
+	s.begin(name, "func(x []float64)")
+	x := base("x")
+	s.loop(length("x"), 1, func(c cursor, _ int) { c.store(f(c.load(x)), x) })
 	end()
 }
 
-// log writes x as 2^k m with m within a factor sqrt 2 of 1, and sums the series of
-// log m = 2 atanh((m - 1)/(m + 1)).
-func (s isa) log() {
-	s.begin("log", "func(x []float64)")
-	p, lowest := base("x"), math.Float64bits(math.Sqrt2/2)
+func (s isa) multiply() {
+	s.begin("multiply", "func(dst, x, y []float64)")
+	dst, x, y := base("dst"), base("x"), base("y")
 	s.loop(length("x"), 1, func(c cursor, _ int) {
-		m, k, one := c.load(p), s.vector(), s.float(1)
-		VPADDQ(s.bits(math.Float64bits(1)-lowest), m, m)
-		VPSRLQ(U8(52), m, k)
-		VORPD(s.float(1<<52), k, k)
-		VSUBPD(s.float(1<<52+1023), k, k)
-		VANDPD(s.bits(1<<52-1), m, m)
-		VPADDQ(s.bits(lowest), m, m)
-		t, square := s.vector(), s.vector()
-		VSUBPD(one, m, t)
-		VADDPD(one, m, m)
-		VDIVPD(m, t, t)
-		VMULPD(t, t, square)
-		y := s.horner(square, 10, func(k int) float64 { return 2 / float64(2*k+1) })
-		VMULPD(t, y, y)
-		VFMADD231PD(s.float(math.Ln2), k, y)
-		c.store(y, p)
+		product := c.load(x)
+		VMULPD(c.load(y), product, product)
+		c.store(product, dst)
 	})
 	end()
 }
