@@ -134,5 +134,5 @@ func (r *rounder) round(k []int32, step float64) float64 {
 		w /= step
 		ww, wk = ww+w*w, wk+w*float64(k[i])
 	}
-	return step * min(ww/wk, 2)
+	return step * min(ww/math.Abs(wk), 2)
 }
