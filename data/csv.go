@@ -57,40 +57,39 @@ func tooManyColumns(line int) error {
 
 // closingQuote returns the position after the quote that closes the one at text[at], or -1.
 func closingQuote(text []byte, at int) int {
-	for {
-		n := bytes.IndexByte(text[at+1:], '"')
-		if n < 0 {
-			return -1
-		}
-		if at += n + 2; at == len(text) || text[at] != '"' {
-			return at
+	for at++; at < len(text); at++ {
+		if text[at] == '"' {
+			if at++; at == len(text) || text[at] != '"' {
+				return at
+			}
 		}
 	}
+	return -1
 }
 
 // wholeRows is wholeLines for text whose quoted cells may hold newlines.
 func (s *splitter) wholeRows(text []byte) int {
 	text = text[:wholeLines(text)]
-	end := 0
-	for at := 0; ; {
-		n := bytes.IndexByte(text[at:], '"')
-		if n < 0 {
-			return len(text)
-		}
-		if line := wholeLines(text[at : at+n]); line > 0 {
-			end = at + line
-		}
-		at += n
-		before := at
-		for before > 0 && text[before-1] == ' ' {
-			before--
-		}
-		if before > 0 && text[before-1] != s.separator && text[before-1] != '\n' {
-			at++
-		} else if at = closingQuote(text, at); at < 0 {
-			return end
-		}
+	at := bytes.IndexByte(text, '"')
+	if at < 0 {
+		return len(text)
 	}
+	end, cellStart := wholeLines(text[:at]), true
+	for at = end; at < len(text); {
+		switch c := text[at]; {
+		case c == '"' && cellStart:
+			if at, cellStart = closingQuote(text, at), false; at < 0 {
+				return end
+			}
+			continue
+		case c == '\n':
+			end, cellStart = at+1, true
+		case c != ' ':
+			cellStart = c == s.separator
+		}
+		at++
+	}
+	return end
 }
 
 func countFilled(cells [][]byte) int {

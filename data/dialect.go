@@ -165,7 +165,7 @@ func (h *heading) notef(format string, args ...any) {
 // findHeader returns the header's position, or the first row's if there is no header.
 func findHeader(rows []sampled, width int, expected []string) (at int, named bool) {
 	known, best := newNameIndex(expected), 0
-	for i, row := range rows {
+	for i, row := range rows[:headerCandidates(rows)] {
 		score := 0
 		for _, name := range headerNames(row) {
 			if _, ok := known.find(name); ok && !isDigits(name) {
@@ -196,6 +196,19 @@ func findHeader(rows []sampled, width int, expected []string) (at int, named boo
 		}
 	}
 	return at, !slices.ContainsFunc(top, looksNumeric)
+}
+
+// headerCandidates counts the rows up to the first that is about as full as any. What follows that is
+// data, even if it holds an expected name; else a job could make a site reveal a row as its header.
+func headerCandidates(rows []sampled) int {
+	most := 0
+	for _, row := range rows {
+		most = max(most, countFilled(row.cells))
+	}
+	return 1 + slices.IndexFunc(rows, func(row sampled) bool {
+		empty := most - countFilled(row.cells)
+		return 4*empty <= most || empty == 1 && len(row.cells[0]) == 0
+	})
 }
 
 func headerNames(row sampled) []string {

@@ -3,7 +3,6 @@ package data
 import (
 	"bytes"
 	"math"
-	"strconv"
 
 	"github.com/laconic-ml/laconic/internal/kernel"
 )
@@ -134,7 +133,7 @@ func (p *libsvmParser) pairs(k int) (int, error) {
 		}
 		p.startRow(math.NaN())
 	}
-	if t.Numbers[k+1] != kernel.NotDecimal {
+	if t.Numbers[k] != kernel.NotDecimal && t.Numbers[k+1] != kernel.NotDecimal {
 		n, m := len(s.index), len(s.decimals)
 		read, wrote := t.Pairs(k, uint32(max(p.last, 0)), p.base, s.index[n:cap(s.index)], s.decimals[m:cap(s.decimals)])
 		if read > 0 {
@@ -161,8 +160,8 @@ func (p *libsvmParser) pair(k int) error {
 		if string(name) == "qid" {
 			return nil
 		}
-		var err error
-		if index, err = strconv.ParseInt(string(name), 10, 64); err != nil || index < 0 || index > MaxIndex {
+		n, ok := parseNumber(name)
+		if index = int64(n.exact()); !ok || !isDigits(name) || n.exact() > MaxIndex {
 			return p.fail("the index %s is not a whole number from 0 to %d", quote(name), int64(MaxIndex))
 		}
 	}

@@ -161,6 +161,8 @@ func TestSitesKeepRareLevelsToThemselves(t *testing.T) {
 	if err := readError(t, site, a); strings.Contains(err.Error(), "Secret") || !strings.Contains(err.Error(), "--min-level-rows") {
 		t.Error(err)
 	}
+	site.Label = "Secret"
+	mentions(t, readError(t, site, a), `no column "Secret"`)
 	shy.Withhold = []string{"agee"}
 	mentions(t, readError(t, shy, a), `"agee" for --withhold`)
 }

@@ -123,8 +123,10 @@ func ParseDecimal(text []byte) Decimal {
 	if text[0] == '-' {
 		sign, text = -1, text[1:]
 	}
-	mantissa, whole := Digits(0, text)
-	places := 0
+	mantissa, whole, places := uint64(0), 0, 0
+	for ; whole < len(text) && text[whole]-'0' < 10; whole++ {
+		mantissa = mantissa*10 + uint64(text[whole]-'0')
+	}
 	if whole < len(text) {
 		if text[whole] != '.' {
 			return NotDecimal
@@ -140,14 +142,15 @@ func ParseDecimal(text []byte) Decimal {
 	return NewDecimal(sign*int32(mantissa), places)
 }
 
-var wholeTens = [9]uint64{1, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8}
+var wholeTens = [16]uint64{1, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8}
 
 // Digits appends the decimal digits at the start of text to the number m, modulo 2^64, and returns
 // how many there were.
 func Digits(m uint64, text []byte) (uint64, int) {
 	const ones = 0x0101010101010101
 	n := 0
-	for cap(text)-n >= 8 {
+	// One or two digits, as most numbers have before their point, are quicker one by one.
+	for long := len(text) > 2 && text[1]-'0' < 10; long && cap(text)-n >= 8; {
 		word := binary.LittleEndian.Uint64(text[n:n+8]) ^ '0'*ones
 		count := min(bits.TrailingZeros64((word+0x76*ones|word)&(0x80*ones))>>3, len(text)-n)
 		if count == 0 {
@@ -156,10 +159,11 @@ func Digits(m uint64, text []byte) (uint64, int) {
 		word <<= (64 - 8*count) & 63
 		word = word * (10<<8 + 1) >> 8 & 0x00ff00ff00ff00ff
 		word = word * (100<<16 + 1) >> 16 & 0x0000ffff0000ffff
-		m = m*wholeTens[count] + word*(10000<<32+1)>>32
-		if n += count; count < 8 {
-			return m, n
+		m = m*wholeTens[count&15] + word*(10000<<32+1)>>32
+		if count < 8 {
+			return m, n + count
 		}
+		n += 8
 	}
 	for ; n < len(text) && text[n]-'0' < 10; n++ {
 		m = m*10 + uint64(text[n]-'0')
