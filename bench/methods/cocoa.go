@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"flag"
 	"fmt"
@@ -11,21 +12,21 @@ import (
 	"github.com/laconic-ml/laconic/internal/report"
 )
 
-var maxRounds = flag.Int("rounds", 200, "give each run of cocoa and local-steps `N` rounds")
+var maxRounds = flag.Int("rounds", 0, "give each run of cocoa and local-steps `N` rounds, in place of its case's own limit")
 
 // hingeCases have the shapes, penalties and workers of Jaggi et al. (2014).
 var hingeCases = []struct {
-	name    string
-	l2      float64
-	workers int
-}{{"cov-like", 1e-6, 4}, {"rcv1-like", 1e-6, 8}, {"imagenet-like", 1e-5, 32}}
+	name            string
+	l2              float64
+	workers, rounds int
+}{{"cov-like", 1e-6, 4, 300}, {"rcv1-like", 1e-6, 8, 60}, {"imagenet-like", 1e-5, 32, 150}}
 
 const hingeGoal = 1e-3
 
 func hingeOptions(c int, method string) laconic.Options {
 	return laconic.Options{
 		Loss: "hinge", L2: hingeCases[c].l2, NoIntercept: true, Tol: hingeGoal,
-		Workers: hingeCases[c].workers, Method: method, MaxRounds: *maxRounds,
+		Workers: hingeCases[c].workers, Method: method, MaxRounds: cmp.Or(*maxRounds, hingeCases[c].rounds),
 	}
 }
 

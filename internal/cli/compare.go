@@ -178,7 +178,7 @@ func (c *comparison) summary() table {
 		rows.addf("workers", "%d, each on a link of %s with a round trip of %v; time leaves out computing",
 			c.Runs[0].Workers, humanize.SI(o.Bandwidth, "bit/s"), o.RoundTrip)
 	} else if len(c.Runs) > 0 && c.distributed() {
-		rows.addf("peers", "%d on the graph %s", c.Runs[0].Workers, o.Network.Graph)
+		rows.addf("peers", "%d on the graph %s; a round is a tick, and time is that of the simulation", c.Runs[0].Workers, o.Network.Graph)
 	}
 	return rows
 }

@@ -34,7 +34,7 @@ func init() {
 func (t *training) addReportFlag() *string {
 	path := new(string)
 	flagGroup(t.cmd, outputFlags, func(f *pflag.FlagSet) {
-		f.StringVar(path, "report", "", "write a page of charts and tables to `FILE`.html, or the error's charts alone to FILE.svg")
+		f.StringVar(path, "report", "", "write a page of charts and tables to `FILE`.html, or a picture of the error alone to FILE.svg")
 	})
 	t.before = append(t.before, func() error {
 		*path = outputPath(*path)
@@ -75,7 +75,7 @@ type curve struct {
 func errorCharts(curves []curve, costs []cost, least float64, logX bool) (charts []report.Chart) {
 	y := report.Axis{Label: "relative error, (P − P*)/P*", Log: true, Min: least}
 	for i, cost := range costs {
-		chart := report.Lines{X: report.Axis{Label: cost.axis, Log: logX}, Y: y, NoLegend: i < len(costs)-1}
+		chart := report.Lines{X: report.Axis{Label: cost.axis, Log: logX}, Y: y, NoLegend: i != 1}
 		for _, c := range curves {
 			series := report.Series{Name: c.name, Y: c.errors}
 			for _, p := range c.trace {
@@ -88,11 +88,11 @@ func errorCharts(curves []curve, costs []cost, least float64, logX bool) (charts
 	return charts
 }
 
-// saveReport writes the page or, to a file named .svg, only these charts.
+// saveReport writes the page or, to a file named .svg, the first two of its error charts, which fit a document.
 func saveReport(path string, page *report.Page, charts []report.Chart) error {
 	render := page.HTML
 	if strings.EqualFold(filepath.Ext(path), ".svg") {
-		render = func() ([]byte, error) { return report.SVG(charts...) }
+		render = func() ([]byte, error) { return report.SVG(charts[0], charts[1]) }
 	}
 	text, err := render()
 	if err != nil {
