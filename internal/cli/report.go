@@ -73,7 +73,7 @@ type curve struct {
 
 // errorCharts returns a chart of the curves against each cost, down to the least error if that is not 0.
 func errorCharts(curves []curve, costs []cost, least float64, logX bool) (charts []report.Chart) {
-	y := report.Axis{Label: "relative error, (P − P*)/P*", Log: true, Min: least}
+	y := report.Axis{Label: "relative error", Log: true, Min: least}
 	for i, cost := range costs {
 		chart := report.Lines{X: report.Axis{Label: cost.axis, Log: logX}, Y: y, NoLegend: i != 1}
 		for _, c := range curves {

@@ -46,7 +46,7 @@ func newFigure(title, x, y string) *figure {
 	setFont(10, &f.X.Label.TextStyle, &f.Y.Label.TextStyle, &f.legend.TextStyle)
 	setFont(9, &f.X.Tick.Label, &f.Y.Tick.Label)
 	f.X.Label.Padding, f.Y.Label.Padding = 4, 4
-	f.legend.Top, f.legend.Left, f.legend.Padding, f.legend.YOffs = true, true, 3, -30
+	f.legend.Top, f.legend.Left, f.legend.Padding, f.legend.YOffs = true, true, 3, -16
 	return f
 }
 
