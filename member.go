@@ -17,6 +17,7 @@ import (
 	"github.com/laconic-ml/laconic/internal/checkpoint"
 	"github.com/laconic-ml/laconic/internal/method"
 	"github.com/laconic-ml/laconic/model"
+	"github.com/laconic-ml/laconic/objective"
 )
 
 // SiteMinRows is the [MemberOptions].MinRows of a site.
@@ -242,6 +243,9 @@ func (m *Member) Lead(ctx context.Context, encoded []byte, group comm.Group) ([]
 	outcome, failure := m.store().run(ctx, group, job.Spec, hooks, job.Rows, nil)
 	if outcome == nil {
 		return nil, nameClass(failure, &job.Schema)
+	}
+	if outcome.Status == "" {
+		outcome.Status = objective.Interrupted
 	}
 	m.mu.Lock()
 	m.best = outcome.Weights

@@ -50,23 +50,40 @@ type network struct {
 	*links
 	routes []route
 	conn   *nats.Conn
-	stop   chan struct{}
+	// outbox keeps a stalled socket from stalling the clock, and with it the deadline.
+	outbox        chan outgoing
+	stop, drained chan struct{}
+}
+
+type outgoing struct {
+	route  *route
+	packet []byte
 }
 
 func newNetwork(dialer bool, routes []route) *network {
-	n := &network{routes: routes, stop: make(chan struct{})}
+	n := &network{routes: routes, outbox: make(chan outgoing, 256*len(routes)), stop: make(chan struct{}), drained: make(chan struct{})}
 	n.links = newLinks(dialer, len(routes), rand.Uint32(), packetSize, func(peer int, packet []byte) {
-		if r := &n.routes[peer]; n.conn != nil {
-			// A packet that cannot go now is a lost packet.
-			_ = n.conn.Publish(r.send, r.seal.Seal(nil, nil, packet, []byte(r.send)))
+		select {
+		case n.outbox <- outgoing{&routes[peer], packet}:
+		default: // A packet that cannot go now is a lost packet.
 		}
 	})
 	return n
 }
 
-// start subscribes, and ticks until close.
+// publish empties the outbox, up to the empty entry that close adds.
+func (n *network) publish() {
+	defer close(n.drained)
+	for out := <-n.outbox; out.route != nil; out = <-n.outbox {
+		r := out.route
+		_ = n.conn.Publish(r.send, r.seal.Seal(nil, nil, out.packet, []byte(r.send))) // It fails while the connection is down.
+	}
+}
+
+// start subscribes, and publishes and ticks until close.
 func (n *network) start(conn *nats.Conn) error {
-	n.update(func() { n.conn = conn })
+	n.conn = conn
+	go n.publish()
 	for peer, r := range n.routes {
 		if _, err := conn.Subscribe(r.receive, func(m *nats.Msg) {
 			if packet, err := r.seal.Open(nil, nil, m.Data, []byte(r.receive)); err != nil {
@@ -96,6 +113,10 @@ func (n *network) start(conn *nats.Conn) error {
 func (n *network) close() {
 	close(n.stop)
 	if n.conn != nil {
+		secure.Briefly(func() {
+			n.outbox <- outgoing{}
+			<-n.drained
+		})
 		secure.Hangup(n.conn)
 	}
 }

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"encoding/json"
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -135,6 +136,9 @@ func (t *training) runSites(member *laconic.Member, engine comm.Engine, options 
 	last, err := member.Train(t.cmd.Context(), engine)
 	if result == nil || err != nil {
 		result = last
+	}
+	if err != nil && result != nil {
+		err = fmt.Errorf("%w; the same commands carry on from the checkpoint in %s", err, t.options.Checkpoint)
 	}
 	return t.finish(result, err)
 }

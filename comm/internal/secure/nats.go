@@ -108,15 +108,31 @@ func (s *Server) Addr() string { return s.server.Addr().String() }
 // Close hands the server what Conn has published, and stops it.
 func (s *Server) Close() {
 	Hangup(s.Conn)
-	s.server.Shutdown()
+	Briefly(s.server.Shutdown)
 }
 
 // Hangup closes a connection, after giving the server a moment to take what was published.
 func Hangup(conn *nats.Conn) {
-	if conn.IsConnected() {
-		_ = conn.FlushTimeout(time.Second) // The network may lose any packet.
+	Briefly(func() {
+		if conn.IsConnected() {
+			_ = conn.FlushTimeout(time.Second) // The network may lose any packet.
+		}
+		conn.Close()
+	})
+}
+
+// Briefly waits a moment for a step of closing down, and then leaves it to finish alone. NATS would wait
+// for a write to a frozen host to time out.
+func Briefly(step func()) {
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		step()
+	}()
+	select {
+	case <-done:
+	case <-time.After(2 * time.Second):
 	}
-	conn.Close()
 }
 
 // fatalLog keeps the error that stops a server from starting, which it reports in no other way.
