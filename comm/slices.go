@@ -27,7 +27,7 @@ func (e *WorkerEnd) Slices(n int) ([][]byte, error) {
 		}
 	}
 	for _, v := range e.reply.Vectors {
-		from, to := 0, 0
+		var from, to int
 		for s := range e.slices {
 			up := &e.slices[s]
 			if width := v.Stream.PerFeature; width > 0 {

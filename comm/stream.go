@@ -145,7 +145,7 @@ var buffers = sync.Pool{New: func() any { return new([]float64) }}
 
 // borrow returns n values of scratch space, not cleared.
 func borrow(n int) *[]float64 {
-	b := buffers.Get().(*[]float64) //nolint:errcheck,forcetypeassert // The pool holds nothing else.
+	b := buffers.Get().(*[]float64)
 	if cap(*b) < n {
 		*b = make([]float64, n)
 	}

@@ -166,7 +166,7 @@ func quiet() nats.Option { return nats.ErrorHandler(func(*nats.Conn, *nats.Subsc
 func Pinned(pin string, wrong func()) nats.Option {
 	return nats.Secure(&tls.Config{
 		MinVersion:         tls.VersionTLS12,
-		InsecureSkipVerify: true, //nolint:gosec // The pin replaces the chain of authorities.
+		InsecureSkipVerify: true, // The pin replaces the chain of authorities.
 		VerifyConnection: func(state tls.ConnectionState) error {
 			if len(state.PeerCertificates) > 0 && Pin(state.PeerCertificates[0]) == pin {
 				return nil
