@@ -186,14 +186,17 @@ func (m *Member) Worker(encoded []byte, rank int) (comm.Worker, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := m.conform(job.Schema); err != nil {
+	rows, columns, err := m.shard(&job.Schema)
+	if err != nil {
 		return nil, err
 	}
 	if m.own.Agreed != nil {
 		m.own.Agreed(newModel(job.Spec, &job.Schema, &method.Outcome{L2: job.Spec.L2}), job.Spec.C, job.Spec.Workers)
 	}
 	w := &memberWorker{rank: rank}
-	w.worker = method.NewWorker(m.rows, job.Spec, rank, method.WorkerOptions{Threads: m.options.threads(), MinRows: m.own.MinRows, AllFeatures: m.own.Peer})
+	w.worker = method.NewWorker(rows, job.Spec, rank, method.WorkerOptions{
+		Threads: m.options.threads(), MinRows: m.own.MinRows, AllFeatures: m.own.Peer, Columns: columns,
+	})
 	if store := m.store(); store != nil {
 		w.savedWorker = store.restore(w.worker, job.Spec, rank, m.print)
 	}
@@ -209,15 +212,34 @@ func (m *Member) store() *checkpoints {
 	return &checkpoints{folder: m.options.Checkpoint, notice: m.options.notice}
 }
 
-// conform puts the rows in the job's columns and classes, which can be done once.
-func (m *Member) conform(schema data.Schema) error {
+// shard returns the rows in the job's classes. Where it can, it leaves their columns as they are, which
+// saves a copy, and returns those columns' numbers in the job.
+func (m *Member) shard(job *data.Schema) (rows *data.Dataset, columns []uint32, err error) {
+	if job.Table != nil || m.rows.Schema.Table != nil || m.own.Peer {
+		err = m.conform(job)
+		return m.rows, nil, err
+	}
+	columns = make([]uint32, 0, m.rows.X.Cols+1)
+	for _, j := range m.rows.Schema.Match(job) {
+		if j < 0 {
+			return nil, nil, errors.New("the job lacks some of this process's features")
+		}
+		columns = append(columns, uint32(j))
+	}
+	rows = new(*m.rows)
+	rows.Y, err = m.rows.ClassesIn(job)
+	return rows, columns, err
+}
+
+// conform replaces the rows by a copy in the job's columns and classes, which can be done once.
+func (m *Member) conform(job *data.Schema) error {
 	if m.conformed {
-		if !reflect.DeepEqual(schema, m.rows.Schema) {
+		if !reflect.DeepEqual(*job, m.rows.Schema) {
 			return errors.New("the job's columns or classes have changed since this process joined: run the same command again")
 		}
 		return nil
 	}
-	rows, err := m.rows.Conform(schema)
+	rows, err := m.rows.Conform(*job)
 	if err == nil {
 		m.rows, m.conformed = rows, true
 	}
@@ -237,6 +259,9 @@ func (m *Member) Lead(ctx context.Context, encoded []byte, group comm.Group) ([]
 	}
 	if latest := m.latest(); len(latest) == (job.Spec.Features+1)*job.Spec.Outputs() {
 		hooks.Init = latest
+	}
+	if wary, ok := group.(comm.Wary); ok {
+		wary.Expect(job.Spec.Features + 1)
 	}
 	ctx, cancel := m.options.limitTime(ctx, start)
 	defer cancel()

@@ -38,3 +38,9 @@ type Ending struct {
 	// Leader is set in the process that led.
 	Leader bool
 }
+
+// Wary is a [Group] whose workers are not trusted to say how large the job is. A member tells it before
+// the first round.
+type Wary interface {
+	Expect(features int)
+}

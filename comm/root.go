@@ -1,6 +1,7 @@
 package comm
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -26,6 +27,8 @@ func (e *ReplyError) Unwrap() error { return e.Err }
 type RootEnd struct {
 	// Threads bounds the goroutines that encode and decode. The default starts none.
 	Threads int
+	// Features, if positive, is the number that the children must say the job has.
+	Features int
 
 	seed              uint64
 	requests, replies int
@@ -160,6 +163,16 @@ func (r *RootEnd) Sum(replies [][]byte) (Message, error) {
 			return Message{}, &ReplyError{k, err}
 		}
 	}
+	// With three replies or more, the odd one out can be told.
+	usual := &frames[0]
+	if len(frames) > 2 && frames[1].addsTo(&frames[2]) {
+		usual = &frames[1]
+	}
+	for k := range frames {
+		if !frames[k].addsTo(usual) {
+			return Message{}, &ReplyError{k, malformed("its shape differs from another reply's")}
+		}
+	}
 	sum := Message{Op: frames[0].op, Scalars: frames[0].scalars, Maxima: frames[0].maxima}
 	for _, f := range frames[1:] {
 		sum.addNumbers(f.scalars, f.maxima)
@@ -181,7 +194,7 @@ func (m *Message) addNumbers(scalars, maxima []float64) {
 	}
 }
 
-// parse reads child k's reply into frames[k], and checks it against the child's features and frames[0].
+// parse reads child k's reply into frames[k], and checks it against the child's features.
 func (r *RootEnd) parse(k int, reply []byte, frames []frame, interned map[string]int) (err error) {
 	c, f := &r.children[k], &frames[k]
 	if c.formats == nil {
@@ -194,8 +207,8 @@ func (r *RootEnd) parse(k int, reply []byte, frames []frame, interned map[string
 		return malformed("it belongs to another epoch")
 	}
 	if h := f.hello; h != nil {
-		if total := frames[0].hello.total; h.total != total {
-			return malformed("it has %d features, where others have %d", h.total, total)
+		if total := cmp.Or(r.Features, frames[0].hello.total); h.total != total {
+			return malformed("it has %d features, where the job has %d", h.total, total)
 		}
 		index, ok := interned[string(h.set)]
 		if !ok {
@@ -213,12 +226,13 @@ func (r *RootEnd) parse(k int, reply []byte, frames []frame, interned map[string
 			return malformed("stream %d does not cover its features", p.ID)
 		}
 	}
-	first := &frames[0]
-	if len(f.scalars) != len(first.scalars) || len(f.maxima) != len(first.maxima) ||
-		!slices.EqualFunc(f.parts, first.parts, func(a, b part) bool { return a.addsTo(b.format) }) {
-		return malformed("its shape differs from the other replies'")
-	}
 	return nil
+}
+
+// addsTo reports whether two replies have the same shape.
+func (f *frame) addsTo(g *frame) bool {
+	return len(f.scalars) == len(g.scalars) && len(f.maxima) == len(g.maxima) &&
+		slices.EqualFunc(f.parts, g.parts, func(a, b part) bool { return a.addsTo(b.format) })
 }
 
 // addsTo reports whether two workers' vectors belong in one sum.

@@ -45,7 +45,7 @@ const (
 
 // maxValues returns how many values an end will hold in all its streams, in a job with so many features.
 func maxValues(features int) int {
-	return 1<<27 + 4096*features
+	return min(1<<27+4096*features, 1<<34)
 }
 
 // ErrMalformed is wrapped by the error for a frame that is cut, corrupt or beyond a limit.

@@ -72,6 +72,22 @@ func TestBadRepliesAreRefused(t *testing.T) {
 	}
 }
 
+func TestTheOddReplyIsBlamed(t *testing.T) {
+	_, good := exchange(t, 4)
+	_, exact := exchange(t, 64)
+	wary := NewRootEnd(2, 0)
+	wary.Features = 5
+	for root, replies := range map[*RootEnd][][]byte{
+		NewRootEnd(3, 0): {exact, good, good},
+		wary:             {appendFrame(nil, &frame{hello: &hello{total: maxFeatures}}, true), good},
+	} {
+		_, err := root.Sum(replies)
+		if bad, ok := errors.AsType[*ReplyError](err); !ok || bad.Child != 0 {
+			t.Errorf("got %v", err)
+		}
+	}
+}
+
 func TestPackedBoundsRoundUp(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		x := rapid.Float64Range(0, math.MaxFloat64).Draw(t, "x")

@@ -15,11 +15,12 @@ import (
 // leader is the coordinator's side of the protocol, and the method's group.
 type leader struct {
 	Options
-	links   *links
-	seed    uint64
-	terms   uint64
-	threads int
-	sites   []remote
+	links    *links
+	seed     uint64
+	terms    uint64
+	threads  int
+	features int
+	sites    []remote
 
 	job    []byte
 	result *message
@@ -140,12 +141,14 @@ func (l *leader) deliver(ctx context.Context) {
 func (l *leader) startEpoch() {
 	l.epoch++
 	l.root = comm.NewRootEnd(len(l.sites), l.seed)
-	l.root.Threads = l.threads
+	l.root.Threads, l.root.Features = l.threads, l.features
 	l.broken, l.restarted = false, false
 	for k := range l.sites {
 		l.sites[k].asked, l.sites[k].reply = false, nil
 	}
 }
+
+func (l *leader) Expect(features int) { l.features, l.root.Features = features, features }
 
 func (l *leader) Size() int { return len(l.sites) }
 

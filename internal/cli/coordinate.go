@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -144,9 +145,10 @@ func (t *training) runSites(member *laconic.Member, engine comm.Engine, options 
 }
 
 // showWaiting returns a function that shows who is awaited: on the status line or, without a terminal,
-// in a note once that has lasted a few seconds.
+// in a note once that has lasted a few seconds. Slow rounds repeat a note at most once a minute.
 func (t *training) showWaiting() func(who string) {
 	var note *time.Timer
+	var noted sync.Map
 	return func(who string) {
 		if note != nil {
 			note.Stop()
@@ -157,7 +159,12 @@ func (t *training) showWaiting() func(who string) {
 		}
 		t.status.setf("waiting for %s", who)
 		if !term.IsTerminal(int(os.Stderr.Fd())) {
-			note = time.AfterFunc(2*time.Second, func() { t.status.notef("waiting for %s", who) })
+			note = time.AfterFunc(2*time.Second, func() {
+				minute := time.Now().Unix() / 60
+				if last, _ := noted.Swap(who, minute); last != minute {
+					t.status.notef("waiting for %s", who)
+				}
+			})
 		}
 	}
 }
