@@ -48,6 +48,16 @@ func SparseAxpy(a float64, index []uint32, values, w []float64) {
 	SparseAccumulate([]float64{a}, []uint32{0, uint32(len(index))}, index, values, w)
 }
 
+// Lookup sets dst[k] to table[levels[index[k]]]. Inlined into a large loop, it would lose its registers.
+//
+//go:noinline
+func Lookup(dst []float64, index []uint32, levels []uint8, table *[256]float64) {
+	dst, _ = dst[:len(index)], table[0]
+	for k, j := range index {
+		dst[k] = table[levels[j]]
+	}
+}
+
 // OuterProduct adds weight x x' to the upper triangle of h, whose rows are stride apart, for a row x
 // whose values are not nil.
 func OuterProduct(weight float64, index []uint32, values, h []float64, stride int) {

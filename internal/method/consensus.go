@@ -1,7 +1,6 @@
 package method
 
 import (
-	"context"
 	"math"
 	"slices"
 
@@ -72,7 +71,7 @@ func consensus(r *run, z []float64, mayGiveUp bool) error {
 			return err
 		}
 		objectives = append(objectives, r.record().objective)
-		if rounds := len(objectives); mayGiveUp && pace.remaining(r, float64(rounds), 20) > c.tolerable {
+		if rounds := len(objectives); mayGiveUp && pace.remaining(r, float64(rounds), 20) > r.tolerable(150) {
 			// Hessians are dear, so first let the model settle.
 			if before := objectives[rounds*2/3]; before-objectives[rounds-1] < r.spec.Tol*before || rounds > 200 {
 				return errSlow
@@ -89,12 +88,11 @@ type consensusRoot struct {
 	total, threshold []float64
 	m                []float64
 	// mixed holds the last rounds' m + step, and gram the inner products of their f.
-	mixed [][]float64
-	spare [][]float64
-	gram  [][]float64
-	depth int
-	// tolerable is how many more rounds auto would wait.
-	tolerable float64
+	mixed  [][]float64
+	spare  [][]float64
+	gram   [][]float64
+	depth  int
+	passes float64
 }
 
 func newConsensus(r *run, z []float64) (*consensusRoot, error) {
@@ -106,9 +104,11 @@ func newConsensus(r *run, z []float64) (*consensusRoot, error) {
 	if r.holders == nil { // one machine
 		r.holders = slices.Repeat([]float64{1}, len(r.squares))
 	}
-	c := &consensusRoot{run: r, m: r.vector(), total: make([]float64, len(r.squares)), depth: 9, tolerable: 150}
+	c := &consensusRoot{run: r, m: r.vector(), total: make([]float64, len(r.squares)), depth: 9}
 	c.depth = max(2, min(c.depth, 200_000_000/(r.size()*r.group.Size())))
-	r.setBits(consensusBits(r))
+	bits, passes := c.effort()
+	r.setBits(bits)
+	c.passes = passes
 	base, curvature := r.penalty.L2, r.curvature()
 	if base == 0 {
 		base = 1 / r.n
@@ -136,12 +136,34 @@ func newConsensus(r *run, z []float64) (*consensusRoot, error) {
 	return c, nil
 }
 
-// consensusBits returns the automatic budget. Short vectors compress badly, and cost little anyway.
-func consensusBits(r *run) float64 {
-	if r.size() < 300 {
-		return 16
+// effort returns the automatic budget, and the local passes a round. More of either saves rounds, so each
+// is raised until it starts to add to a round's time.
+func (c *consensusRoot) effort() (bits, passes float64) {
+	spec, size := c.spec, float64(c.size())
+	pass := 2e-9 * c.passCost() / float64(c.group.Size())
+	wait := spec.RoundTrip.Seconds()
+	if spec.Bandwidth == 0 && wait == 0 {
+		wait = 0.02 // an unknown link
 	}
-	return 4
+	passes = 3
+	if c.coupling() < 0.3 { // one pass all but solves the local problem
+		passes = min(max(math.Floor(wait/pass), 1), 3)
+	} else if wait > 30*pass {
+		passes = 5
+	}
+	const codecBandwidth = 5e9                              // on a faster link, encoding takes longer than sending
+	bit := 2 * size / spec.Bandwidth / (wait + passes*pass) // one bit's share of a round
+	switch {
+	case spec.Bandwidth > codecBandwidth:
+		return 64, passes
+	case size < 300 || bit < 0.005: // short vectors compress badly
+		return 16, passes
+	case bit < 0.02:
+		return 8, passes
+	case bit > 1 && spec.Bandwidth > 0:
+		return 3, passes
+	}
+	return 4, passes
 }
 
 // thresholds returns l1/(R + l2) for each feature, and 0 for the intercept.
@@ -156,7 +178,7 @@ func thresholds(p objective.Penalty, scale, holders []float64) []float64 {
 // firstRequest carries what workers need to find the thresholds. The model travels before it is
 // shrunk, so that its zeros are exact whatever the codec does.
 func (c *consensusRoot) firstRequest() comm.Message {
-	request := comm.Message{Op: opConsensus, Scalars: []float64{c.penalty.L2, c.penalty.L1}}
+	request := comm.Message{Op: opConsensus, Scalars: []float64{c.penalty.L2, c.penalty.L1, c.passes}}
 	if c.threshold != nil {
 		request.Vectors = []comm.Vector{perFeature(slices.Clone(c.holders))}
 	}
@@ -245,121 +267,5 @@ func combine(dst, weights []float64, vectors [][]float64) {
 	clear(dst)
 	for i, weight := range weights {
 		kernel.Axpy(weight, vectors[i], dst)
-	}
-}
-
-type consensusState struct {
-	ascent    *solve.Ascent
-	threshold []float64
-	s, v, f   []float64
-	// The last rounds' s + step, f and dual variables.
-	steps, residuals, duals [][]float64
-	spare                   [][3][]float64
-}
-
-func (w *Worker) startConsensus(s *consensusState, request comm.Message) error {
-	size := w.shard.Size()
-	if w.scale == nil || expect(request, 2, size) != nil && expect(request, 2, size, len(w.scale)) != nil {
-		w.state = nil
-		return errMalformed
-	}
-	if len(request.Vectors) > 1 {
-		s.threshold = thresholds(objective.Penalty{L2: request.Scalars[0], L1: request.Scalars[1]}, w.scale, request.Vectors[1].Values)
-	}
-	give := func(level uint8) float64 { return 1 / (w.scaleAt(level) * w.scaleAt(level)) }
-	intercept := 0.0
-	if w.spec.Intercept {
-		intercept = give(w.levels[w.x.Cols])
-	}
-	s.ascent = w.newAscent()
-	s.ascent.SetLevels(w.levels, give, intercept)
-	w.receive(request)
-	s.s, s.v, s.f, w.warm = slices.Clone(w.model), w.vector(), w.vector(), true
-	return nil
-}
-
-// continueConsensus mixes the rounds that the root has kept.
-func (w *Worker) continueConsensus(s *consensusState, request comm.Message) error {
-	weights := request.Scalars
-	drop := len(s.steps) - len(weights)
-	if expect(request, anyLength, w.shard.Size()) != nil || drop < 0 || len(weights) == 0 || len(weights) > 16 {
-		return errMalformed
-	}
-	for k := range drop {
-		s.spare = append(s.spare, [3][]float64{s.steps[k], s.residuals[k], s.duals[k]})
-	}
-	s.steps, s.residuals, s.duals = s.steps[drop:], s.residuals[drop:], s.duals[drop:]
-	combine(s.s, weights, s.steps)
-	combine(w.shard.Dual, weights, s.duals)
-	w.shard.Loss.Clip(w.shard.Y, w.shard.Dual)
-	w.receive(request)
-	softThreshold(w.model, s.threshold)
-	return nil
-}
-
-func (w *Worker) serveConsensus(ctx context.Context, request comm.Message) (comm.Message, error) {
-	s, fresh := stateOf[consensusState](w)
-	prepare := w.continueConsensus
-	if fresh {
-		prepare = w.startConsensus
-	}
-	if err := prepare(s, request); err != nil {
-		return comm.Message{}, err
-	}
-	z, u := w.model, w.estimate
-	loss := s.ascent.Measure(z, u)
-	for k := range s.v {
-		s.v[k] = 2*z[k] - s.s[k]
-	}
-	s.ascent.Add(s.v, u)
-	w.solveLocally(ctx, s.ascent, s.v)
-
-	if len(s.spare) == 0 {
-		s.spare = append(s.spare, [3][]float64{w.vector(), w.vector(), kernel.Alloc[float64](len(w.shard.Dual))})
-	}
-	step, f, duals := s.spare[0][0], s.spare[0][1], s.spare[0][2]
-	s.steps, s.residuals, s.duals, s.spare = append(s.steps, step), append(s.residuals, f), append(s.duals, duals), s.spare[1:]
-	copy(duals, w.shard.Dual)
-	for k := range f {
-		s.f[k] = relaxation * (s.v[k] - z[k])
-	}
-	w.times(s.f, s.f)
-	copy(f, s.f)
-	stream := w.stream(streamConsensus, w.spec)
-	stream.Delta = false
-	reply := comm.Message{Scalars: []float64{loss, w.shard.Conjugate()}, Vectors: []comm.Vector{{Stream: stream, Values: f}}}
-	reply.Sent = func(sent *comm.Message) {
-		copy(f, sent.Vectors[0].Values)
-		if !w.spec.Intercept {
-			clear(f[len(w.penalised(f)):])
-		}
-		width, exact := w.shard.Outputs, s.f
-		for j, scale := range w.scale {
-			for k := j * width; k < (j+1)*width; k++ {
-				rest := scale * (s.s[k] - z[k])
-				w.estimate[k], exact[k] = scale*(f[k]/relaxation+rest), scale*(exact[k]/relaxation+rest)
-				step[k] = s.s[k] + f[k]/scale
-			}
-		}
-		sent.Scalars = append(sent.Scalars, w.errors(exact)...)
-		for _, residual := range s.residuals {
-			sent.Scalars = append(sent.Scalars, kernel.Dot(f, residual))
-		}
-	}
-	return reply, nil
-}
-
-// solveLocally does a round's local work.
-func (w *Worker) solveLocally(ctx context.Context, a *solve.Ascent, v []float64) {
-	switch {
-	case w.spec.LocalSteps > 0:
-		a.Steps(v, w.spec.LocalSteps)
-	case a.GramCost() < 30:
-		a.GramPasses(v, 30, 0, false)
-	default:
-		work := 3.0
-		for passes, start := 0.0, a.Work(); passes < 4*work && a.Work() < start+work-0.01 && ctx.Err() == nil; passes++ {
-			a.Pass(v)
-		}
 	}
 }

@@ -22,11 +22,12 @@ type descent struct {
 	// at is the point reached, and trial the one being tried along step.
 	at, trial iterate
 	step      []float64
-	smoothed  iterate // see trySmoothed
 	pairs     solve.Pairs
 	metric    metric
 	sparse    sparseSteps
 
+	// repairs counts those that fell short, and repairWait the steps until the next.
+	repairs, repairWait int
 	// quadratic says that the objective is.
 	quadratic bool
 	// width is how far the corners are rounded, and inner counts the steps since that changed.
@@ -136,7 +137,7 @@ func descend(r *run, w []float64, hessians bool, evaluations int) error {
 			}
 		}
 		if moved {
-			if err := d.trySmoothed(); err != nil {
+			if err := d.repair(-slope / 2); err != nil {
 				return err
 			}
 			failures = 0
@@ -168,7 +169,7 @@ func newDescent(r *run, w []float64, hessians bool) (*descent, error) {
 		r.bits = 0 // the Newton decrement is all that tells when to stop, and it needs true gradients
 	}
 	if !r.spec.family().Smooth {
-		d.width = r.spread()
+		d.width = 2 * r.spread() // so that most rows start on the rounded part
 	}
 	if loss, ok := r.spec.loss().(*objective.Piecewise); ok && loss.Quadratic() {
 		d.quadratic = r.penalty.L1 == 0 && r.penalty.L2 > 0
@@ -217,33 +218,33 @@ func (d *descent) evaluate(it *iterate, recentre bool) error {
 	return nil
 }
 
-// trySmoothed keeps the mix of recent points whose gradient is least, and evaluates it once that would
-// end the run. The gap is |g|^2/(2 l2), and the gradients of quasi-Newton steps fall far from steadily.
-// This is minimal residual smoothing (Zhou and Walker, 1994).
-func (d *descent) trySmoothed() error {
-	s, at := &d.smoothed, &d.at
-	if d.penalty.L1 > 0 || d.penalty.L2 == 0 || d.width > 0 || d.metric.exact {
+// repair looks for a proof once the objective has settled. The gap is |g|^2/(2 l2), which a large column
+// can keep high long after the model is good. So it finds the mix of the last steps that should leave the
+// least gradient, as GMRES would, and evaluates that point if it would end the run.
+func (d *descent) repair(decrement float64) error {
+	goal := d.spec.Tol * d.at.f
+	if d.repairWait--; d.penalty.L1 > 0 || d.penalty.L2 == 0 || d.width > 0 || d.pairs.Len() == 0 || decrement > goal || d.repairWait >= 0 {
 		return nil
 	}
-	if !(s.f-at.f < d.spec.Tol*at.f) || s.w == nil { // too far away for gradients to mix as the points do
-		s.w, s.g, s.f = append(s.w[:0], at.w...), append(s.g[:0], at.g...), at.f
-		if !d.quadratic {
-			return nil
-		}
+	copy(d.trial.w, d.at.w)
+	copy(d.trial.g, d.at.g)
+	affordable := 3 + int(math.Sqrt(d.passCost()/float64(d.size())))
+	// Balancing turns an intercept's gradient into as much times a mean row.
+	meanRow := kernel.Dot(d.moments.Sum, d.moments.Sum)
+	dot := func(x, y []float64) float64 {
+		_, intercepts := d.split(x)
+		return kernel.Dot(x, y) + meanRow*kernel.Dot(intercepts, y[len(y)-len(intercepts):])
 	}
-	old, fresh, cross := kernel.Dot(s.g, s.g), kernel.Dot(at.g, at.g), kernel.Dot(s.g, at.g)
-	share := min(max((old-cross)/(old+fresh-2*cross), 0), 1)
-	if !(share >= 0) {
+	if d.pairs.LeastGradient(d.trial.w, d.trial.g, affordable, dot); !(dot(d.trial.g, d.trial.g)/(2*d.penalty.L2) < 0.8*goal) {
 		return nil
 	}
-	for k := range s.w {
-		s.w[k] += share * (at.w[k] - s.w[k])
-		s.g[k] += share * (at.g[k] - s.g[k])
+	if err := d.evaluate(&d.trial, false); err != nil {
+		return err
 	}
-	if s.f += share * (at.f - s.f); kernel.Dot(s.g, s.g)/(2*d.penalty.L2) > 0.9*d.spec.Tol*at.f || share == 1 {
-		return nil
-	}
-	return d.evaluate(s, false)
+	d.repairs++
+	d.repairWait = d.repairs / 2
+	d.pairs.Add(d.at.w, d.trial.w, d.at.g, d.trial.g)
+	return nil
 }
 
 // readyToSharpen reports whether the rounded corners are now most of the error. After a short step the
@@ -291,7 +292,7 @@ func (d *descent) limit(slope float64) float64 {
 }
 
 func (d *descent) accept(length float64) {
-	if !d.metric.alwaysFresh() && !d.sparse.exact {
+	if !d.metric.alwaysFresh() && (!d.sparse.exact || d.sparse.cheapSteps > 0) {
 		d.pairs.Add(d.at.w, d.trial.w, d.at.g, d.trial.g)
 	}
 	d.at, d.trial = d.trial, d.at

@@ -20,11 +20,12 @@ type sparseSteps struct {
 	// exact says that the step is a proximal Newton step.
 	exact bool
 
-	lasso   solve.Lasso
-	h       solve.Symmetric
-	effort  float64
-	free    solve.Pairs
-	orthant []int // the free coordinates of a step that must keep to its orthant
+	lasso      solve.Lasso
+	h          solve.Symmetric
+	cheapSteps int
+	effort     float64
+	free       solve.Pairs
+	orthant    []int // the free coordinates of a step that must keep to its orthant
 }
 
 // maxWorkingSet is the most coordinates of a proximal Newton step.
@@ -52,15 +53,28 @@ func (s *sparseSteps) direction(d *descent) (slope float64, err error) {
 		support = append(support, k)
 	}
 	clear(d.step)
-	s.exact, s.orthant = s.hessians && len(support) <= maxWorkingSet*5/6, nil
+	room := min(max(narrow-len(support), len(support)), maxWorkingSet-len(support))
+	s.orthant = nil
+	s.exact = s.hessians && len(support) <= maxWorkingSet*5/6 && s.affordable(d, len(support)+min(room, len(waiting)))
 	if !s.exact {
+		s.cheapSteps++
 		return s.orthantStep(d, append(support, waiting...))
 	}
-	room := min(max(narrow-len(support), len(support)), maxWorkingSet-len(support))
 	if len(waiting) > room {
 		slices.SortStableFunc(waiting, func(a, b int) int { return cmp.Compare(math.Abs(d.at.g[b]), math.Abs(d.at.g[a])) })
 	}
 	return s.newtonStep(d, append(support, waiting[:min(room, len(waiting))]...), len(waiting) <= room)
+}
+
+// affordable reports whether a Newton step on this many coordinates is worth its cost. It is with
+// workers, where rounds are what counts. On one machine the cheap steps often do, and the longer they
+// have not, the more a Newton step may cost.
+func (s *sparseSteps) affordable(d *descent, size int) bool {
+	// Take the working set to hold the most frequent columns of a Zipf law.
+	n := float64(size)
+	values := min(n, math.Sqrt(d.shape.Pairs/d.rows)*math.Log(1+n/30)/math.Log(1+float64(d.size())/30))
+	_, cost := d.blockCost(values, n, max(s.effort, 1))
+	return d.spec.Workers > 0 || size <= 2*narrow || cost <= float64(8+s.cheapSteps)
 }
 
 // newtonStep solves the quadratic model on a working set, which is complete if nothing outside wants in.

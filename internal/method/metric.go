@@ -32,7 +32,7 @@ type metric struct {
 	allowance, cost, budget float64
 	// age counts the evaluations since the metric was formed at the objective f, and grown since it grew.
 	age, grown int
-	f          float64
+	f, lastF   float64
 	stale      bool
 }
 
@@ -157,6 +157,11 @@ func (m *metric) refresh(d *descent) error {
 		m.allowance, m.grown = 4*m.allowance, 0
 		m.plan(d, true)
 	}
+	// A settled objective that is still not certified wants many more digits, which exact steps give soonest.
+	if m.whole && m.budget > 0 && math.Abs(m.lastF-d.at.f) < 1e-3*d.spec.Tol*d.at.f && m.cost*d.rows/m.budget < 10 {
+		m.budget, m.stale = 0, true
+	}
+	m.lastF = d.at.f
 	loss, piecewise := d.spec.loss().(*objective.Piecewise)
 	constant := piecewise && loss.Quadratic()
 	moved := math.Abs(m.f-d.at.f) > 2e-3*d.at.f || m.whole && m.budget == 0 || d.width > 0 && m.whole

@@ -48,10 +48,8 @@ func sdca(r *run, w []float64, mayGiveUp bool) error {
 	if r.coupling() > 2 || !r.spec.family().Smooth && r.rows > 2*float64(r.spec.Features) {
 		curvature = r.curvature()
 	}
-	tolerable, pace := 60.0, pace{}
-	if !r.spec.family().Smooth {
-		tolerable = 600
-	}
+	tolerable, pace := r.tolerable(60), pace{}
+	r.patience = 30
 	for gap := math.Inf(1); ; {
 		request := comm.Message{Op: opAscend, Scalars: []float64{r.penalty.L2, interceptGive, curvature, r.spec.Tol, r.estimate, gap}}
 		request.Vectors = []comm.Vector{{Values: w}}
@@ -72,6 +70,18 @@ func sdca(r *run, w []float64, mayGiveUp bool) error {
 			return errSlow
 		}
 	}
+}
+
+// tolerable returns how many more passes or rounds of dual ascent to put up with, given that for a smooth
+// loss. Descent is slower on corners, and much slower if they are too wide for the whole Hessian.
+func (r *run) tolerable(smooth float64) float64 {
+	switch {
+	case r.spec.family().Smooth:
+		return smooth
+	case r.spec.Features < maxHessian && !r.private && !r.spec.Graph:
+		return max(smooth, float64(r.spec.Features)/4)
+	}
+	return 50 * smooth
 }
 
 // pace follows the gap over time.
@@ -218,13 +228,20 @@ func (w *Worker) startAscent(a *ascentState, request comm.Message) (loss float64
 
 // stiffen gives each column r = sqrt(l2 (l2 + its curvature)), centred on w.model. Frequent columns are
 // what ties the rows together, so holding them back lets each row take a longer step. Along collinear
-// columns the centre closes in by only l2/r a pass, so r stays within 10 l2.
+// columns the centre closes in by only l2/r a pass, so r/l2 is kept near the root of the rows' coupling.
+// A column of large values gets whatever keeps it from ruling a row's step.
 func (w *Worker) stiffen(a *ascentState, curvature, interceptGive float64) {
-	levels, steps := make([]uint8, w.x.Cols), settings{base: math.Sqrt(a.l2)}
-	for j, square := range w.shard.Squares()[:w.x.Cols] {
-		levels[j] = levelOf(min(math.Sqrt(1+curvature*square/a.l2), 10))
+	squares, coupling, rows := w.shard.Squares()[:w.x.Cols], 0.0, float64(w.x.Rows)
+	for _, square := range squares {
+		coupling += curvature * min(square, 1) / (a.l2 * rows)
 	}
-	a.SetLevels(levels, func(level uint8) float64 { return 1 / (steps.scaleAt(level) * steps.scaleAt(level)) }, interceptGive)
+	levels, steps, most := make([]uint8, w.x.Cols), settings{base: math.Sqrt(a.l2)}, 4*math.Sqrt(max(coupling, 1))
+	for j, square := range squares {
+		h := curvature * square / a.l2
+		levels[j] = levelOf(max(min(math.Sqrt(1+h), most), h/rows))
+	}
+	give := func(level uint8) float64 { return 1 / (steps.scaleAt(level) * steps.scaleAt(level)) }
+	a.SetLevels(levels, give, min(interceptGive/5, 0.02*max(coupling, 1)*rows/curvature))
 	a.pull = w.vector()
 	for k, x := range w.penalised(w.model) {
 		a.pull[k] = (1/a.Give(k/w.shard.Outputs) - a.l2) * x

@@ -23,6 +23,7 @@ type Ascent struct {
 	// 1/r is gives[levels[j]] for column j or, if levels is nil, uniform. It is 0 for a fixed intercept.
 	// Levels take an eighth of the cache that the numbers would.
 	levels             []uint8
+	denseGives         []float64 // spelt out, as far as any dense block reaches
 	gives              [256]float64
 	uniform, intercept float64
 
@@ -74,6 +75,12 @@ func (a *Ascent) SetLevels(levels []uint8, give func(level uint8) float64, inter
 	a.levels, a.intercept, a.gram = levels, intercept, nil
 	for level := range a.gives {
 		a.gives[level] = give(uint8(level))
+	}
+	a.denseGives = nil
+	for k := range a.s.X.Blocks {
+		for b := &a.s.X.Blocks[k]; b.Dense() && len(a.denseGives) < b.Width; {
+			a.denseGives = append(a.denseGives, a.Give(len(a.denseGives)))
+		}
 	}
 }
 

@@ -1,6 +1,10 @@
 package solve
 
-import "github.com/laconic-ml/laconic/internal/kernel"
+import (
+	"slices"
+
+	"github.com/laconic-ml/laconic/internal/kernel"
+)
 
 // Pairs is the memory of L-BFGS (Liu and Nocedal, 1989): the latest steps and the changes of the
 // gradient over them, which together correct a guess at the inverse Hessian.
@@ -64,6 +68,27 @@ func (p *Pairs) Restrict(to *Pairs, coordinates []int) {
 			fresh.step[k], fresh.change[k] = whole.step[j], whole.change[j]
 		}
 		to.keep(fresh)
+	}
+}
+
+// LeastGradient moves x, with its gradient g, by the mix of the newest steps that leaves the least
+// gradient, in the norm of this inner product, if the function is quadratic.
+func (p *Pairs) LeastGradient(x, g []float64, steps int, dot func(x, y []float64) float64) {
+	newest := slices.Clone(p.pairs[max(0, len(p.pairs)-steps):])
+	slices.Reverse(newest) // so that, of steps that repeat each other, the factor keeps the newer
+	gram, mix := NewSymmetric(len(newest)), make([]float64, len(newest))
+	for i, first := range newest {
+		mix[i] = -dot(first.change, g)
+		for j := i; j < len(newest); j++ {
+			gram.Row(i)[j] = dot(first.change, newest[j].change)
+		}
+		gram.Row(i)[i] *= 1 + 1e-13
+	}
+	gram.Factor()
+	gram.Solve(mix)
+	for i, pair := range newest {
+		kernel.Axpy(mix[i], pair.step, x)
+		kernel.Axpy(mix[i], pair.change, g)
 	}
 }
 

@@ -122,8 +122,11 @@ func (w *walker) direction(a *Ascent) (factor float64, values []float64, square 
 	switch {
 	case a.levels != nil:
 		scaled := w.scaled[:len(w.index)]
-		for k, j := range w.index {
-			scaled[k] = w.values[k] * a.gives[a.levels[j]]
+		if w.dense {
+			kernel.Multiply(scaled, w.values, a.denseGives)
+		} else {
+			kernel.Lookup(scaled, w.index, a.levels, &a.gives)
+			kernel.Multiply(scaled, w.values, scaled)
 		}
 		return 1, scaled, kernel.Dot(scaled, w.values) + a.intercept
 	case w.values == nil:

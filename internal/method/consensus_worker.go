@@ -1,0 +1,128 @@
+package method
+
+import (
+	"context"
+	"slices"
+
+	"github.com/laconic-ml/laconic/comm"
+	"github.com/laconic-ml/laconic/internal/kernel"
+	"github.com/laconic-ml/laconic/internal/solve"
+	"github.com/laconic-ml/laconic/objective"
+)
+
+// consensusState is a worker's side of [consensus].
+type consensusState struct {
+	ascent    *solve.Ascent
+	passes    float64
+	threshold []float64
+	s, v, f   []float64
+	// The last rounds' s + step, f and dual variables.
+	steps, residuals, duals [][]float64
+	spare                   [][3][]float64
+}
+
+func (w *Worker) startConsensus(s *consensusState, request comm.Message) error {
+	size := w.shard.Size()
+	if w.scale == nil || expect(request, 3, size) != nil && expect(request, 3, size, len(w.scale)) != nil {
+		w.state = nil
+		return errMalformed
+	}
+	if len(request.Vectors) > 1 {
+		s.threshold = thresholds(objective.Penalty{L2: request.Scalars[0], L1: request.Scalars[1]}, w.scale, request.Vectors[1].Values)
+	}
+	give := func(level uint8) float64 { return 1 / (w.scaleAt(level) * w.scaleAt(level)) }
+	intercept := 0.0
+	if w.spec.Intercept {
+		intercept = give(w.levels[w.x.Cols])
+	}
+	s.ascent, s.passes = w.newAscent(), min(request.Scalars[2], 100)
+	s.ascent.SetLevels(w.levels, give, intercept)
+	w.receive(request)
+	s.s, s.v, s.f, w.warm = slices.Clone(w.model), w.vector(), w.vector(), true
+	return nil
+}
+
+// continueConsensus mixes the rounds that the root has kept.
+func (w *Worker) continueConsensus(s *consensusState, request comm.Message) error {
+	weights := request.Scalars
+	drop := len(s.steps) - len(weights)
+	if expect(request, anyLength, w.shard.Size()) != nil || drop < 0 || len(weights) == 0 || len(weights) > 16 {
+		return errMalformed
+	}
+	for k := range drop {
+		s.spare = append(s.spare, [3][]float64{s.steps[k], s.residuals[k], s.duals[k]})
+	}
+	s.steps, s.residuals, s.duals = s.steps[drop:], s.residuals[drop:], s.duals[drop:]
+	combine(s.s, weights, s.steps)
+	combine(w.shard.Dual, weights, s.duals)
+	w.shard.Loss.Clip(w.shard.Y, w.shard.Dual)
+	w.receive(request)
+	softThreshold(w.model, s.threshold)
+	return nil
+}
+
+func (w *Worker) serveConsensus(ctx context.Context, request comm.Message) (comm.Message, error) {
+	s, fresh := stateOf[consensusState](w)
+	prepare := w.continueConsensus
+	if fresh {
+		prepare = w.startConsensus
+	}
+	if err := prepare(s, request); err != nil {
+		return comm.Message{}, err
+	}
+	z, u := w.model, w.estimate
+	loss := s.ascent.Measure(z, u)
+	for k := range s.v {
+		s.v[k] = 2*z[k] - s.s[k]
+	}
+	s.ascent.Add(s.v, u)
+	w.solveLocally(ctx, s.ascent, s.v, s.passes)
+
+	if len(s.spare) == 0 {
+		s.spare = append(s.spare, [3][]float64{w.vector(), w.vector(), kernel.Alloc[float64](len(w.shard.Dual))})
+	}
+	step, f, duals := s.spare[0][0], s.spare[0][1], s.spare[0][2]
+	s.steps, s.residuals, s.duals, s.spare = append(s.steps, step), append(s.residuals, f), append(s.duals, duals), s.spare[1:]
+	copy(duals, w.shard.Dual)
+	for k := range f {
+		s.f[k] = relaxation * (s.v[k] - z[k])
+	}
+	w.times(s.f, s.f)
+	copy(f, s.f)
+	stream := w.stream(streamConsensus, w.spec)
+	stream.Delta = false
+	reply := comm.Message{Scalars: []float64{loss, w.shard.Conjugate()}, Vectors: []comm.Vector{{Stream: stream, Values: f}}}
+	reply.Sent = func(sent *comm.Message) {
+		copy(f, sent.Vectors[0].Values)
+		if !w.spec.Intercept {
+			clear(f[len(w.penalised(f)):])
+		}
+		width, exact := w.shard.Outputs, s.f
+		for j, scale := range w.scale {
+			for k := j * width; k < (j+1)*width; k++ {
+				rest := scale * (s.s[k] - z[k])
+				w.estimate[k], exact[k] = scale*(f[k]/relaxation+rest), scale*(exact[k]/relaxation+rest)
+				step[k] = s.s[k] + f[k]/scale
+			}
+		}
+		sent.Scalars = append(sent.Scalars, w.errors(exact)...)
+		for _, residual := range s.residuals {
+			sent.Scalars = append(sent.Scalars, kernel.Dot(f, residual))
+		}
+	}
+	return reply, nil
+}
+
+// solveLocally does this many passes' worth of work, unless the job or the rows call for something else.
+func (w *Worker) solveLocally(ctx context.Context, a *solve.Ascent, v []float64, work float64) {
+	switch {
+	case w.spec.LocalSteps > 0:
+		a.Steps(v, w.spec.LocalSteps)
+	case a.GramCost() < 30:
+		a.GramPasses(v, 30, 0, false)
+	default:
+		for passes, start := 0.0, a.Work(); passes < 4*work && a.Work() < start+work-0.01 && ctx.Err() == nil; passes++ {
+			a.Pass(v)
+		}
+	}
+}
