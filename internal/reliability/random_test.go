@@ -26,8 +26,13 @@ var (
 	save     = flag.String("save", "", "write the problem's rows to this CSV `file`")
 )
 
-// namedRounds ends the run of a named method or codec, which need not converge.
-const namedRounds = 150
+// roundLimit ends the run of a named method or codec, which need not converge.
+func (t *trial) roundLimit() int {
+	if t.options.Network.Graph != "" {
+		return 1000 // A round is then one hop.
+	}
+	return 150
+}
 
 func TestRandomProblems(t *testing.T) {
 	count := *problems
@@ -69,14 +74,14 @@ func (t *trial) train(ctx context.Context) (*laconic.Result, error) {
 	defer cancel()
 	if t.chance(1.0 / 3) {
 		for _, t.options.Method = range permute(laconic.Methods(), t.Perm(len(laconic.Methods()))) {
-			t.options.MaxRounds = namedRounds
+			t.options.MaxRounds = t.roundLimit()
 			if result, err := laconic.Train(ctx, rows, t.options); !errors.Is(err, laconic.ErrOptions) {
 				return result, err
 			}
 		}
 	}
 	if t.options.Method, t.options.MaxRounds = "", 0; t.options.Codec != "" {
-		t.options.MaxRounds = namedRounds
+		t.options.MaxRounds = t.roundLimit()
 	}
 	return laconic.Train(ctx, rows, t.options)
 }

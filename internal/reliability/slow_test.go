@@ -181,6 +181,7 @@ func (p *problem) smoothed(w []float64, mu float64, gradient, hessian []float64)
 // solve returns the objective of the best point found by the barrier method (Boyd and Vandenberghe,
 // Convex Optimization, section 11.3). That is never below the optimum, whatever goes wrong.
 func (p *problem) solve() float64 {
+	p = p.centred()
 	w := make([]float64, p.size())
 	best := p.objective(w)
 	terms := float64(2*len(p.x)*p.outputs() + len(w))
@@ -194,6 +195,20 @@ func (p *problem) solve() float64 {
 		best = min(best, p.objective(w))
 	}
 	return best
+}
+
+// centred returns a problem with the same optimum, in which an intercept takes up the columns' means.
+func (p *problem) centred() *problem {
+	d, centred := len(p.scale), *p
+	mean := make([]float64, d+1)
+	for i, row := range p.x {
+		floats.AddScaled(mean[:d], p.share[i]*row[d], row[:d])
+	}
+	centred.x = nil
+	for _, row := range p.x {
+		centred.x = append(centred.x, floats.SubTo(make([]float64, d+1), row, mean))
+	}
+	return &centred
 }
 
 // newton minimises the smoothed objective from w, by Newton's method with a backtracking search.
