@@ -83,8 +83,8 @@ func (s *Spec) feedbackStream() comm.Stream {
 
 // memory is what one end of the recursion carries between rounds, and a step search may go back to.
 type memory struct {
-	// model is w, and tracked is d. Residual is a worker's e, and direction is what ef21-bc has sent down.
-	model, tracked, residual, direction []float64
+	// point is w, and tracked is d. Residual is a worker's e, and direction is what ef21-bc has sent down.
+	point, tracked, residual, direction []float64
 }
 
 func newMemory(size int) memory {
@@ -93,7 +93,7 @@ func newMemory(size int) memory {
 }
 
 func (m *memory) set(to memory) {
-	copy(m.model, to.model)
+	copy(m.point, to.point)
 	copy(m.tracked, to.tracked)
 	copy(m.residual, to.residual)
 	copy(m.direction, to.direction)
@@ -136,7 +136,7 @@ func (m recursion) solve(r *run, w []float64) error {
 	if err := f.start(); err != nil {
 		return err
 	}
-	copy(f.memory.model, w)
+	copy(f.point, w)
 	err := f.iterate()
 	if r.steps != nil {
 		r.steps.Last = f.search.step
@@ -194,7 +194,7 @@ func (f *feedback) iterate() error {
 		first float64
 		last  = opening
 	)
-	saved, u, w := newMemory(f.size()), f.vector(), f.memory.model
+	saved, u, w := newMemory(f.size()), f.vector(), f.point
 	for {
 		reply, err := f.exchange(last)
 		if err != nil {
@@ -207,7 +207,7 @@ func (f *feedback) iterate() error {
 		}
 		if !(reply.Scalars[0] <= 100*first) { // such a model proves nothing, and its rounding errors are large
 			f.observe(w, reply.Scalars[0])
-			f.run.model = nil
+			f.model = nil
 		} else if err := f.assess(w, reply.Scalars[0], dual); err != nil {
 			return err
 		} else {
@@ -226,7 +226,7 @@ func (f *feedback) iterate() error {
 
 // exchange takes a step, unless the run is just opening, and asks for the messages at the new model.
 func (f *feedback) exchange(last verdict) (comm.Message, error) {
-	w, step := f.memory.model, f.search.step
+	w, step := f.point, f.search.step
 	request := comm.Message{Op: opFeedback, Scalars: []float64{float64(last), step, f.beta}}
 	if last == opening || !f.twoWay {
 		if last != opening {
@@ -252,7 +252,7 @@ func (f *feedback) gather(reply comm.Message, u []float64) objective.Dual {
 		clear(f.tracked)
 	}
 	kernel.Axpy(1, reply.Vectors[0].Values, f.tracked)
-	weights, _ := f.split(f.memory.model)
+	weights, _ := f.split(f.point)
 	for k, x := range weights {
 		if f.holders != nil && f.holders[k/f.spec.width()] == 0 { // its penalty is no worker's
 			f.tracked[k] = -f.penalty.L2 * x

@@ -31,14 +31,8 @@ func (job *toy) watch(f func(step float64, states []*feedbackState)) {
 // topOne returns a least-squares job whose messages keep one coordinate. P is half the mean of the f_i in
 // the examples below, so a step of 2 eta here is one of eta there.
 func topOne(x [][][]float64, y [][]float64, l2 float64) *toy {
-	const features = 8 // so that the least budget has no room for a second value
-	for _, rows := range x {
-		for i := range rows {
-			rows[i] = append(rows[i], make([]float64, features-len(rows[i]))...)
-		}
-	}
-	spec := Spec{Loss: "squared", Features: features, L2: l2, Tol: 1e-30, MaxRounds: 3000, Workers: len(x), Codec: "top-k", Bits: 0.1}
-	return &toy{Spec: spec, x: x, y: y, allFeatures: true}
+	spec := Spec{Loss: "squared", Features: len(x[0][0]), L2: l2, Tol: 1e-30, MaxRounds: 3000, Workers: len(x), Codec: "top-k", Bits: 0.1}
+	return &toy{Spec: spec, x: x, y: y}
 }
 
 // f_i = |x - b_i|^2/2 for b = (3, 1) and (-3, 1): the largest coordinates of the gradients cancel.
@@ -51,7 +45,7 @@ func TestCGDNeverMovesOnCounterexampleA(t *testing.T) {
 		job.Method, job.Step = c.method, 2*c.eta
 		var distances []float64
 		job.watch(func(_ float64, s []*feedbackState) {
-			distances = append(distances, math.Hypot(s[0].model[0], s[0].model[1]-1))
+			distances = append(distances, math.Hypot(s[0].point[0], s[0].point[1]-1))
 		})
 		outcome := job.run(t)
 		last := distances[len(distances)-50:]
@@ -65,7 +59,7 @@ func TestCGDNeverMovesOnCounterexampleA(t *testing.T) {
 func TestCGDDivergesOnCounterexampleB(t *testing.T) {
 	tuning, _ := theory.Tune("ef", theory.Constants{Mu: 0.5, L: 34.5, Eps: 2.0 / 3})
 	job := topOne([][][]float64{{{-3, 2, 2}}, {{2, -3, 2}}, {{2, 2, -3}}}, [][]float64{{0}, {0}, {0}}, 0.25)
-	job.init, job.Step = []float64{1, 1, 1, 8: 0}, 2*tuning.Step
+	job.init, job.Step = []float64{1, 1, 1, 0}, 2*tuning.Step
 	for _, job.Method = range []string{"ef", "ef21"} {
 		if outcome := job.run(t); outcome.Objective > 1e-12 {
 			t.Errorf("%s ended at %g", job.Method, outcome.Objective)
@@ -109,7 +103,7 @@ func TestEFLosesNothing(t *testing.T) {
 	job.allFeatures = true
 	path := make([]float64, 20) // the sum of all the steps that the gradients asked for
 	job.watch(func(step float64, states []*feedbackState) {
-		got := slices.Clone(states[0].model[:20])
+		got := slices.Clone(states[0].point[:20])
 		for _, s := range states {
 			vector.AddScaled(path, step, s.g[:20])
 			vector.AddScaled(got, step, s.tracked[:20])
@@ -179,7 +173,7 @@ func TestDGDDEFFollowsPlainDescentAtTheBestRate(t *testing.T) {
 	optimum := job.optimum(t).Weights
 	job.Step = 2 / (l + mu)
 	var plain [][]float64
-	job.watch(func(_ float64, s []*feedbackState) { plain = append(plain, slices.Clone(s[0].model)) })
+	job.watch(func(_ float64, s []*feedbackState) { plain = append(plain, slices.Clone(s[0].point)) })
 	job.Method, job.Bits = "gd", 64
 	job.run(t)
 
@@ -190,7 +184,7 @@ func TestDGDDEFFollowsPlainDescentAtTheBestRate(t *testing.T) {
 			if !vector.EqualApprox(s[0].at, plain[len(distances)], 1e-6) {
 				t.Fatalf("at %g bits, round %d left the path of plain descent", job.Bits, len(distances))
 			}
-			distances = append(distances, vector.Distance(s[0].model, optimum, 2))
+			distances = append(distances, vector.Distance(s[0].point, optimum, 2))
 		})
 		job.run(t)
 		rate, bound := math.Pow(distances[rounds]/distances[0], 1.0/rounds), max((l-mu)/(l+mu), math.Exp2(-job.Bits))
@@ -211,7 +205,7 @@ func TestDGDDEFOnSeveralWorkersReachesTheOptimum(t *testing.T) {
 	job.Step, job.allFeatures = 2/(l+mu), true
 	distance := math.NaN()
 	job.watch(func(_ float64, s []*feedbackState) {
-		distance = vector.Distance(s[0].model[:40], optimum.RawVector().Data, 2)
+		distance = vector.Distance(s[0].point[:40], optimum.RawVector().Data, 2)
 	})
 	if job.run(t); !(distance < 1e-10) {
 		t.Errorf("ended %g away", distance)

@@ -61,11 +61,11 @@ func (w *Worker) serveFeedback(_ context.Context, request comm.Message) (comm.Me
 	s.judge(verdict(request.Scalars[0]), &s.saved)
 	if request.Op == opFeedbackFollow {
 		kernel.Axpy(1, request.Vectors[0].Values, s.direction)
-		advance(s.model, s.direction, step, w.spec, s.l1)
-		copy(w.model, s.model)
+		advance(s.point, s.direction, step, w.spec, s.l1)
+		copy(w.model, s.point)
 	} else {
 		w.receive(request)
-		copy(s.model, w.model)
+		copy(s.point, w.model)
 	}
 	sums := s.gradient(w, step)
 	if !s.tracks {
@@ -84,7 +84,7 @@ func (w *Worker) serveFeedback(_ context.Context, request comm.Message) (comm.Me
 			for k, m := range sent.Vectors[0].Values {
 				s.tracked[k] += m
 				s.residual[k] += s.g[k] - s.tracked[k]
-				w.estimate[k] = s.tracked[k] + s.l2[k]*s.model[k]
+				w.estimate[k] = s.tracked[k] + s.l2[k]*s.point[k]
 			}
 			sent.Scalars = append(sent.Scalars, w.errors(s.u)...)
 		},
@@ -94,9 +94,9 @@ func (w *Worker) serveFeedback(_ context.Context, request comm.Message) (comm.Me
 // gradient sets u to minus the gradient of the loss, and g to minus that of the worker's function.
 // The sums have the loss of the model, wherever the gradient was taken.
 func (s *feedbackState) gradient(w *Worker, step float64) solve.Sums {
-	at := s.model
+	at := s.point
 	if s.looksAhead {
-		s.at = append(s.at[:0], s.model...)
+		s.at = append(s.at[:0], s.point...)
 		advance(s.at, s.residual, step, w.spec, 0)
 		at = s.at
 	}
@@ -108,7 +108,7 @@ func (s *feedbackState) gradient(w *Worker, step float64) solve.Sums {
 		sums = solve.Sums{Loss: math.Inf(1)}
 	} else if s.looksAhead {
 		sums.Conjugate -= 1e-14 * sums.Loss // for its rounding, which the root allows for only at the model
-		sums.Loss = w.shard.Measure(s.model, nil)
+		sums.Loss = w.shard.Measure(s.point, nil)
 	}
 	for k, u := range s.u {
 		s.g[k] = u - s.l2[k]*at[k]
