@@ -39,9 +39,6 @@ func TestEveryLossAndPenaltyIsCertifiedOverTheRelay(t *testing.T) {
 	for _, loss := range Losses() {
 		for _, options := range []Options{{L2: 0.01}, {L1: 0.02}, {L2: 0.01, L1: 0.01, NoIntercept: true, Standardize: true}} {
 			options.Loss, options.Network = loss, roughNetwork
-			if family, _ := objective.Lookup(loss); !family.Smooth {
-				options.Bits = 16
-			}
 			sets := []*data.Dataset{counts}
 			if !options.Regression() {
 				sets = []*data.Dataset{planeClasses(150, 6, 0), planeClasses(150, 6, -1, 2)}
