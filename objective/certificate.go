@@ -41,19 +41,27 @@ type Dual struct {
 	Along, Norm, Largest float64
 }
 
+// FeasibleShare returns a factor for the dual variables that brings U + e within L1 of 0, where
+// penalty* vanishes. Their Conjugate is then a lower bound by itself.
+func (p Penalty) FeasibleShare(d Dual) float64 {
+	if p.L1 == 0 {
+		return 0
+	}
+	largest := 0.0
+	for _, u := range d.U {
+		if size := math.Abs(u); !(size <= largest) {
+			largest = max(largest, size)
+		}
+	}
+	return min(1, p.L1/(largest+d.Largest))
+}
+
 // Lower returns a lower bound on the optimum, by Fenchel duality: P* >= Conjugate - penalty*(U + e).
 // Both w and d.U leave out the intercepts. With no penalty the bound is 0.
 func (p Penalty) Lower(w []float64, d Dual) float64 {
 	lower := 0.0
 	if p.L1 > 0 {
-		// Scaling a by s makes penalty* vanish, and keeps at least s of the concave Conjugate.
-		largest := 0.0
-		for _, u := range d.U {
-			if size := math.Abs(u); !(size <= largest) {
-				largest = max(largest, size)
-			}
-		}
-		lower = d.Conjugate * min(1, p.L1/(largest+d.Largest))
+		lower = d.Conjugate * p.FeasibleShare(d) // the concave Conjugate keeps at least that share
 	}
 	if p.L2 > 0 {
 		// penalty* has the gradient soft(U)/L2, and is (1/L2)-smooth.

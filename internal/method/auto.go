@@ -20,28 +20,25 @@ func init() {
 }
 
 func auto(r *run, w []float64) error {
-	finish := newton
-	if r.spec.Graph {
-		finish = lbfgs
+	var chain []func(*run, []float64) error
+	if r.spec.Workers == 0 && suitsAscent(r) {
+		chain = append(chain, func(r *run, w []float64) error { return sdca(r, w, true) })
+	} else if r.spec.Workers > 0 && startsWithConsensus(r.spec) {
+		chain = append(chain, func(r *run, w []float64) error { return consensus(r, w, true) })
 	}
-	var err error
-	switch {
-	case r.spec.Workers == 0 && suitsAscent(r):
-		err = sdca(r, w, true)
-	case r.spec.Workers > 0 && startsWithConsensus(r.spec):
-		err = consensus(r, w, true)
-	default:
-		if err = finish(r, w); r.bits == 0 {
+	if r.spec.Graph {
+		chain = append(chain, lbfgs)
+	}
+	for _, solve := range chain {
+		if err := solve(r, w); !errors.Is(err, errSlow) && !errors.Is(err, stop(objective.Stalled)) {
 			return err
 		}
+		r.anchored, r.model, w = false, nil, r.start()
 	}
-	if !errors.Is(err, errSlow) && !errors.Is(err, stop(objective.Stalled)) {
-		return err
-	}
-	// The codec may be what held the run back, so the last resort does without.
-	r.anchored, r.model, r.uncompressed = false, nil, true
+	// The last resort does without a codec, which may be what held the others back.
+	r.uncompressed = true
 	defer func() { r.uncompressed = false }()
-	return finish(r, r.start())
+	return newton(r, w)
 }
 
 // coupling returns how far one row's dual variable moves its own score, beside the loss's own give.

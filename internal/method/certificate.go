@@ -13,11 +13,13 @@ import (
 
 // Every method ends its rounds in [run.assess], with a model's loss and a summary of the dual variables
 // that the workers hold. With no intercept that is a proof. With one it is an estimate until the dual
-// variables are balanced, which takes two rounds of scalars and is done when the estimate passes.
+// variables are balanced, which takes two rounds of scalars and is done when the estimate passes. Under an
+// L1 penalty one more such round tightens the bound.
 
 func init() {
 	handlers[opFlow] = (*Worker).serveFlow
 	handlers[opBalanced] = (*Worker).serveBalanced
+	handlers[opScaled] = (*Worker).serveBalanced
 }
 
 // defaultPatience is how many models may go by without progress before a run has stalled.
@@ -73,7 +75,7 @@ func (r *run) assess(w []float64, loss float64, dual objective.Dual) error {
 	best := r.record()
 	dual.Conjugate -= 1e-14 * loss // for its rounding, when a wild model's scores are huge
 	r.model, r.dual = w, dual
-	if r.spec.Intercept { // balance may come after the method has moved on
+	if r.spec.Intercept { // close may come after the method has moved on
 		r.assessed = append(r.assessed[:0], w...)
 		r.model = r.assessed
 	}
@@ -82,11 +84,16 @@ func (r *run) assess(w []float64, loss float64, dual objective.Dual) error {
 	_, imbalance := r.split(dual.U)
 	dual.Conjugate -= kernel.Dot(intercepts, imbalance)
 	estimate := r.lower(dual)
-	r.estimate = max(r.estimate, estimate)
 	if !r.spec.Intercept {
 		best.lower = max(best.lower, estimate)
-	} else if r.wait--; r.wait < 0 && !r.certified() && r.gap(best.objective, estimate) <= r.spec.Tol {
-		if err := r.balance(); err != nil {
+	}
+	if shrink := 1 - r.feasibleShare(dual); r.penalty.L1 > 0 && shrink < 0.1 {
+		// The conjugate's slope along the dual point is u.w, far less than the bound has to allow for.
+		estimate = max(estimate, dual.Conjugate*(1-2*shrink*shrink)-shrink*math.Abs(kernel.Dot(dual.U, w)))
+	}
+	r.estimate = max(r.estimate, estimate)
+	if r.wait--; r.wait < 0 && !r.certified() && r.gap(best.objective, estimate) <= r.spec.Tol {
+		if err := r.prove(); err != nil {
 			return err
 		}
 		r.failures++
@@ -115,7 +122,11 @@ func (r *run) certified() bool {
 
 // stalled returns the stop for a method that can do no better.
 func (r *run) stalled() stop {
-	if r.record().objective <= 1e-20*r.meanSquare && r.record().lower == 0 && r.spec.Loss != "logistic" {
+	rounding := 1e-20 * r.meanSquare
+	if r.spec.Loss == "poisson" || !r.spec.family().Smooth { // whose rounding errors are not squared
+		rounding = 1e-14 * math.Sqrt(r.meanSquare)
+	}
+	if r.record().objective <= rounding && r.record().lower == 0 && r.spec.Loss != "logistic" {
 		return stop(objective.Converged) // an optimum of 0, behind the rounding of ill-conditioned columns
 	}
 	return stop(objective.Stalled)
@@ -142,30 +153,51 @@ func (r *run) lower(dual objective.Dual) float64 {
 	return r.penalty.Lower(weights, dual)
 }
 
-// balance turns the dual point last assessed into a proof, for a model with an intercept.
-func (r *run) balance() error {
-	defer func(was bool) { r.closing = was }(r.closing)
-	if r.model == nil || r.spec.Workers > 0 && r.roundsLeft() < 2 {
+func (r *run) feasibleShare(dual objective.Dual) float64 {
+	dual.U, _ = r.split(dual.U)
+	return r.penalty.FeasibleShare(dual)
+}
+
+// prove gets the best bound that it can from the dual point last assessed.
+func (r *run) prove() error {
+	defer func(was bool) { r.closing, r.model = was, nil }(r.closing)
+	spare := func(rounds int) bool { return r.spec.Workers == 0 || r.roundsLeft() >= rounds }
+	if r.model == nil || r.spec.Intercept && !spare(2) {
 		return nil
 	}
 	r.closing = true
-	dual, groups := r.dual, solve.Groups(r.spec.width())
-	reply, err := r.ask(comm.Message{Op: opFlow}, groups*groups)
-	if err != nil {
-		return err
-	}
-	factors := objective.Balance(slices.Clone(reply.Scalars), groups)
-	if !finite(factors...) {
-		return nil
+	best, dual, groups := r.record(), r.dual, solve.Groups(r.spec.width())
+	factors := slices.Repeat([]float64{1}, groups)
+	if r.spec.Intercept {
+		reply, err := r.ask(comm.Message{Op: opFlow}, groups*groups)
+		if err != nil {
+			return err
+		}
+		if factors = objective.Balance(slices.Clone(reply.Scalars), groups); !finite(factors...) {
+			return nil
+		}
 	}
 	if slices.Min(factors) < 1-1e-14 {
-		if reply, err = r.ask(comm.Message{Op: opBalanced, Scalars: factors}, 4); err != nil {
+		reply, err := r.ask(comm.Message{Op: opBalanced, Scalars: slices.Clone(factors)}, 4)
+		if err != nil {
 			return err
 		}
 		dual.Conjugate = reply.Scalars[0]
 		setErrors(&dual, reply.Scalars[1:])
 	}
-	r.record().lower, r.model = max(r.record().lower, r.lower(dual)), nil
+	best.lower = max(best.lower, r.lower(dual))
+	if share := r.feasibleShare(dual); share > 0.5 && !r.certified() && spare(1) {
+		for k := range factors {
+			factors[k] *= share
+		}
+		reply, err := r.ask(comm.Message{Op: opScaled, Scalars: factors}, 1)
+		if err != nil {
+			return err
+		}
+		if finite(reply.Scalars...) {
+			best.lower = max(best.lower, reply.Scalars[0])
+		}
+	}
 	return nil
 }
 
@@ -180,7 +212,7 @@ func (r *run) closingRounds() int {
 // close proves what it can of a run that stops short.
 func (r *run) close() {
 	if r.spec.Intercept && r.penalty != (objective.Penalty{}) {
-		_ = r.balance() // without it the model is as good, and its gap unknown
+		_ = r.prove() // without it the model is as good, and its gap unknown
 	}
 }
 
@@ -188,13 +220,19 @@ func (w *Worker) serveFlow(_ context.Context, request comm.Message) (comm.Messag
 	return comm.Message{Scalars: w.shard.Flow()}, expect(request, 0)
 }
 
-// serveBalanced scales the dual variables by the given factors, and says how far that takes their sum
-// from what the root has.
+// serveBalanced scales the dual variables by the given factors and returns their conjugate. For
+// opBalanced it also says how far that takes their sum from what the root has.
 func (w *Worker) serveBalanced(_ context.Context, request comm.Message) (comm.Message, error) {
 	if expect(request, solve.Groups(w.shard.Outputs)) != nil || w.model == nil || w.estimate == nil {
 		return comm.Message{}, errMalformed
 	}
-	u := w.vector()
+	if request.Op == opScaled {
+		return comm.Message{Scalars: []float64{w.shard.Scaled(request.Scalars, nil)}}, nil
+	}
+	if len(w.scratch) < w.shard.Size() {
+		w.scratch = w.vector()
+	}
+	u := w.scratch[:w.shard.Size()]
 	conjugate := w.shard.Scaled(request.Scalars, u)
 	return comm.Message{Scalars: append([]float64{conjugate}, w.errors(u)...)}, nil
 }

@@ -87,10 +87,10 @@ func lbfgs(r *run, w []float64) error {
 	r.name = "lbfgs"
 	if r.spec.family().Smooth {
 		r.setBits(8)
-	} else {
-		r.setBits(16)
+		return descend(r, w, false, math.MaxInt)
 	}
-	return descend(r, w, false, math.MaxInt)
+	r.setBits(16)
+	return descend(r, w, false, 3000+r.size())
 }
 
 // descend stalls after this many evaluations, if not before.
@@ -143,7 +143,9 @@ func descend(r *run, w []float64, hessians bool, evaluations int) error {
 			failures = 0
 			continue
 		}
-		if failures++; failures > 3 {
+		if failures++; failures > 3 && calm > 0 && r.penalty == (objective.Penalty{}) {
+			return d.finishUnpenalised()
+		} else if failures > 3 {
 			return r.stalled()
 		}
 		if r.bits > 0 && (r.spec.Bits == 0 || r.spec.Method == "auto") { // the codec may be at fault

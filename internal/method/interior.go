@@ -33,7 +33,7 @@ func interior(r *run) error {
 	r.uncompressed = true
 	r.setBits(0)
 	r.uncompressed = false
-	r.idle, r.patience = 0, defaultPatience
+	r.idle, r.patience = 0, defaultPatience/2
 	w, step, coordinates := r.vector(), r.vector(), r.trained()
 	if _, intercepts := r.split(w); r.spec.Intercept {
 		r.constant(intercepts)
@@ -47,7 +47,7 @@ func interior(r *run) error {
 		q.L1 = append(q.L1, r.l1At(j))
 	}
 	share, mu := 0.0, reply.Scalars[0]/4
-	for mu > 1e-17*r.record().objective || share == 0 {
+	for {
 		request := comm.Message{Op: opInteriorSystem, Scalars: []float64{share, mu}, Vectors: []comm.Vector{{Values: convert[float64](coordinates)}}}
 		if reply, err = r.askAbout(w, true, request, 2, r.size(), r.size(), solve.Triangle(len(coordinates))); err != nil {
 			return err
@@ -70,14 +70,14 @@ func interior(r *run) error {
 			return err
 		}
 		if len(reply.Maxima) != 1 || !finite(reply.Maxima[0]) || !finite(reply.Scalars...) {
-			break
+			return r.stalled()
 		}
 		c := reply.Scalars
 		share = min(1, 0.99/reply.Maxima[0])
 		mu = max(0.1, (1-share)*(1-share)/2) * (c[0] + share*(c[1]+share*c[2]))
+		mu = max(mu, 0.02*r.spec.Tol*r.record().objective) // any less only worsens the Hessian's condition
 		kernel.Axpy(share, step, w)
 	}
-	return r.stalled()
 }
 
 // interiorStep sets step to the minimiser of the Newton model q, with the L1 penalty if there is one.

@@ -209,7 +209,7 @@ func (r *run) round(request comm.Message) (comm.Message, error) {
 			return comm.Message{}, stop(objective.MaxRounds)
 		}
 	}
-	if r.spec.Workers > 0 || request.Op != opFlow && request.Op != opBalanced {
+	if r.spec.Workers > 0 || !r.closing { // on one machine, a proof belongs to its model's round
 		r.report()
 	}
 	if r.unsent && request.Op != opDescribe {

@@ -22,6 +22,7 @@ const (
 	opHessian
 	opFlow
 	opBalanced
+	opScaled
 	opAscend
 	opCoCoA
 	opConsensus
