@@ -1,12 +1,16 @@
 package codec
 
-import "math"
+import (
+	"math"
+
+	"github.com/laconic-ml/laconic/codec/internal/coder"
+)
 
 const (
 	// Below this length the trellis does not earn its header.
 	trellisFrom = 128
 	// From this length a soft target of 2 bits or more goes to the entropy codec whatever the vector.
-	// It is three times as quick as the trellis, and a fifth of a bit behind at worst.
+	// It is seven times as quick as the trellis, and a quarter of a bit behind at worst.
 	quickFrom = 1 << 16
 )
 
@@ -41,8 +45,8 @@ func (s *source) encodeAuto(o Options) attempt {
 	case o.Rotate || rotated == &entropy:
 		return s.encode(rotated, o)
 	case o.Soft:
-		flat := flatness(s.values)
-		if flat > 0.7 {
+		// The two are level at 0.7. For a long vector, the entropy codec's speed is worth a tenth of a bit.
+		if flat := flatness(s.values); flat > 0.74 || flat > 0.7 && n < coder.TabledFrom {
 			return s.encode(rotated, o)
 		}
 		// Random rounding is so costly at low rates that flatness is no guide, nor is it for short vectors.

@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"runtime/pprof"
+	"time"
 
 	"github.com/laconic-ml/laconic"
 	"github.com/laconic-ml/laconic/data"
@@ -22,7 +23,7 @@ func training(files []string) error {
 	}
 	defer os.RemoveAll(folder)
 	profile := filepath.Join(folder, "cpu.prof")
-	fmt.Println("| data | features | rounds | bytes | CPU time | in the codec |\n|---|--:|--:|--:|--:|--:|")
+	fmt.Println("| data | features | rounds | bytes | in the codec |\n|---|--:|--:|--:|--:|")
 	for _, path := range files {
 		rows, err := data.Read(context.Background(), []string{path}, data.ReadOptions{})
 		if err != nil {
@@ -36,11 +37,11 @@ func training(files []string) error {
 		if err != nil {
 			return err
 		}
-		share := regexp.MustCompile(`accounting for \S+, (\S+) of (\S+) total`).FindSubmatch(top)
+		share := regexp.MustCompile(`accounting for \S+, (\S+) of \S+ total`).FindSubmatch(top)
 		if share == nil {
 			return fmt.Errorf("pprof printed no totals: %s", top)
 		}
-		fmt.Printf("| %s | %d | %d | %d | %s | %s |\n", filepath.Base(path), rows.X.Cols, result.Rounds, result.Bytes, share[2], share[1])
+		fmt.Printf("| %s | %d | %d | %d | %s |\n", filepath.Base(path), rows.X.Cols, result.Rounds, result.Bytes, share[1])
 	}
 	return nil
 }
@@ -53,7 +54,11 @@ func profileTraining(rows *data.Dataset, path string) (*laconic.Result, error) {
 	if err != nil {
 		return nil, err
 	}
-	result, err := laconic.Train(context.Background(), rows, laconic.Options{Workers: 8})
+	// A short job is repeated, for enough samples.
+	var result *laconic.Result
+	for start := time.Now(); err == nil && time.Since(start) < 3*time.Second; {
+		result, err = laconic.Train(context.Background(), rows, laconic.Options{Workers: 8})
+	}
 	pprof.StopCPUProfile()
 	return result, errors.Join(err, file.Close())
 }
