@@ -1,10 +1,6 @@
 package codec
 
-import (
-	"math"
-
-	"github.com/laconic-ml/laconic/codec/internal/coder"
-)
+import "math"
 
 const (
 	// Below this length the trellis does not earn its header.
@@ -46,7 +42,7 @@ func (s *source) encodeAuto(o Options) attempt {
 		return s.encode(rotated, o)
 	case o.Soft:
 		// The two are level at 0.7. For a long vector, the entropy codec's speed is worth a tenth of a bit.
-		if flat := flatness(s.values); flat > 0.74 || flat > 0.7 && n < coder.TabledFrom {
+		if flat := flatness(s.values); flat > 0.74 || flat > 0.7 && n < 1<<13 {
 			return s.encode(rotated, o)
 		}
 		// Random rounding is so costly at low rates that flatness is no guide, nor is it for short vectors.

@@ -109,7 +109,7 @@ func roundToBudget(k []int32, x []float32, p Params) (step float64, o offset) {
 	defer trial.release()
 	fineness, _ := s.run(func(fineness dial) float64 {
 		roundToSteps(k, x, fineness, p)
-		trial.values = appendEntropy(trial.values[:0], k, 0, false)
+		trial.values = appendEntropy(trial.values[:0], k, 0, p.Soft)
 		return float64(len(trial.values))
 	})
 	return roundToSteps(k, x, fineness, final)

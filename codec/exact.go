@@ -28,6 +28,9 @@ const (
 
 var floatBytes = [...]int{exactFloat64: 8, exactFloat32: 4}
 
+// longExact is the length from which exact integers get the quick code. They range widely, so its tables are large.
+const longExact = 1 << 13
+
 // AppendExact appends a lossless code for x, but not its length. Vectors that are mostly zeros, or
 // hold only float32 values, or small integers times one power of two, take little room. No vector takes
 // more than 8 bytes a value and one more. Only the sign of a zero may be lost.
@@ -76,7 +79,7 @@ func appendExact[T Float](dst []byte, x []T) []byte {
 	// The integer code makes zeros cheap by itself, unless there is little else.
 	sparse := f.zeros > 2+len(x)/32
 	if f.integers {
-		sparse = len(x) >= coder.TabledFrom && f.zeros > len(x)-len(x)/8
+		sparse = len(x) >= longExact && f.zeros > len(x)-len(x)/8
 	}
 	values := x
 	if sparse {
@@ -106,7 +109,7 @@ func appendMultiples[T Float](dst []byte, x []T, unit int) []byte {
 	for i, v := range x {
 		integers.values[i] = int32(float64(v) * perUnit)
 	}
-	return coder.AppendIntegers(binary.AppendVarint(append(dst, exactIntegers), int64(unit)), integers.values, true)
+	return coder.AppendIntegers(binary.AppendVarint(append(dst, exactIntegers), int64(unit)), integers.values, len(x) >= longExact)
 }
 
 func appendFloats[T Float](dst []byte, x []T, form uint8) []byte {
@@ -185,7 +188,7 @@ func AppendSet(dst []byte, members []uint32) []byte {
 	for i, member := range members {
 		gaps.values[i], next = int32(member-next), member+1
 	}
-	return coder.AppendIntegers(binary.AppendUvarint(dst, uint64(len(members))), gaps.values, true)
+	return coder.AppendIntegers(binary.AppendUvarint(dst, uint64(len(members))), gaps.values, len(members) >= longExact)
 }
 
 // DecodeSet returns the members, all below total, from the whole of a code that [AppendSet] wrote.

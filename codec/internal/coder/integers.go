@@ -7,15 +7,15 @@ const (
 	tabled
 )
 
-// TabledFrom is the length from which a quick code uses tables. Below it, they cost too many bytes.
-const TabledFrom = 1 << 13
+// tabledFrom is the length from which a quick code uses tables. Below it, they cost too many bytes.
+const tabledFrom = 1 << 10
 
 // AppendIntegers appends a code for the values, but not their number. It adapts to their
 // distribution as it goes. If quick is set, long sequences are coded from tables instead, several
 // times faster and usually in a few percent more bytes.
 func AppendIntegers(dst []byte, values []int32, quick bool) []byte {
 	switch {
-	case quick && len(values) >= TabledFrom:
+	case quick && len(values) >= tabledFrom:
 		return appendTabled(append(dst, tabled), values)
 	case neighboursHelp(values):
 		return appendAdaptive(append(dst, adaptiveWithNeighbours), values, true)
