@@ -5,19 +5,22 @@
 #include "textflag.h"
 
 // func unpackAVX2(dst []float64, src *int32, tenths *[16]float64)
-// Requires: AVX, AVX2, MMX+
+// Requires: AVX, AVX2, CMOV, MMX+
 TEXT ·unpackAVX2(SB), NOSPLIT, $0-40
 	MOVQ         dst_base+0(FP), AX
 	MOVQ         src+24(FP), CX
 	MOVQ         tenths+32(FP), DX
 	VBROADCASTSD word0000000f0000000f<>+0(SB), Y0
 	MOVQ         dst_len+8(FP), BX
-	XORQ         SI, SI
+	LEAQ         4096(CX), SI
+	CMPQ         BX, $0x000002bc
+	CMOVQLT      CX, SI
+	XORQ         DI, DI
 
 by4:
 	CMPQ       BX, $0x00000010
 	JL         after4
-	VMOVDQU    (CX)(SI*4), X1
+	VMOVDQU    (CX)(DI*4), X1
 	VPAND      X0, X1, X3
 	VPCMPEQD   Y4, Y4, Y4
 	VXORPD     Y2, Y2, Y2
@@ -25,27 +28,18 @@ by4:
 	VPSRAD     $0x04, X1, X1
 	VCVTDQ2PD  X1, Y1
 	VMULPD     Y2, Y1, Y1
-	VMOVUPD    Y1, (AX)(SI*8)
-	VMOVDQU    16(CX)(SI*4), X1
+	VMOVUPD    Y1, (AX)(DI*8)
+	VMOVDQU    16(CX)(DI*4), X1
 	VPAND      X0, X1, X3
 	VPCMPEQD   Y4, Y4, Y4
 	VXORPD     Y2, Y2, Y2
 	VGATHERDPD Y4, (DX)(X3*8), Y2
-	PREFETCHT0 4112(CX)(SI*4)
+	PREFETCHT0 16(SI)(DI*4)
 	VPSRAD     $0x04, X1, X1
 	VCVTDQ2PD  X1, Y1
 	VMULPD     Y2, Y1, Y1
-	VMOVUPD    Y1, 32(AX)(SI*8)
-	VMOVDQU    32(CX)(SI*4), X1
-	VPAND      X0, X1, X3
-	VPCMPEQD   Y4, Y4, Y4
-	VXORPD     Y2, Y2, Y2
-	VGATHERDPD Y4, (DX)(X3*8), Y2
-	VPSRAD     $0x04, X1, X1
-	VCVTDQ2PD  X1, Y1
-	VMULPD     Y2, Y1, Y1
-	VMOVUPD    Y1, 64(AX)(SI*8)
-	VMOVDQU    48(CX)(SI*4), X1
+	VMOVUPD    Y1, 32(AX)(DI*8)
+	VMOVDQU    32(CX)(DI*4), X1
 	VPAND      X0, X1, X3
 	VPCMPEQD   Y4, Y4, Y4
 	VXORPD     Y2, Y2, Y2
@@ -53,8 +47,17 @@ by4:
 	VPSRAD     $0x04, X1, X1
 	VCVTDQ2PD  X1, Y1
 	VMULPD     Y2, Y1, Y1
-	VMOVUPD    Y1, 96(AX)(SI*8)
-	ADDQ       $0x00000010, SI
+	VMOVUPD    Y1, 64(AX)(DI*8)
+	VMOVDQU    48(CX)(DI*4), X1
+	VPAND      X0, X1, X3
+	VPCMPEQD   Y4, Y4, Y4
+	VXORPD     Y2, Y2, Y2
+	VGATHERDPD Y4, (DX)(X3*8), Y2
+	VPSRAD     $0x04, X1, X1
+	VCVTDQ2PD  X1, Y1
+	VMULPD     Y2, Y1, Y1
+	VMOVUPD    Y1, 96(AX)(DI*8)
+	ADDQ       $0x00000010, DI
 	SUBQ       $0x00000010, BX
 	JMP        by4
 
@@ -62,7 +65,7 @@ after4:
 by1:
 	CMPQ       BX, $0x00000004
 	JL         after1
-	VMOVDQU    (CX)(SI*4), X1
+	VMOVDQU    (CX)(DI*4), X1
 	VPAND      X0, X1, X3
 	VPCMPEQD   Y4, Y4, Y4
 	VXORPD     Y2, Y2, Y2
@@ -70,19 +73,19 @@ by1:
 	VPSRAD     $0x04, X1, X1
 	VCVTDQ2PD  X1, Y1
 	VMULPD     Y2, Y1, Y1
-	VMOVUPD    Y1, (AX)(SI*8)
-	ADDQ       $0x00000004, SI
+	VMOVUPD    Y1, (AX)(DI*8)
+	ADDQ       $0x00000004, DI
 	SUBQ       $0x00000004, BX
 	JMP        by1
 
 after1:
 	TESTQ      BX, BX
 	JZ         done
-	LEAQ       tailMask<>+0(SB), DI
+	LEAQ       tailMask<>+0(SB), SI
 	NEGQ       BX
-	VMOVDQU    16(DI)(BX*4), X2
+	VMOVDQU    16(SI)(BX*4), X2
 	VPMOVSXDQ  X2, Y1
-	VPMASKMOVD (CX)(SI*4), X2, X2
+	VPMASKMOVD (CX)(DI*4), X2, X2
 	VPAND      X0, X2, X3
 	VPCMPEQD   Y4, Y4, Y4
 	VXORPD     Y0, Y0, Y0
@@ -90,7 +93,7 @@ after1:
 	VPSRAD     $0x04, X2, X2
 	VCVTDQ2PD  X2, Y2
 	VMULPD     Y0, Y2, Y2
-	VMASKMOVPD Y2, Y1, (AX)(SI*8)
+	VMASKMOVPD Y2, Y1, (AX)(DI*8)
 
 done:
 	VZEROUPPER
@@ -1068,7 +1071,7 @@ value:
 	RET
 
 // func unpackAVX512(dst []float64, src *int32, tenths *[16]float64)
-// Requires: AVX, AVX2, AVX512F, AVX512VL, BMI2, MMX+
+// Requires: AVX, AVX2, AVX512F, AVX512VL, BMI2, CMOV, MMX+
 TEXT ·unpackAVX512(SB), NOSPLIT, $0-40
 	MOVQ    dst_base+0(FP), AX
 	MOVQ    src+24(FP), CX
@@ -1076,42 +1079,45 @@ TEXT ·unpackAVX512(SB), NOSPLIT, $0-40
 	VMOVUPD (DX), Z0
 	VMOVUPD 64(DX), Z1
 	MOVQ    dst_len+8(FP), DX
-	XORQ    BX, BX
+	LEAQ    4096(CX), BX
+	CMPQ    DX, $0x000002bc
+	CMOVQLT CX, BX
+	XORQ    SI, SI
 
 by4:
 	CMPQ       DX, $0x00000020
 	JL         after4
-	VMOVDQU    (CX)(BX*4), Y2
+	VMOVDQU    (CX)(SI*4), Y2
 	VPMOVZXDQ  Y2, Z3
 	VPERMI2PD  Z1, Z0, Z3
 	VPSRAD     $0x04, Y2, Y2
 	VCVTDQ2PD  Y2, Z2
 	VMULPD     Z3, Z2, Z2
-	VMOVUPD    Z2, (AX)(BX*8)
-	VMOVDQU    32(CX)(BX*4), Y2
+	VMOVUPD    Z2, (AX)(SI*8)
+	VMOVDQU    32(CX)(SI*4), Y2
 	VPMOVZXDQ  Y2, Z3
 	VPERMI2PD  Z1, Z0, Z3
-	PREFETCHT0 4128(CX)(BX*4)
+	PREFETCHT0 32(BX)(SI*4)
 	VPSRAD     $0x04, Y2, Y2
 	VCVTDQ2PD  Y2, Z2
 	VMULPD     Z3, Z2, Z2
-	VMOVUPD    Z2, 64(AX)(BX*8)
-	VMOVDQU    64(CX)(BX*4), Y2
+	VMOVUPD    Z2, 64(AX)(SI*8)
+	VMOVDQU    64(CX)(SI*4), Y2
 	VPMOVZXDQ  Y2, Z3
 	VPERMI2PD  Z1, Z0, Z3
 	VPSRAD     $0x04, Y2, Y2
 	VCVTDQ2PD  Y2, Z2
 	VMULPD     Z3, Z2, Z2
-	VMOVUPD    Z2, 128(AX)(BX*8)
-	VMOVDQU    96(CX)(BX*4), Y2
+	VMOVUPD    Z2, 128(AX)(SI*8)
+	VMOVDQU    96(CX)(SI*4), Y2
 	VPMOVZXDQ  Y2, Z3
 	VPERMI2PD  Z1, Z0, Z3
-	PREFETCHT0 4192(CX)(BX*4)
+	PREFETCHT0 96(BX)(SI*4)
 	VPSRAD     $0x04, Y2, Y2
 	VCVTDQ2PD  Y2, Z2
 	VMULPD     Z3, Z2, Z2
-	VMOVUPD    Z2, 192(AX)(BX*8)
-	ADDQ       $0x00000020, BX
+	VMOVUPD    Z2, 192(AX)(SI*8)
+	ADDQ       $0x00000020, SI
 	SUBQ       $0x00000020, DX
 	JMP        by4
 
@@ -1119,30 +1125,30 @@ after4:
 by1:
 	CMPQ      DX, $0x00000008
 	JL        after1
-	VMOVDQU   (CX)(BX*4), Y2
+	VMOVDQU   (CX)(SI*4), Y2
 	VPMOVZXDQ Y2, Z3
 	VPERMI2PD Z1, Z0, Z3
 	VPSRAD    $0x04, Y2, Y2
 	VCVTDQ2PD Y2, Z2
 	VMULPD    Z3, Z2, Z2
-	VMOVUPD   Z2, (AX)(BX*8)
-	ADDQ      $0x00000008, BX
+	VMOVUPD   Z2, (AX)(SI*8)
+	ADDQ      $0x00000008, SI
 	SUBQ      $0x00000008, DX
 	JMP       by1
 
 after1:
 	TESTQ       DX, DX
 	JZ          done
-	MOVQ        $-1, SI
-	BZHIQ       DX, SI, SI
-	KMOVW       SI, K1
-	VMOVDQU32.Z (CX)(BX*4), K1, Y2
+	MOVQ        $-1, BX
+	BZHIQ       DX, BX, BX
+	KMOVW       BX, K1
+	VMOVDQU32.Z (CX)(SI*4), K1, Y2
 	VPMOVZXDQ   Y2, Z3
 	VPERMI2PD   Z1, Z0, Z3
 	VPSRAD      $0x04, Y2, Y2
 	VCVTDQ2PD   Y2, Z0
 	VMULPD      Z3, Z0, Z0
-	VMOVUPD     Z0, K1, (AX)(BX*8)
+	VMOVUPD     Z0, K1, (AX)(SI*8)
 
 done:
 	VZEROUPPER

@@ -240,6 +240,27 @@ func TestThreadsRepeatAndAgree(t *testing.T) {
 	}
 }
 
+func TestLanesTrainEachClassAsOneThreadWould(t *testing.T) {
+	rows := wideRows(t, 500, 400)
+	for i := range rows.Y {
+		rows.Y[i] += float64(2 * (i % 3))
+	}
+	spec := Spec{Loss: "squared-hinge", L2: 1e-2, Intercept: true, Features: 400, Classes: 6, Tol: 1e-8, Method: "auto"}
+	var outcomes []*Outcome
+	for _, threads := range []int{1, 4} {
+		reports := 0
+		hooks := Hooks{Progress: func(objective.Progress, func() []float64) { reports++ }}
+		outcome, err := Run(t.Context(), Direct(NewWorker(rows, &spec, 0, WorkerOptions{Threads: threads})), &spec, hooks)
+		if err != nil || outcome.Status != objective.Converged || outcome.Gap > spec.Tol || reports != outcome.Round {
+			t.Fatalf("%d threads: %d reports, %+v, %v", threads, reports, outcome, err)
+		}
+		outcomes = append(outcomes, outcome)
+	}
+	if !slices.Equal(outcomes[0].Weights, outcomes[1].Weights) || outcomes[1].Round != spec.Classes {
+		t.Errorf("the lanes took %d rounds, to %v in place of %v", outcomes[1].Round, outcomes[1].Objective, outcomes[0].Objective)
+	}
+}
+
 func TestAPrivateWorkerSendsNoHessian(t *testing.T) {
 	rows, spec := wideRows(t, 200, 100), plainSpec("auto", "logistic", 1)
 	spec.Features = 100

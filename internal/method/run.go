@@ -123,6 +123,14 @@ func (r *run) epoch() error {
 	if err := r.setUp(m); err != nil {
 		return err
 	}
+	if lanes := r.lanes(); lanes > 1 {
+		return r.solveInLanes(m, lanes)
+	}
+	return r.solveProblems(m, func() {})
+}
+
+// solveProblems calls finished after each problem, solved or not.
+func (r *run) solveProblems(m method, finished func()) error {
 	result := stop(objective.Converged)
 	for problem := range r.records {
 		if r.records[problem].solved {
@@ -133,14 +141,13 @@ func (r *run) epoch() error {
 		if err := m.solve(r, r.start()); !errors.As(err, &status) {
 			return err
 		}
-		switch objective.Status(status) {
-		case objective.Converged:
-			r.record().solved = true
-		case objective.Stalled, objective.Diverged, objective.NoOptimum:
+		if r.record().solved = status == stop(objective.Converged); !r.record().solved {
 			r.close()
 			result = status
-		default:
-			r.close()
+		}
+		finished()
+		switch objective.Status(status) {
+		case objective.MaxRounds, objective.MaxTime, objective.Interrupted:
 			return status
 		}
 	}
