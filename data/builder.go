@@ -1,7 +1,9 @@
 package data
 
 import (
+	"cmp"
 	"fmt"
+	"runtime"
 	"slices"
 
 	"github.com/laconic-ml/laconic/internal/kernel"
@@ -64,13 +66,9 @@ func (b *Builder) Matrix() (*Matrix, error) {
 	if b.err != nil {
 		return nil, b.err
 	}
-	return b.matrix(), nil
-}
-
-func (b *Builder) matrix() *Matrix {
 	b.flush()
 	m := b.built
-	return &m
+	return &m, nil
 }
 
 func (b *Builder) flush() {
@@ -85,21 +83,47 @@ func (b *Builder) fail(format string, args ...any) {
 	}
 }
 
+// build makes a matrix of about so many values on all cores, from a function that adds those of row i.
+func build(rows, cols, values int, addRow func(b *Builder, i int)) (*Matrix, error) {
+	step := max(1, blockValues*rows/(values+rows+1)*7/8) // so that most parts are one block
+	parts := make([][]Block, (rows+step-1)/step)
+	errs := make([]error, len(parts))
+	builders := make([]*Builder, runtime.GOMAXPROCS(0))
+	for thread := range builders {
+		builders[thread] = NewBuilder(cols)
+	}
+	if err := builders[0].err; err != nil {
+		return nil, err
+	}
+	parallel(len(parts), len(builders), func(thread, part int) {
+		b := builders[thread]
+		b.built.Rows, b.built.Blocks, b.err = part*step, nil, nil
+		b.stage.reserve(min(step, rows), min(values, blockValues))
+		for i := part * step; i < min(rows, (part+1)*step); i++ {
+			addRow(b, i)
+			b.EndRow()
+		}
+		b.flush()
+		parts[part], errs[part] = b.built.Blocks, b.err
+	})
+	if err := cmp.Or(errs...); err != nil {
+		return nil, err
+	}
+	return &Matrix{Rows: rows, Cols: cols, Blocks: slices.Concat(parts...)}, nil
+}
+
 // FromDense copies a matrix whose rows lie one after another in values.
 func FromDense[T float32 | float64](rows, cols int, values []T) (*Matrix, error) {
 	if rows < 0 || cols < 0 || float64(rows)*float64(cols) != float64(len(values)) {
 		return nil, fmt.Errorf("%d values do not fill %d rows of %d columns", len(values), rows, cols)
 	}
-	b := NewBuilder(cols)
-	for i := 0; i < rows && b.err == nil; i++ {
+	return build(rows, cols, len(values), func(b *Builder, i int) {
 		for j, v := range values[i*cols:][:cols] {
 			if v != 0 {
 				b.Add(j, float64(v))
 			}
 		}
-		b.EndRow()
-	}
-	return b.Matrix()
+	})
 }
 
 // FromCSR copies a matrix in compressed sparse row form: row i has the values at positions start[i]
@@ -111,14 +135,11 @@ func FromCSR[I int | int32 | int64 | uint32, T float32 | float64](cols int, star
 	if len(start) == 0 || start[0] != 0 || int(start[len(start)-1]) != len(values) || !slices.IsSorted(start) {
 		return nil, fmt.Errorf("the row starts must go from 0 to the number of values, %d, without falling", len(values))
 	}
-	b := NewBuilder(cols)
-	for i := 1; i < len(start) && b.err == nil; i++ {
-		for at := start[i-1]; at < start[i]; at++ {
+	return build(len(start)-1, cols, len(values), func(b *Builder, i int) {
+		for at := start[i]; at < start[i+1]; at++ {
 			b.Add(int(index[at]), float64(values[at]))
 		}
-		b.EndRow()
-	}
-	return b.Matrix()
+	})
 }
 
 // NewRegression pairs a matrix with a target for each row.

@@ -31,20 +31,18 @@ type Dataset struct {
 
 // Select returns a copy of the given rows, in the given order, with the same columns and classes.
 func (d *Dataset) Select(rows []int) *Dataset {
-	firsts := make([]int, len(d.X.Blocks)+1)
-	for i := range d.X.Blocks {
-		firsts[i+1] = firsts[i] + d.X.Blocks[i].Rows
+	blocks := d.X.Blocks
+	firsts, stored := make([]int, len(blocks)+1), 0
+	for i := range blocks {
+		firsts[i+1], stored = firsts[i]+blocks[i].Rows, stored+blocks[i].Position(blocks[i].Rows)
 	}
-	b, at := NewBuilder(d.X.Cols), 0
-	for _, row := range rows {
-		if row < firsts[at] || row >= firsts[at+1] {
-			at = sort.SearchInts(firsts, row+1) - 1
-		}
-		b.stage.addRow(&d.X.Blocks[at], row-firsts[at])
-		b.EndRow()
-	}
+	// The rows of a matrix cannot misuse a Builder.
+	x, _ := build(len(rows), d.X.Cols, (stored/max(d.X.Rows, 1)+1)*len(rows), func(b *Builder, i int) {
+		at := sort.SearchInts(firsts, rows[i]+1) - 1
+		b.stage.addRow(&blocks[at], rows[i]-firsts[at])
+	})
 	return &Dataset{
-		X: b.matrix(), Y: pick(d.Y, rows), Weight: pick(d.Weight, rows), Offset: pick(d.Offset, rows),
+		X: x, Y: pick(d.Y, rows), Weight: pick(d.Weight, rows), Offset: pick(d.Offset, rows),
 		Schema: d.Schema,
 	}
 }

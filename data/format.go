@@ -23,20 +23,24 @@ func detect(path string, head []byte) fileFormat {
 	if bytes.HasPrefix(head, parquetMagic) {
 		return parquetFile
 	}
-	onlyLabels, lines := true, 0
+	// A header with tabs tells that a later 1<tab>12:30 is no LIBSVM row.
+	onlyLabels, tabbed, lines := true, false, 0
 	for line := range bytes.Lines(head) {
 		line, _, _ = bytes.Cut(line, []byte("#"))
-		words := bytes.Fields(line[:min(len(line), 256)])
+		const enough = 256
+		words := bytes.Fields(line[:min(len(line), enough)])
+		if len(line) > enough && len(words) > 1 {
+			words = words[:len(words)-1] // it may be cut short
+		}
 		if len(words) == 0 {
 			continue
 		}
-		if !isPair(words[0]) && len(bytes.Trim(words[0], "0123456789+-.,eE")) > 0 {
-			onlyLabels = false
-		} else if slices.ContainsFunc(words[:min(2, len(words))], isPair) && !namedAsTable(path) {
+		if isLIBSVMRow(words) && !tabbed && !namedAsTable(path) {
 			return libsvm
 		}
 		_, isNumber := parseNumber(words[0])
 		onlyLabels = onlyLabels && isNumber && len(words) == 1
+		tabbed = tabbed || !isNumber && bytes.IndexByte(line, '\t') >= 0
 		if lines++; lines == 50 {
 			break
 		}
@@ -50,6 +54,15 @@ func detect(path string, head []byte) fileFormat {
 		return libsvm
 	}
 	return delimited
+}
+
+// isLIBSVMRow reports whether there are pairs, and nothing else but a label. That may be a wrong one,
+// which the parser then names.
+func isLIBSVMRow(words [][]byte) bool {
+	if label := words[0]; len(words) > 1 && (!bytes.ContainsAny(label, ",;|") || len(bytes.Trim(label, "0123456789.,")) == 0) {
+		words = words[1:]
+	}
+	return !slices.ContainsFunc(words, func(word []byte) bool { return !isPair(word) })
 }
 
 // isPair reports whether a word looks like index:value.

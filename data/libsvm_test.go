@@ -198,6 +198,18 @@ func FuzzLIBSVM(f *testing.F) {
 	})
 }
 
+func TestFormatsAreToldFromContents(t *testing.T) {
+	for text, want := range map[string]fileFormat{
+		" \n": blank, "# only a comment\n": libsvm, "1\n0\n": libsvm, "3:1 4:1\n": libsvm, "cat 1:2\n": libsvm, "1,2 1:2\n": libsvm,
+		"A title\n1\t1:2\n": libsvm, "label\ttime\n1\t12:30\n": delimited, "1\t12:30\t5\n": delimited,
+		"1,2024-01-01 12:30\n": delimited, "1,2\n": delimited, "x\n1\n": delimited,
+	} {
+		if got := detect("-", []byte(text)); got != want {
+			t.Errorf("%q is format %d, want %d", text, got, want)
+		}
+	}
+}
+
 func TestLayouts(t *testing.T) {
 	first := func(text string) Block { return mustRead(t, ReadOptions{}, writeFile(t, "rows", text)).X.Blocks[0] }
 	if b := first("1 1:1.0 90:1 7:0\n0 2:1\n1\n1\n"); b.Dense() || b.Decimals != nil || b.Floats != nil || len(b.Index) != 3 {

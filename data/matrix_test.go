@@ -120,6 +120,23 @@ func TestMatricesFromMemory(t *testing.T) {
 	mentions(t, d.Validate(), "row 1", "weight")
 }
 
+func TestLargeMatricesKeepTheirRowsInOrder(t *testing.T) {
+	const rows, cols = 9000, 100
+	values, reversed := make([]float64, rows*cols), make([]int, rows)
+	for at := range values {
+		values[at], reversed[at/cols] = float64(at%7*(at/cols)), rows-1-at/cols
+	}
+	m, err := FromDense(rows, cols, values)
+	if err != nil || len(m.Blocks) < 3 {
+		t.Fatal(err, m)
+	}
+	d := &Dataset{X: m}
+	same(t, "values", toDense(d.Select(reversed).Select(reversed).X), values)
+	values[5000*cols], values[8000*cols] = math.Inf(1), math.Inf(1)
+	_, err = FromDense(rows, cols, values)
+	mentions(t, err, "row 5000")
+}
+
 func TestSchemasAreCompact(t *testing.T) {
 	s := Schema{Index: append(counting(1e6), 2e6, 3e6, MaxIndex-1, MaxIndex)}
 	if text, _ := json.Marshal(s); len(text) > 50 || !slices.Equal(throughJSON(t, s).Index, s.Index) {

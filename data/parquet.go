@@ -191,24 +191,24 @@ func parquetJobs[T any](in *input, s span, p *plan, source *source, finish func(
 	for _, group := range groups {
 		total += group.NumRows()
 	}
-	var own []parquet.RowGroup
-	for _, group := range groups {
+	var own []int
+	for g, group := range groups {
 		middle := int64((float64(before) + float64(group.NumRows())/2) / float64(max(total, 1)) * float64(in.size-1))
 		if before += group.NumRows(); middle < s.lo {
 			source.skipped = before
 		} else if middle < s.hi {
-			own = append(own, group)
+			own = append(own, g)
 		}
 	}
 	return func(w *worker) (job[[]T], error) {
 		if len(own) == 0 {
 			return nil, nil
 		}
-		group := own[0]
+		g := own[0]
 		own = own[1:]
 		return func() (results []T, rows int, err error) {
-			err = w.readRowGroup(in.parquet, group, p, source, func(f *frame) { results = append(results, finish(w, f)) })
-			return results, int(group.NumRows()), err
+			err = w.readRowGroup(in.parquet, g, p, source, func(f *frame) { results = append(results, finish(w, f)) })
+			return results, int(groups[g].NumRows()), err
 		}, nil
 	}
 }
@@ -222,9 +222,10 @@ type columnReader struct {
 	keep   []int
 }
 
-func (w *worker) readRowGroup(file *parquet.File, group parquet.RowGroup, p *plan, s *source, use func(*frame)) (err error) {
+func (w *worker) readRowGroup(file *parquet.File, g int, p *plan, s *source, use func(*frame)) (err error) {
 	defer damagedParquet(&err)
 	var readers []columnReader
+	group, headers := file.RowGroups()[g], make([]byte, 1024)
 	for at, column := range file.Root().Columns() {
 		r := columnReader{valueReader: newValueReader(column), column: column, field: s.fieldOf[at]}
 		for i, kept := range s.kept {
@@ -237,6 +238,9 @@ func (w *worker) readRowGroup(file *parquet.File, group parquet.RowGroup, p *pla
 		}
 		if r.number == nil && r.text == nil {
 			return errorAt(0, "the column %s is nested, or holds neither numbers, text nor dates; convert it, or leave it out with --ignore", quote(column.Name()))
+		}
+		if err := checkPages(file, file.Size(), &file.Metadata().RowGroups[g].Columns[column.Index()].MetaData, headers); err != nil {
+			return fmt.Errorf("column %s: %w", quote(column.Name()), err)
 		}
 		r.values = parquet.NewColumnChunkValueReader(group.ColumnChunks()[column.Index()])
 		defer r.values.Close()

@@ -200,6 +200,10 @@ func TestParquet(t *testing.T) {
 	mentions(t, readError(t, ReadOptions{}, fixture("missing-cells.parquet")), "missing-cells.parquet: row 5:", "dose")
 	mentions(t, readError(t, ReadOptions{Share: 1, Shares: 2}, fixture("missing-cells.parquet")), "row 13:")
 
+	greedy, _ := os.ReadFile(fixture("categories.parquet"))
+	copy(greedy[7:], "\xfe\xff\xff\xff\x07\x15\x02\x00") // the first page unpacks to 2 GiB
+	mentions(t, readError(t, fill, writeFile(t, "greedy", greedy)), "256 MiB")
+
 	mentions(t, readError(t, fill, fixture("types.parquet")), `"nested"`, "--ignore")
 	fill.Ignore, fill.Categorical = []string{"nested"}, []string{"id"}
 	d := mustRead(t, fill, fixture("types.parquet"))
