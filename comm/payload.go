@@ -22,7 +22,7 @@ func (s Stream) options(key uint64) codec.Options {
 
 // separable reports whether the stream's codec can send any subset of one quantised vector.
 func (s Stream) separable() bool {
-	return s.Codec == "" || s.Codec == "auto" || s.Codec == "entropy"
+	return s.Codec == "" || s.Codec == "auto" || s.Codec == "entropy" || s.Codec == "none"
 }
 
 // largest is the greatest magnitude that is rounded or quantised. A vector with more, or with a NaN,
@@ -35,7 +35,7 @@ func prepare(x []float64, s Stream) (coded bool) {
 		return false
 	}
 	if s.Bits != 32 {
-		return true
+		return s.Codec != "none"
 	}
 	for i, v := range x {
 		x[i] = float64(float32(v))
