@@ -24,8 +24,8 @@ func init() {
 }
 
 // dualRound has the workers improve their dual variables at w, and moves w to the model of the result.
-func (r *run) dualRound(w []float64, op uint8) error {
-	reply, err := r.askAbout(w, false, comm.Message{Op: op, Scalars: []float64{r.penalty.L2}}, r.dualScalars(2), r.size())
+func (r *run) dualRound(w []float64, request comm.Message) error {
+	reply, err := r.askAbout(w, false, request, r.dualScalars(2), r.size())
 	if err != nil {
 		return err
 	}
@@ -39,7 +39,7 @@ func (r *run) dualRound(w []float64, op uint8) error {
 
 func minibatchSDCA(r *run, w []float64) error {
 	for slow := (crawl{}); ; slow.note(r, r.dual) {
-		if err := r.dualRound(w, opMinibatchSDCA); err != nil {
+		if err := r.dualRound(w, comm.Message{Op: opMinibatchSDCA, Scalars: []float64{r.penalty.L2}}); err != nil {
 			return err
 		}
 		if err := slow.tick(r); err != nil {
@@ -49,7 +49,7 @@ func minibatchSDCA(r *run, w []float64) error {
 }
 
 func oneShot(r *run, w []float64) error {
-	if err := r.dualRound(w, opOneShot); err != nil {
+	if err := r.dualRound(w, comm.Message{Op: opOneShot, Scalars: []float64{r.penalty.L2}}); err != nil {
 		return err
 	}
 	_, err := r.evaluate(w, probe{})
@@ -58,7 +58,7 @@ func oneShot(r *run, w []float64) error {
 
 type dualState struct{ *solve.Ascent }
 
-// beginDualRound receives a request of [run.dualRound]. The worker counts its changes this many times.
+// beginDualRound receives the model and the L2 penalty. The worker counts its changes this many times.
 func (w *Worker) beginDualRound(request comm.Message, count float64) (*solve.Ascent, error) {
 	if err := expect(request, 1, w.shard.Size()); err != nil {
 		return nil, err
