@@ -48,21 +48,25 @@ func consensus(r *run, z []float64, mayGiveUp bool) error {
 	}
 	request := c.firstRequest()
 	y, dual := slices.Clone(z), objective.Dual{U: r.vector()}
-	var pace pace
-	var objectives []float64
-	for {
+	steering := steering{base: 1}
+	for factor := 1.0; ; {
+		if factor != c.factor {
+			c.spare, c.mixed, c.gram = append(c.spare, c.mixed...), nil, nil
+		}
 		held := len(c.mixed)
+		request.Scalars = append(request.Scalars, factor)
 		reply, err := r.askAbout(y, false, request, 5+held+1, r.size())
 		if err != nil {
 			return err
 		}
-		c.shrink(z, y, len(objectives) == 0)
+		c.shrink(z, y, len(steering.objectives) == 0)
+		c.restiffen(z, factor)
 		// Step from m, and recover sum_k u_k = sum_k r (v_k - 2z + s_k) from the same message.
 		step := c.next()
 		r.times(step, reply.Vectors[0].Values)
 		for k, m := range c.m {
-			dual.U[k] = step[k]/relaxation + m - c.total[k/r.spec.width()]*z[k]
-			step[k] += m
+			dual.U[k] = factor*step[k]/relaxation + m - c.total[k/r.spec.width()]*z[k]
+			step[k] = factor*step[k] + m
 		}
 		dual.Conjugate = reply.Scalars[1]
 		setErrors(&dual, reply.Scalars[2:])
@@ -70,12 +74,9 @@ func consensus(r *run, z []float64, mayGiveUp bool) error {
 		if err := r.assess(z, reply.Scalars[0], dual); err != nil {
 			return err
 		}
-		objectives = append(objectives, r.record().objective)
-		if rounds := len(objectives); mayGiveUp && pace.remaining(r, float64(rounds), 20) > r.tolerable(150) {
-			// Hessians are dear, so first let the model settle.
-			if before := objectives[rounds*2/3]; before-objectives[rounds-1] < r.spec.Tol*before || rounds > 200 {
-				return errSlow
-			}
+		var slow bool
+		if factor, slow = steering.next(r, reply.Scalars[0]); slow && mayGiveUp {
+			return errSlow
 		}
 		c.propose(y)
 		request = comm.Message{Op: opConsensus, Scalars: weights}
@@ -91,6 +92,7 @@ type consensusRoot struct {
 	mixed  [][]float64
 	spare  [][]float64
 	gram   [][]float64
+	factor float64 // multiplies r; see steering
 	depth  int
 	passes float64
 }
@@ -104,7 +106,7 @@ func newConsensus(r *run, z []float64) (*consensusRoot, error) {
 	if r.holders == nil { // one machine
 		r.holders = slices.Repeat([]float64{1}, len(r.squares))
 	}
-	c := &consensusRoot{run: r, m: r.vector(), total: make([]float64, len(r.squares)), depth: 9}
+	c := &consensusRoot{run: r, factor: 1, m: r.vector(), total: make([]float64, len(r.squares)), depth: 9}
 	c.depth = max(2, min(c.depth, 200_000_000/(r.size()*r.group.Size())))
 	bits, passes := c.effort()
 	r.setBits(bits)
@@ -126,7 +128,7 @@ func newConsensus(r *run, z []float64) (*consensusRoot, error) {
 		c.total[j] = scale * scale * r.holders[j]
 	}
 	if r.penalty.L1 > 0 {
-		c.threshold = thresholds(r.penalty, r.scale, r.holders)
+		c.threshold = thresholds(r.penalty, r.scale, r.holders, 1)
 	}
 	for k := range z {
 		if c.m[k] = c.total[k/r.spec.width()] * z[k]; c.m[k] == 0 {
@@ -167,12 +169,29 @@ func (c *consensusRoot) effort() (bits, passes float64) {
 }
 
 // thresholds returns l1/(R + l2) for each feature, and 0 for the intercept.
-func thresholds(p objective.Penalty, scale, holders []float64) []float64 {
+func thresholds(p objective.Penalty, scale, holders []float64, factor float64) []float64 {
 	threshold := make([]float64, len(scale))
 	for j := range len(scale) - 1 {
-		threshold[j] = p.L1 / (float64(scale[j]*scale[j]*max(holders[j], 1)) + p.L2)
+		threshold[j] = p.L1 / (float64(factor*scale[j]*scale[j]*max(holders[j], 1)) + p.L2)
 	}
 	return threshold
+}
+
+// restiffen changes the factor, keeping z and each worker's dual variable r (s_k - z).
+func (c *consensusRoot) restiffen(z []float64, factor float64) {
+	if factor == c.factor {
+		return
+	}
+	width := c.spec.width()
+	for j, old := range c.total {
+		c.total[j] = factor * c.scale[j] * c.scale[j] * c.holders[j]
+		for k := j * width; k < (j+1)*width; k++ {
+			c.m[k] += (c.total[j] - old) * z[k]
+		}
+	}
+	if c.factor = factor; c.threshold != nil {
+		c.threshold = thresholds(c.penalty, c.scale, c.holders, factor)
+	}
 }
 
 // firstRequest carries what workers need to find the thresholds. The model travels before it is

@@ -12,10 +12,12 @@ import (
 
 // consensusState is a worker's side of [consensus].
 type consensusState struct {
-	ascent    *solve.Ascent
-	passes    float64
-	threshold []float64
-	s, v, f   []float64
+	ascent         *solve.Ascent
+	passes, factor float64
+	// holders and threshold are nil without an L1 penalty.
+	penalty            objective.Penalty
+	holders, threshold []float64
+	s, v, f            []float64
 	// The last rounds' s + step, f and dual variables.
 	steps, residuals, duals [][]float64
 	spare                   [][3][]float64
@@ -23,42 +25,64 @@ type consensusState struct {
 
 func (w *Worker) startConsensus(s *consensusState, request comm.Message) error {
 	size := w.shard.Size()
-	if w.scale == nil || expect(request, 3, size) != nil && expect(request, 3, size, len(w.scale)) != nil {
+	if w.scale == nil || expect(request, 4, size) != nil && expect(request, 4, size, len(w.scale)) != nil {
 		w.state = nil
 		return errMalformed
 	}
+	s.penalty = objective.Penalty{L2: request.Scalars[0], L1: request.Scalars[1]}
 	if len(request.Vectors) > 1 {
-		s.threshold = thresholds(objective.Penalty{L2: request.Scalars[0], L1: request.Scalars[1]}, w.scale, request.Vectors[1].Values)
+		s.holders = slices.Clone(request.Vectors[1].Values)
 	}
-	give := func(level uint8) float64 { return 1 / (w.scaleAt(level) * w.scaleAt(level)) }
-	intercept := 0.0
-	if w.spec.Intercept {
-		intercept = give(w.levels[w.x.Cols])
-	}
-	s.ascent, s.passes = w.newAscent(), min(request.Scalars[2], 100)
-	s.ascent.SetLevels(w.levels, give, intercept)
 	w.receive(request)
+	s.ascent, s.passes = w.newAscent(), min(request.Scalars[2], 100)
 	s.s, s.v, s.f, w.warm = slices.Clone(w.model), w.vector(), w.vector(), true
+	w.restiffen(s, request.Scalars[3])
 	return nil
 }
 
 // continueConsensus mixes the rounds that the root has kept.
 func (w *Worker) continueConsensus(s *consensusState, request comm.Message) error {
-	weights := request.Scalars
-	drop := len(s.steps) - len(weights)
-	if expect(request, anyLength, w.shard.Size()) != nil || drop < 0 || len(weights) == 0 || len(weights) > 16 {
+	kept := len(request.Scalars) - 1
+	if expect(request, anyLength, w.shard.Size()) != nil || kept < 1 || kept > min(len(s.steps), 16) {
 		return errMalformed
 	}
-	for k := range drop {
-		s.spare = append(s.spare, [3][]float64{s.steps[k], s.residuals[k], s.duals[k]})
-	}
-	s.steps, s.residuals, s.duals = s.steps[drop:], s.residuals[drop:], s.duals[drop:]
+	weights, factor := request.Scalars[:kept], request.Scalars[kept]
+	s.keep(kept)
 	combine(s.s, weights, s.steps)
 	combine(w.shard.Dual, weights, s.duals)
 	w.shard.Loss.Clip(w.shard.Y, w.shard.Dual)
 	w.receive(request)
 	softThreshold(w.model, s.threshold)
+	if factor != s.factor {
+		w.restiffen(s, factor)
+	}
 	return nil
+}
+
+// keep forgets all but the newest rounds.
+func (s *consensusState) keep(rounds int) {
+	drop := len(s.steps) - rounds
+	for k := range drop {
+		s.spare = append(s.spare, [3][]float64{s.steps[k], s.residuals[k], s.duals[k]})
+	}
+	s.steps, s.residuals, s.duals = s.steps[drop:], s.residuals[drop:], s.duals[drop:]
+}
+
+// restiffen follows [consensusRoot.restiffen].
+func (w *Worker) restiffen(s *consensusState, factor float64) {
+	for k, z := range w.model {
+		s.s[k] = z + (s.s[k]-z)*s.factor/factor
+	}
+	s.keep(0)
+	if s.factor = factor; s.holders != nil {
+		s.threshold = thresholds(s.penalty, w.scale, s.holders, factor)
+	}
+	give := func(level uint8) float64 { return 1 / (factor * w.scaleAt(level) * w.scaleAt(level)) }
+	intercept := 0.0
+	if w.spec.Intercept {
+		intercept = give(w.levels[w.x.Cols])
+	}
+	s.ascent.SetLevels(w.levels, give, intercept)
 }
 
 func (w *Worker) serveConsensus(ctx context.Context, request comm.Message) (comm.Message, error) {
@@ -101,7 +125,7 @@ func (w *Worker) serveConsensus(ctx context.Context, request comm.Message) (comm
 		for j, scale := range w.scale {
 			for k := j * width; k < (j+1)*width; k++ {
 				rest := scale * (s.s[k] - z[k])
-				w.estimate[k], exact[k] = scale*(f[k]/relaxation+rest), scale*(exact[k]/relaxation+rest)
+				w.estimate[k], exact[k] = s.factor*scale*(f[k]/relaxation+rest), s.factor*scale*(exact[k]/relaxation+rest)
 				step[k] = s.s[k] + f[k]/scale
 			}
 		}
