@@ -23,6 +23,7 @@ type Run struct {
 	// Result says how the run ended. One that reached the tolerance may have been stopped before it could prove so.
 	*Result
 	// Trace has the rounds, and Errors the least (P - P*)/P* by each, or NaN before the first model.
+	// Where P* is 0, they are relative to the first model's P instead.
 	Trace  []Progress
 	Errors []float64
 }
@@ -105,16 +106,15 @@ func (o Options) sameProblem(other Options) bool {
 func (o Options) race(ctx context.Context, rows *data.Dataset, optimum float64) (run Run, err error) {
 	ctx, finish := context.WithCancel(ctx)
 	defer finish()
-	least, tol, show := math.NaN(), cmp.Or(o.Tol, DefaultTol), o.Progress
+	least, unit, tol, show := math.NaN(), optimum, cmp.Or(o.Tol, DefaultTol), o.Progress
 	o.Progress = func(p Progress) {
 		if least <= tol {
 			return
 		}
-		e := p.Objective/optimum - 1
-		if p.Objective <= optimum {
-			e = 0
+		if math.IsNaN(least) && optimum <= 1e-18*p.Objective && !math.IsInf(p.Objective, 1) { // 0, but for rounding
+			unit = max(p.Objective, math.SmallestNonzeroFloat64)
 		}
-		if e < least || math.IsNaN(least) {
+		if e := max(p.Objective-optimum, 0) / unit; e < least || math.IsNaN(least) {
 			least = e
 		}
 		run.Trace, run.Errors = append(run.Trace, p), append(run.Errors, least)

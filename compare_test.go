@@ -63,3 +63,16 @@ func TestInterruptedCompareKeepsFinishedRuns(t *testing.T) {
 		t.Errorf("got %+v, %v", c, err)
 	}
 }
+
+func TestCompareWithAnOptimumOfZero(t *testing.T) {
+	rows, options := diagonalRidge(t)
+	options.L2, options.Unpenalized, options.Step = 0, true, 0.5
+	c, err := laconic.Compare(t.Context(), rows, options)
+	if err != nil {
+		t.Fatal(err)
+	}
+	// P starts at 5/4. The first step solves for w2, and leaves 3/4 of the error of w1.
+	if got := c.Runs[0].Errors; got[0] != 1 || math.Abs(got[1]-0.75*0.75/5) > 1e-12 || got[len(got)-1] > options.Tol {
+		t.Errorf("errors %v", got)
+	}
+}
