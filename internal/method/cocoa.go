@@ -50,15 +50,9 @@ func cocoa(r *run, w []float64, count, share float64) error {
 	}
 	request := comm.Message{Op: opCoCoA, Scalars: []float64{count / r.penalty.L2, share, keepDuals}}
 	for {
-		reply, err := r.askAbout(w, false, request, r.dualScalars(2), r.size())
-		if err != nil {
+		if err := r.dualRound(w, request); err != nil {
 			return err
 		}
-		dual := r.receiveDual(reply, reply.Scalars[1])
-		if err := r.assess(w, reply.Scalars[0], dual); err != nil {
-			return err
-		}
-		r.dualModel(w, dual.U)
 		request.Scalars = nil
 	}
 }

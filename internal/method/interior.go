@@ -33,12 +33,12 @@ func interior(r *run) error {
 	r.uncompressed = true
 	r.setBits(0)
 	r.uncompressed = false
+	r.idle, r.patience = 0, defaultPatience/2
 	if r.warm() { // the method cannot start from a model, but it may end with nothing better
 		if _, err := r.evaluate(r.start(), probe{}); err != nil {
 			return err
 		}
 	}
-	r.idle, r.patience = 0, defaultPatience/2
 	w, step, coordinates := r.vector(), r.vector(), r.trained()
 	if _, intercepts := r.split(w); r.spec.Intercept {
 		r.constant(intercepts)

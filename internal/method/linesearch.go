@@ -88,8 +88,10 @@ func interpolate(low, high linePoint) float64 {
 	share := -low.slope / rise
 	if bend <= 1 {
 		share = 1 - bend + bend*share
-	} else {
+	} else if low.length == 0 {
 		share *= 2 - bend
+	} else { // that guess fell short, so the bend is a corner: go to where the tangents meet
+		share = 1 - bend/2
 	}
 	if !(rise > 0 && bend > 0 && bend < 2 && share < 1) {
 		share = 0.1
