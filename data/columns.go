@@ -54,7 +54,7 @@ func (m *Matrix) Transform(shift, scale []float64) *Matrix {
 				values[at] = (old[at] - shift[j]) * scale[j]
 			}
 		}
-		b.Floats, b.Decimals = values, nil
+		b.Floats, b.Decimals, b.Mask = values, nil, nil
 	})
 	return out
 }
@@ -89,17 +89,20 @@ func (b *Block) occurring() []uint32 {
 	case !b.Dense():
 		return b.Index
 	case b.Floats != nil:
-		return nonZeroColumns(b.Floats, b.Width)
+		return b.nonZeroColumns(func(at int) bool { return b.Floats[at] != 0 })
+	case b.Mask != nil:
+		return b.nonZeroColumns(b.Mask.Has)
 	}
-	return nonZeroColumns(b.Decimals, b.Width)
+	return b.nonZeroColumns(func(at int) bool { return b.Decimals[at] != 0 })
 }
 
-func nonZeroColumns[T value](values []T, width int) []uint32 {
+func (b *Block) nonZeroColumns(nonZero func(position int) bool) []uint32 {
+	width := b.Width
 	columns := counting(width)
 	found := 0
-	for at := 0; at < len(values) && found < width; at += width {
+	for at := 0; at < b.Rows*width && found < width; at += width {
 		for k := found; k < width; k++ {
-			if j := columns[k]; values[at+int(j)] != 0 {
+			if j := columns[k]; nonZero(at + int(j)) {
 				columns[k], columns[found] = columns[found], j
 				found++
 			}
@@ -286,11 +289,11 @@ func (l *columnList) search(column uint32) uint32 {
 // order of columns must not change, and only those of zeros may be absent. Unless inPlace, arrays that
 // change are copied first.
 func renumber(blocks []Block, to *columnList, cols int, inPlace bool, threads int) {
-	arenas := make([]kernel.Arena, threads)
+	arenas, stages := make([]kernel.Arena, threads), make([]stage, threads)
 	parallel(len(blocks), threads, func(thread, i int) {
 		b, arena := &blocks[i], &arenas[thread]
 		if b.Dense() {
-			b.renumberDense(to, cols, inPlace, arena)
+			b.renumberDense(to, cols, inPlace, arena, &stages[thread])
 			return
 		}
 		if to.same {
@@ -307,7 +310,7 @@ func renumber(blocks []Block, to *columnList, cols int, inPlace bool, threads in
 // A move takes n neighbouring columns from one place to another.
 type move struct{ from, to, n int }
 
-func (b *Block) renumberDense(to *columnList, cols int, inPlace bool, arena *kernel.Arena) {
+func (b *Block) renumberDense(to *columnList, cols int, inPlace bool, arena *kernel.Arena, s *stage) {
 	var moves []move
 	width := 0
 	for j := range b.Width {
@@ -323,11 +326,7 @@ func (b *Block) renumberDense(to *columnList, cols int, inPlace bool, arena *ker
 		width = int(target) + 1
 	}
 	if width == 0 || width > 2*b.Width {
-		var s stage
-		for row := range b.Rows {
-			s.addRow(b, row)
-			s.endRow()
-		}
+		s.addBlock(b)
 		s.keep(to)
 		*b = s.block(arena, cols)
 		return
@@ -337,6 +336,11 @@ func (b *Block) renumberDense(to *columnList, cols int, inPlace bool, arena *ker
 	}
 	switch {
 	case width == b.Width && len(moves) == 1 && moves[0] == move{0, 0, width}:
+	case b.Mask != nil:
+		s.addBlock(b)
+		to.findAll(s.index, s.index)
+		b.Mask = kernel.NewMask(nil, s.ends, s.index, width)
+		s.reset()
 	case b.Floats != nil:
 		b.Floats = moveColumns(b.Floats, b.Width, width, moves, inPlace, arena)
 	default:

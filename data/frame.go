@@ -1,9 +1,11 @@
 package data
 
 import (
+	"bytes"
 	"encoding/binary"
 	"fmt"
 	"strconv"
+	"unicode"
 	"unicode/utf8"
 
 	"github.com/laconic-ml/laconic/internal/kernel"
@@ -200,6 +202,8 @@ func (r *cellReader) class(spec *field, cell []byte) (string, error) {
 		return formatClass(n.exact()), nil
 	case isNumber && !isDigits(cell) && !r.plan.scanning:
 		return "", fmt.Errorf("in the column %s, %s", quote(spec.name), notClass(quote(cell)))
+	case !isNumber && looksNumeric(cell) && bytes.ContainsFunc(cell, func(r rune) bool { return r > unicode.MaxASCII && unicode.IsDigit(r) }):
+		return "", notNumber(spec, cell)
 	case !isGap(cell, gapWords[:labelGaps]):
 		return className(tidy(cell)), nil
 	case spec.gaps:

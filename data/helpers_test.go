@@ -45,6 +45,9 @@ func checkLayout(t testing.TB, d *Dataset) {
 		rows += b.Rows
 		size := b.Position(b.Rows)
 		stored := len(b.Decimals) + len(b.Floats)
+		if b.Mask != nil {
+			stored += size - b.Mask.Rank(size)
+		}
 		if b.Rows == 0 || b.width() > d.X.Cols || stored != size && (b.Dense() || stored > 0) || !b.Dense() && len(b.Index) != size {
 			t.Fatalf("a block is malformed: %+v", b)
 		}

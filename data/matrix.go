@@ -13,7 +13,8 @@ type Matrix struct {
 // A block is dense if Start is nil: row i holds columns 0 to Width-1, at positions i*Width onward.
 // Otherwise row i is at positions Start[i] to Start[i+1]-1, and Index gives each position's column,
 // rising within a row. Values come from Decimals or Floats, whichever is not nil; a sparse block with
-// neither holds only ones.
+// neither holds only ones. A dense block with a Mask keeps only its non-zeros in Decimals, so read
+// them through Values.
 type Block struct {
 	Rows     int
 	Width    int
@@ -21,12 +22,13 @@ type Block struct {
 	Index    []uint32
 	Decimals []kernel.Decimal
 	Floats   []float64
+	Mask     *kernel.Mask
 }
 
 // Dense reports whether the block stores every column of its rows.
 func (b *Block) Dense() bool { return b.Start == nil }
 
-// Position returns where row i starts; Position(Rows) is the number of stored values.
+// Position returns where row i starts; Position(Rows) is the number of positions.
 func (b *Block) Position(i int) int {
 	if b.Dense() {
 		return i * b.Width
@@ -40,9 +42,27 @@ func (b *Block) Values(lo, hi int, scratch []float64) []float64 {
 	switch {
 	case b.Floats != nil:
 		return b.Floats[lo:hi]
+	case b.Mask != nil:
+		b.Mask.Unpack(scratch[:hi-lo], b.Decimals, lo)
+		return scratch[:hi-lo]
 	case b.Decimals != nil:
 		kernel.Unpack(scratch, b.Decimals[lo:hi])
 		return scratch[:hi-lo]
 	}
 	return nil
+}
+
+// Prefetch asks for the columns and values at positions lo to hi-1 to be brought into the cache.
+func (b *Block) Prefetch(lo, hi int) {
+	if !b.Dense() {
+		kernel.Prefetch(b.Index[lo:hi])
+	}
+	switch {
+	case b.Floats != nil:
+		kernel.Prefetch(b.Floats[lo:hi])
+	case b.Mask != nil:
+		kernel.Prefetch(b.Decimals[b.Mask.Rank(lo):b.Mask.Rank(hi)])
+	case b.Decimals != nil:
+		kernel.Prefetch(b.Decimals[lo:hi])
+	}
 }

@@ -37,13 +37,18 @@ func mixedMatrix(t *testing.T, cols int) (*Matrix, []float64) {
 }
 
 func TestMatrixOperations(t *testing.T) {
-	const cols = 23
+	checkOperations(t, 23)
+	checkOperations(t, 173)
+}
+
+func checkOperations(t *testing.T, cols int) {
 	m, values := mixedMatrix(t, cols)
+	same(t, "use of masks", slices.ContainsFunc(m.Blocks, func(b Block) bool { return b.Mask != nil }), cols >= maskedWidth)
 	at := func(rows, columns []uint32, f func(x float64, j uint32) float64) []float64 {
 		out := []float64{}
 		for _, i := range rows {
 			for _, j := range columns {
-				out = append(out, f(values[i*cols+j], j))
+				out = append(out, f(values[int(i)*cols+int(j)], j))
 			}
 		}
 		return out
@@ -70,7 +75,7 @@ func TestMatrixOperations(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	for _, rows := range [][]int{{}, {179, 0, 0, 25, 85, 61, 45, 110}, {25, 45, 100}, {25, 26}} {
+	for _, rows := range [][]int{{}, {179, 0, 0, 25, 85, 61, 45, 110}, {25, 45, 100}, {25, 26}, {105, 85}} {
 		part, wide := d.Select(rows), []uint32{}
 		checkLayout(t, part)
 		for _, row := range rows {
@@ -84,9 +89,9 @@ func TestMatrixOperations(t *testing.T) {
 		for j := range d.Schema.Index {
 			d.Schema.Index[j] = 1 + uint32(j)*stride
 		}
-		shard := d.Select([]int{0, 25, 85, 61})
+		shard := d.Select([]int{100, 25, 85, 101})
 		want := rowsOf(shard)
-		shard, err := shard.Conform(Schema{Index: counting(200)})
+		shard, err := shard.Conform(Schema{Index: counting(2000)})
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -12,7 +12,10 @@ const (
 	blockValues = 1 << 18
 	// denseFrom is the share of non-zeros from which a block is stored dense.
 	denseFrom = 0.4
-	one       = kernel.Decimal(1 << 4)
+	// Wide blocks of Decimals with a share of non-zeros between these two are dense, with a mask.
+	maskedFrom, maskedTo = 0.25, 0.85
+	maskedWidth          = 128
+	one                  = kernel.Decimal(1 << 4)
 )
 
 // A stage collects rows of non-zeros, and turns them into a block. It is reused for the next one.
@@ -76,6 +79,9 @@ func (s *stage) widen() {
 func (s *stage) addRow(b *Block, row int) {
 	lo, hi := b.Position(row), b.Position(row+1)
 	switch {
+	case b.Mask != nil:
+		s.index = b.Mask.AppendMarked(s.index, lo, hi)
+		s.decimals = append(s.decimals, b.Decimals[b.Mask.Rank(lo):b.Mask.Rank(hi)]...)
 	case b.Dense() && b.Floats != nil:
 		s.widen()
 		s.index, s.floats = appendNonZeros(s.index, s.floats, b.Floats[lo:hi])
@@ -94,6 +100,14 @@ func (s *stage) addRow(b *Block, row int) {
 	}
 	if s.wide {
 		s.widen()
+	}
+}
+
+func (s *stage) addBlock(b *Block) {
+	s.reserve(b.Rows, len(b.Decimals))
+	for row := range b.Rows {
+		s.addRow(b, row)
+		s.endRow()
 	}
 }
 
@@ -175,7 +189,13 @@ func (s *stage) block(arena *kernel.Arena, minWidth int) Block {
 	defer s.reset()
 	b := Block{Rows: len(s.ends)}
 	width := max(minWidth, sparseWidth(s.ends, s.index))
-	if width > 0 && float64(len(s.index)) >= denseFrom*float64(b.Rows)*float64(width) {
+	share := float64(len(s.index)) / max(1, float64(b.Rows)*float64(width))
+	if !s.wide && width >= maskedWidth && share >= maskedFrom && share < maskedTo {
+		b.Width, b.Mask = width, kernel.NewMask(arena, s.ends, s.index, width)
+		b.Decimals = append(kernel.Take[kernel.Decimal](arena, len(s.decimals)+kernel.MaskSlack)[:0], s.decimals...)
+		return b
+	}
+	if share >= denseFrom {
 		b.Width = width
 		if s.wide {
 			b.Floats = spread(arena, s.ends, s.index, s.floats, width)

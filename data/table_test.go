@@ -62,6 +62,7 @@ func TestDoubtfulTablesAreRefused(t *testing.T) {
 		"label,x\n,kg\n1,5\n0,6\n":                  {"line 2:"},
 		"label,x\n1,inf\n0,6\n":                     {"line 2:", "finite"},
 		"label,x\n0.5,1\n1,1\n":                     {"line 2:", "0.5", "regression"},
+		"label,x\n1,1\n１,1\n":                       {"line 3:", "１"},
 		"label,x\n1,1\nNA,1\n":                      {"line 3:", "missing"},
 		"label,x,x\n1,1,2\n0,1,2\n":                 {"line 1:", "two columns", `"x"`},
 		"label,x\n1,\"a\nb\"\n0,\"c\n1,d\n":         {"line 4:", "not closed"},

@@ -59,15 +59,7 @@ func (w *walker) fetch(a *Ascent, refs []rowRef) []fetched {
 }
 
 func (f *fetched) prefetch() {
-	b, hi := f.block, min(f.hi, f.lo+256) // the processor follows a longer row by itself
-	if !b.Dense() {
-		kernel.Prefetch(b.Index[f.lo:hi])
-	}
-	if b.Decimals != nil {
-		kernel.Prefetch(b.Decimals[f.lo:hi])
-	} else if b.Floats != nil {
-		kernel.Prefetch(b.Floats[f.lo:hi])
-	}
+	f.block.Prefetch(f.lo, min(f.hi, f.lo+256)) // the processor follows a longer row by itself
 }
 
 func (f *fetched) prefetchWeights(a *Ascent, v []float64) {
