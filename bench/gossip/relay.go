@@ -111,15 +111,21 @@ func pushDIGing(p *problem, s setting, step float64, limit int) (cost, bool) {
 	return cost{}, false
 }
 
-// tunedPushDIGing tries steps from 0.25 up, each 1.41 times the last, until two in a row are no better.
+// tunedPushDIGing raises the step from 0.5, by a factor of 1.41, for as long as that helps, or else lowers it.
 func tunedPushDIGing(p *problem, s setting) (best cost, bestStep float64) {
-	best.rounds = 60_000
-	for step, worse := 0.25, 0; worse < 2; step *= math.Sqrt2 {
-		if c, ok := pushDIGing(p, s, step, best.rounds); ok {
-			best, bestStep, worse = c, step, 0
-		} else {
-			worse++
+	best.rounds = 30_000
+	improves := func(step float64) bool {
+		c, ok := pushDIGing(p, s, step, best.rounds)
+		if ok {
+			best, bestStep = c, step
 		}
+		return ok
+	}
+	for step := 0.5; improves(step); {
+		step *= math.Sqrt2
+	}
+	for step := 0.5 / math.Sqrt2; bestStep <= 0.5 && improves(step); {
+		step /= math.Sqrt2
 	}
 	return best, bestStep
 }
