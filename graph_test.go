@@ -6,6 +6,8 @@ import (
 	"slices"
 	"testing"
 
+	"gonum.org/v1/gonum/floats"
+
 	"github.com/laconic-ml/laconic/comm/mesh"
 	"github.com/laconic-ml/laconic/data"
 	"github.com/laconic-ml/laconic/objective"
@@ -88,6 +90,20 @@ func TestAveragingSoftmaxAndAWildStep(t *testing.T) {
 	options.Loss, options.Step = "squared", 50
 	if got := trainOnGraph(t, planeRegression(200, 7), options); got.Status != objective.Diverged {
 		t.Errorf("a step of 50 is %s", got.Status)
+	}
+}
+
+func TestAveragingCentresStandardisedColumns(t *testing.T) {
+	x, y := noisyPlane(200, 7)
+	for i := range x {
+		x[i] = 3*x[i] + 40
+	}
+	rows := must(data.NewRegression(must(data.FromDense(200, 7, x)), y))
+	options := Options{Loss: "squared", Method: "push-diging", L2: 0.1, Standardize: true, MaxRounds: 3000, Network: roughNetwork}
+	got := trainOnGraph(t, rows, options)
+	pooled := must(Train(t.Context(), rows, Options{Loss: "squared", L2: 0.1, Standardize: true}))
+	if !got.Converged() || !floats.EqualApprox(got.Model.Weights, pooled.Model.Weights, 0.02) {
+		t.Errorf("%s, with weights %v, want %v", got.Status, got.Model.Weights, pooled.Model.Weights)
 	}
 }
 

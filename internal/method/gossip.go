@@ -124,6 +124,12 @@ func (a averaging) solve(r *run, w []float64) error {
 		return err
 	}
 	r.bits, r.patience = 0, math.MaxInt // the root looks exactly, and at every round
+	if r.spec.Standardize && r.spec.Intercept && r.problem == 0 && r.shape.Dense+r.shape.Sparse > r.rows*float64(r.spec.Features)/2 {
+		if err := s.centreColumns(); err != nil {
+			return err
+		}
+		w = r.start()
+	}
 	if _, err := r.evaluate(w, probe{}); err != nil {
 		return err
 	}
@@ -137,6 +143,17 @@ func (a averaging) solve(r *run, w []float64) error {
 			return err
 		}
 	}
+}
+
+// centreColumns takes the means out of standardised columns. The problem stays the same, but these
+// methods have no preconditioner to do that for them.
+func (s *supervisor) centreColumns() error {
+	c := columns{slices.Clone(s.columns.shift), slices.Clone(s.columns.scale)}
+	for j := range s.spec.Features {
+		c.shift[j] += s.moments.Sum[j] / c.scale[j]
+	}
+	s.setColumns(c)
+	return s.askMoments(comm.Message{Vectors: []comm.Vector{perFeature(c.shift), perFeature(c.scale)}})
 }
 
 // schedule returns the steps that start at first. They fall once 2/(step l2) have been taken.
