@@ -116,7 +116,7 @@ func (t *Training) check() error {
 	case t.eps <= 0:
 		return errors.New("eps <= 0")
 	case t.cost <= 0:
-		return errors.New("C <= 0")
+		return errors.New("C <= 0") //nolint:staticcheck // LIBLINEAR's words.
 	case t.width < 0 && t.solver.regression():
 		return errors.New("p < 0")
 	case t.freeBias && t.bias != 1:
