@@ -55,8 +55,9 @@ func Main() int {
 	context.AfterFunc(ctx, func() { time.AfterFunc(500*time.Millisecond, stop) })
 
 	program := strings.TrimSuffix(filepath.Base(os.Args[0]), ".exe")
-	root := newRoot()
-	root.SetArgs(append(slices.Clone(programAliases[program]), os.Args[1:]...))
+	args := append(slices.Clone(programAliases[program]), os.Args[1:]...)
+	root := newRoot(args...)
+	root.SetArgs(args)
 	started := false
 	noteStart(root, &started)
 	cmd, err := root.ExecuteContextC(ctx)
@@ -66,7 +67,8 @@ func Main() int {
 	return finish(cmd, err)
 }
 
-func newRoot() *cobra.Command {
+// newRoot builds the commands, but stops at the one that args start with, which shortens a small job.
+func newRoot(args ...string) *cobra.Command {
 	cobra.EnableCommandSorting = false
 	root := &cobra.Command{
 		Use:   "laconic",
@@ -86,11 +88,16 @@ func newRoot() *cobra.Command {
 	root.PersistentFlags().Bool("json", false, "print the result as one JSON object on standard output")
 	root.SetHelpFunc(printHelp)
 	root.SetFlagErrorFunc(suggestFlag)
-	slices.SortStableFunc(registered, func(a, b registration) int { return cmp.Compare(a.order, b.order) })
-	for _, r := range registered {
+	place := func(r registration) int {
+		return slices.IndexFunc(root.Groups(), func(g *cobra.Group) bool { return g.ID == r.group })
+	}
+	inOrder := func(a, b registration) int { return cmp.Or(place(a)-place(b), a.order-b.order) }
+	for _, r := range slices.SortedStableFunc(slices.Values(registered), inOrder) {
 		cmd := r.build()
 		cmd.GroupID = r.group
-		root.AddCommand(cmd)
+		if root.AddCommand(cmd); len(args) > 0 && args[0] == cmd.Name() {
+			break
+		}
 	}
 	return root
 }
