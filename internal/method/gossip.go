@@ -97,7 +97,7 @@ func (a averaging) refuses(s *Spec) string {
 
 // CheckTopology refuses links on which a method would be wrong.
 func CheckTopology(name string, t comm.Topology) error {
-	if a, _ := findAveraging(name); a.quantized && !(t.Fixed && t.Reliable) {
+	if a, _ := findAveraging(name); a.quantized && (!t.Fixed || !t.Reliable) {
 		return fmt.Errorf("method %s needs links that never change, and lose or delay nothing; gradient-push has no such need", a.name)
 	}
 	return nil
@@ -218,7 +218,7 @@ func (s *supervisor) explore() (smoothness float64, err error) {
 	if smoothness, err = s.launch(nil, gossip.Schedule{}); err != nil || !s.surplus {
 		return smoothness, err
 	}
-	for mixing, done := new(gossip.Mixing), false; ; {
+	for mixing := new(gossip.Mixing); ; {
 		extremes, err := s.maxima(comm.Message{Op: opGossipSpread})
 		if err != nil {
 			return 0, err
@@ -228,6 +228,7 @@ func (s *supervisor) explore() (smoothness float64, err error) {
 			spread = max(spread, extremes[m-1]+extremes[m])
 		}
 		// A round's packets are mixed in at the start of the next.
+		var done bool
 		if s.epsilon, done = mixing.Observe((s.elapsed+s.links.Window-1)/s.links.Window, spread); done {
 			return smoothness, nil
 		}
