@@ -149,9 +149,9 @@ func mulAddTiles(c []float64, cRow int, a Strided, b []float64, bRow, m, n, k in
 	}
 	height := widest(8, 4, 0)
 	m -= m % height
-	for j, width := 0, 0; j < n; j += width {
-		tile := tile4x8AVX2
-		switch width = 8; {
+	for j := 0; j < n; {
+		tile, width := tile4x8AVX2, 8
+		switch {
 		case useAVX512 && n-j >= 24:
 			tile, width = tile8x24AVX512, 24
 		case useAVX512 && n-j == 16:
@@ -162,6 +162,7 @@ func mulAddTiles(c []float64, cRow int, a Strided, b []float64, bRow, m, n, k in
 		for i := 0; i < m; i += height {
 			tile(&c[i*cRow+j], 8*cRow, &a.Data[i*a.Row], 8*a.Row, 8*a.Col, &b[j], 8*bRow, k)
 		}
+		j += width
 	}
 	return m
 }

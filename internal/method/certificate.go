@@ -150,7 +150,11 @@ func (r *run) lower(dual objective.Dual) float64 {
 			}
 		}
 	}
-	return r.penalty.Lower(weights, dual)
+	lower := r.penalty.Lower(weights, dual)
+	if lower > r.record().objective*(1+1e-9) { // no true bound does that, so the sums are not to be trusted
+		return 0
+	}
+	return lower
 }
 
 func (r *run) feasibleShare(dual objective.Dual) float64 {

@@ -13,11 +13,12 @@ import (
 func init() { handlers[opEvaluate] = (*Worker).serveEvaluate }
 
 // askAbout is [run.ask] for a request whose first vector is the model w, which it overwrites with what
-// the workers received. The first model of a problem goes exactly, and so does every one if exact is set.
+// the workers received. The first model of a problem is an anchor: it goes exactly, and the reply starts its
+// differences afresh. Every model goes exactly if exact is set.
 func (r *run) askAbout(w []float64, exact bool, request comm.Message, scalars int, lengths ...int) (comm.Message, error) {
 	model := comm.Vector{Stream: r.stream(streamModel, r.spec), Values: w}
 	if exact || !r.anchored {
-		model.Stream.Bits = 0
+		model.Stream.Bits, model.Stream.Delta = 0, r.anchored && model.Stream.Delta
 	}
 	if r.scale != nil {
 		if r.outgoing == nil {
@@ -50,6 +51,7 @@ func (w *Worker) receive(request comm.Message) {
 		w.estimate = w.vector()
 	}
 	w.over(w.model, request.Vectors[0].Values)
+	w.anchor = !request.Vectors[0].Stream.Delta
 	if !w.spec.Intercept {
 		clear(w.model[len(w.penalised(w.model)):])
 	}
@@ -59,6 +61,7 @@ func (w *Worker) receive(request comm.Message) {
 // part of Dual.U. If the codec changes it, w.estimate follows, and bounds on the error are appended.
 func (w *Worker) sendDual(scalars ...float64) comm.Message {
 	dual := comm.Vector{Stream: w.stream(streamDual, w.spec), Values: w.estimate}
+	dual.Stream.Delta = dual.Stream.Delta && !w.anchor
 	reply := comm.Message{Scalars: scalars}
 	if w.bits > 0 {
 		w.scratch = append(append(w.scratch[:0], w.estimate...), w.estimate...)
@@ -88,9 +91,15 @@ func (r *run) receiveDual(reply comm.Message, conjugate float64) objective.Dual 
 		r.incoming = r.vector()
 	}
 	dual := objective.Dual{Conjugate: conjugate, U: r.incoming}
+	if r.bits == 0 {
+		copy(dual.U, reply.Vectors[0].Values)
+		return dual
+	}
 	r.times(dual.U, reply.Vectors[0].Values)
-	if r.bits > 0 {
-		setErrors(&dual, reply.Scalars[len(reply.Scalars)-3:])
+	setErrors(&dual, reply.Scalars[len(reply.Scalars)-3:])
+	// The rounding of a wild trial's gradient would stay in the sum of the differences, where no worker sees it.
+	if reply.Scalars[0] > 1e3*r.record().objective {
+		r.anchored = false
 	}
 	return dual
 }

@@ -164,6 +164,21 @@ func TestHugeColumnsAreCertified(t *testing.T) {
 	}
 }
 
+// A codec that is too coarse is replaced by exact messages along the way, and no bound may suffer.
+func TestBoundsHoldWhileTheBudgetRises(t *testing.T) {
+	for seed := range uint64(12) {
+		job := randomToy(seed, plainSpec("lbfgs", "hinge", 3), 3, 20)
+		job.Codec = "sign"
+		for _, row := range slices.Concat(job.x...) {
+			row[5] *= 30
+		}
+		outcome := job.run(t)
+		if job.verify(t, outcome, job.optimum(t).Objective); outcome.Status != objective.Converged {
+			t.Errorf("seed %d: %s with a gap of %g", seed, outcome.Status, outcome.Gap)
+		}
+	}
+}
+
 func TestANewEpochCostsOnlyRounds(t *testing.T) {
 	for _, name := range []string{"newton", "lbfgs", "consensus"} {
 		for _, loss := range []string{"logistic", "squared-hinge"} {

@@ -89,6 +89,7 @@ type Worker struct {
 	warm     bool // the dual variables may not be zero
 
 	settings
+	anchor     bool // the last model was one; see askAbout
 	configured bool
 	smoothing  solve.Smoothing
 	// model is the last one received, and estimate this worker's part of the root's latest Dual.U.
