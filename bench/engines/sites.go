@@ -10,7 +10,9 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -98,6 +100,7 @@ func (b *bench) trainSites(ctx context.Context, options []string) (slowest summa
 		}, b.options, options)...)
 		return err
 	})
+	threads := strconv.Itoa(max(1, runtime.NumCPU()/len(siteNames))) // The sites share this machine.
 	summaries := make([]summary, len(siteNames))
 	for k, name := range siteNames {
 		invite := filepath.Join(state, name+".invite")
@@ -105,7 +108,8 @@ func (b *bench) trainSites(ctx context.Context, options []string) (slowest summa
 			time.Sleep(10 * time.Millisecond)
 		}
 		group.Go(func() (err error) {
-			summaries[k], err = execute(ctx, b.laconic, "join", invite, filepath.Join(b.scratch, name+".svm"), "-o", filepath.Join(state, name+".model"))
+			summaries[k], err = execute(ctx, b.laconic, "join", invite, filepath.Join(b.scratch, name+".svm"),
+				"--threads", threads, "-o", filepath.Join(state, name+".model"))
 			return err
 		})
 	}
