@@ -20,7 +20,7 @@ func (s isa) unpack() {
 	}
 	// A long run is part of a pass in order, and reads ahead. A short one is a single row, anywhere.
 	n, ahead := length("dst"), GP64()
-	LEAQ(Mem{Base: src, Disp: 4096}, ahead)
+	LEAQ(Mem{Base: src, Disp: 16384}, ahead)
 	CMPQ(n, U32(700))
 	CMOVQLT(src, ahead)
 	s.loop(n, 4, func(c cursor, slot int) {
@@ -36,7 +36,7 @@ func (s isa) unpack() {
 			VGATHERDPD(all, Mem{Base: tenths, Index: places, Scale: 8}, scale)
 		}
 		if slot%(16/s.lanes) == 1 {
-			PREFETCHT0(c.at(ahead, 4))
+			PREFETCHT1(c.at(ahead, 4))
 		}
 		VPSRAD(U8(4), packed, packed)
 		VCVTDQ2PD(packed, value)
