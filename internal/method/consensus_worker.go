@@ -20,7 +20,12 @@ type consensusState struct {
 	s, v, f            []float64
 	// The last rounds' s + step, f and dual variables.
 	steps, residuals, duals [][]float64
-	spare                   [][3][]float64
+	spare                   [][4][]float64
+	// With more rows than features, it pays to keep those dual variables' u too. Their mix then needs a pass
+	// over only the rows that were clipped, by these amounts.
+	tall       bool
+	sums       [][]float64
+	u, clipped []float64
 }
 
 func (w *Worker) startConsensus(s *consensusState, request comm.Message) error {
@@ -36,6 +41,9 @@ func (w *Worker) startConsensus(s *consensusState, request comm.Message) error {
 	w.receive(request)
 	s.ascent, s.passes = w.newAscent(), min(request.Scalars[2], 100)
 	s.s, s.v, s.f, w.warm = slices.Clone(w.model), w.vector(), w.vector(), true
+	if s.tall = w.x.Rows > w.x.Cols; s.tall {
+		s.u = w.vector()
+	}
 	w.restiffen(s, request.Scalars[3])
 	return nil
 }
@@ -50,7 +58,14 @@ func (w *Worker) continueConsensus(s *consensusState, request comm.Message) erro
 	s.keep(kept)
 	combine(s.s, weights, s.steps)
 	combine(w.shard.Dual, weights, s.duals)
+	if s.tall {
+		combine(s.u, weights, s.sums)
+		s.clipped = append(s.clipped[:0], w.shard.Dual...)
+	}
 	w.shard.Loss.Clip(w.shard.Y, w.shard.Dual)
+	for i, before := range s.clipped {
+		s.clipped[i] = w.shard.Dual[i] - before
+	}
 	w.receive(request)
 	softThreshold(w.model, s.threshold)
 	if factor != s.factor {
@@ -63,9 +78,9 @@ func (w *Worker) continueConsensus(s *consensusState, request comm.Message) erro
 func (s *consensusState) keep(rounds int) {
 	drop := len(s.steps) - rounds
 	for k := range drop {
-		s.spare = append(s.spare, [3][]float64{s.steps[k], s.residuals[k], s.duals[k]})
+		s.spare = append(s.spare, [4][]float64{s.steps[k], s.residuals[k], s.duals[k], s.sums[k]})
 	}
-	s.steps, s.residuals, s.duals = s.steps[drop:], s.residuals[drop:], s.duals[drop:]
+	s.steps, s.residuals, s.duals, s.sums = s.steps[drop:], s.residuals[drop:], s.duals[drop:], s.sums[drop:]
 }
 
 // restiffen follows [consensusRoot.restiffen].
@@ -95,7 +110,13 @@ func (w *Worker) serveConsensus(ctx context.Context, request comm.Message) (comm
 		return comm.Message{}, err
 	}
 	z, u := w.model, w.estimate
-	loss := s.ascent.Measure(z, u)
+	var loss float64
+	if s.clipped == nil {
+		loss = s.ascent.Measure(z, u)
+	} else {
+		loss = s.ascent.MeasureWith(z, s.clipped, u)
+		kernel.Axpy(1, s.u, u)
+	}
 	for k := range s.v {
 		s.v[k] = 2*z[k] - s.s[k]
 	}
@@ -103,10 +124,11 @@ func (w *Worker) serveConsensus(ctx context.Context, request comm.Message) (comm
 	w.solveLocally(ctx, s.ascent, s.v, s.passes)
 
 	if len(s.spare) == 0 {
-		s.spare = append(s.spare, [3][]float64{w.vector(), w.vector(), kernel.Alloc[float64](len(w.shard.Dual))})
+		s.spare = append(s.spare, [4][]float64{w.vector(), w.vector(), kernel.Alloc[float64](len(w.shard.Dual)), slices.Clone(s.u)})
 	}
-	step, f, duals := s.spare[0][0], s.spare[0][1], s.spare[0][2]
-	s.steps, s.residuals, s.duals, s.spare = append(s.steps, step), append(s.residuals, f), append(s.duals, duals), s.spare[1:]
+	step, f, duals, sum := s.spare[0][0], s.spare[0][1], s.spare[0][2], s.spare[0][3]
+	s.steps, s.residuals, s.duals, s.sums = append(s.steps, step), append(s.residuals, f), append(s.duals, duals), append(s.sums, sum)
+	s.spare = s.spare[1:]
 	copy(duals, w.shard.Dual)
 	for k := range f {
 		s.f[k] = relaxation * (s.v[k] - z[k])
@@ -129,6 +151,7 @@ func (w *Worker) serveConsensus(ctx context.Context, request comm.Message) (comm
 				step[k] = s.s[k] + f[k]/scale
 			}
 		}
+		copy(sum, exact)
 		sent.Scalars = append(sent.Scalars, w.errors(exact)...)
 		for _, residual := range s.residuals {
 			sent.Scalars = append(sent.Scalars, kernel.Dot(f, residual))

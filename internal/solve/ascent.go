@@ -183,21 +183,26 @@ func (a *Ascent) setAside(settled func(k int, ref rowRef) bool) {
 }
 
 // Measure is [Shard.Measure]. It also decides anew, from the scores under w, which rows are active.
-func (a *Ascent) Measure(w, u []float64) float64 {
+func (a *Ascent) Measure(w, u []float64) float64 { return a.MeasureWith(w, a.s.Dual, u) }
+
+// MeasureWith is Measure with u summing these amounts, in place of the dual variables.
+func (a *Ascent) MeasureWith(w, amounts, u []float64) float64 {
 	s, loss := a.s, a.bounded()
-	if loss == nil {
-		return s.Measure(w, u)
+	var settled []bool
+	if loss != nil {
+		settled = make([]bool, s.X.Rows)
 	}
-	settled := make([]bool, s.X.Rows)
 	sums := s.sweep(w, u, func(t *thread, lo, hi int, z []float64) []float64 {
 		s.addLoss(t, lo, hi, z)
-		for i, score := range z {
-			settled[lo+i] = loss.Settled(s.Y[lo+i], s.Dual[lo+i], score, 2*a.slack)
+		for i := lo; i < hi && loss != nil; i++ {
+			settled[i] = loss.Settled(s.Y[i], s.Dual[i], z[i-lo], 2*a.slack)
 		}
-		return s.Dual[lo:hi]
+		return s.of(amounts, lo, hi)
 	})
-	a.activateAll()
-	a.setAside(func(_ int, ref rowRef) bool { return settled[a.rowOf(ref)] })
+	if loss != nil {
+		a.activateAll()
+		a.setAside(func(_ int, ref rowRef) bool { return settled[a.rowOf(ref)] })
+	}
 	return sums.Loss
 }
 
