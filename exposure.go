@@ -1,6 +1,8 @@
 package laconic
 
 import (
+	"slices"
+
 	"github.com/laconic-ml/laconic/data"
 	"github.com/laconic-ml/laconic/internal/solve"
 )
@@ -11,30 +13,39 @@ type Exposure struct {
 	RareFeatures int `json:"rare_features"`
 	// RareClasses names such classes.
 	RareClasses []string `json:"rare_classes,omitempty"`
+	// LoneClasses names those with just one row. A member with any refuses, unless it is told otherwise.
+	LoneClasses []string `json:"lone_classes,omitempty"`
 }
 
 // ExposureOf finds the features and classes that some rows have, but fewer than minRows.
 func ExposureOf(rows *data.Dataset, minRows int) (e Exposure) {
 	shard := solve.NewShard(rows.X, 1, 1)
-	shard.Weight = make([]float64, rows.X.Rows)
-	classRows := make([]int, len(rows.Schema.Classes))
-	for i := range shard.Weight {
-		if rows.Weight != nil && rows.Weight[i] == 0 {
-			continue
-		}
-		if shard.Weight[i] = 1; len(classRows) > 0 {
-			classRows[int(rows.Y[i])]++
-		}
+	if shard.Weight = rows.Weight; rows.Weight == nil {
+		shard.Weight = slices.Repeat([]float64{1}, rows.X.Rows)
 	}
-	for _, n := range shard.Moments(false).Count[:rows.X.Cols] {
+	for _, n := range shard.WeightedCounts()[:rows.X.Cols] {
 		if n > 0 && n < float64(minRows) {
 			e.RareFeatures++
 		}
 	}
-	for class, n := range classRows {
+	for class, n := range classRows(rows) {
 		if n > 0 && n < minRows {
 			e.RareClasses = append(e.RareClasses, rows.Schema.Classes[class])
 		}
+		if n == 1 {
+			e.LoneClasses = append(e.LoneClasses, rows.Schema.Classes[class])
+		}
 	}
 	return e
+}
+
+// classRows counts each class's rows of positive weight.
+func classRows(rows *data.Dataset) []int {
+	counts := make([]int, len(rows.Schema.Classes))
+	for i, class := range rows.Y {
+		if len(counts) > 0 && (rows.Weight == nil || rows.Weight[i] > 0) {
+			counts[int(class)]++
+		}
+	}
+	return counts
 }

@@ -29,6 +29,9 @@ type MemberOptions struct {
 	Name string
 	// MinRows refuses to take part with fewer rows, or to send a Hessian if any column is non-zero in fewer.
 	MinRows int
+	// RevealLoneRows takes part even if a class has only one row here, which the sums then spell out.
+	// It matters only with MinRows.
+	RevealLoneRows bool
 	// Peer is for a graph of peers: the worker takes part for all features, and auto sends least.
 	Peer bool
 	// Fingerprint puts a hash of the rows in the offer even without Options.Checkpoint, for a leader
@@ -81,6 +84,12 @@ func NewMember(rows *data.Dataset, options Options, own MemberOptions) (*Member,
 	}
 	if n := countedRows(rows); n < own.MinRows {
 		return nil, fmt.Errorf("refusing to take part with %d rows of positive weight: sums over fewer than %d would spell them out", n, own.MinRows)
+	}
+	if own.MinRows > 0 && !own.RevealLoneRows {
+		if class := slices.Index(classRows(rows), 1); class >= 0 {
+			return nil, fmt.Errorf("refusing to take part with only one row of class %q, which the gradients would spell out: "+
+				"remove that row, or allow it with --reveal-lone-rows", rows.Schema.Classes[class])
+		}
 	}
 	if store != nil || own.Fingerprint {
 		m.print = fingerprintOf(rows, options.threads())

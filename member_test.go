@@ -2,6 +2,7 @@ package laconic
 
 import (
 	"math"
+	"strings"
 	"testing"
 
 	"github.com/laconic-ml/laconic/data"
@@ -79,4 +80,23 @@ func FuzzAgreement(f *testing.F) {
 			t.Fatalf("%d weights", len(o.Weights))
 		}
 	})
+}
+
+func TestASiteKeepsALoneRowToItself(t *testing.T) {
+	x, err := data.FromDense(6, 1, []float64{1, 2, 3, 4, 5, 6})
+	if err != nil {
+		t.Fatal(err)
+	}
+	rows, err := data.NewClassification(x, []string{"well", "well", "ill", "well", "well", "well"})
+	if err != nil {
+		t.Fatal(err)
+	}
+	own := MemberOptions{MinRows: SiteMinRows}
+	if _, err := NewMember(rows, Options{}, own); err == nil || !strings.Contains(err.Error(), `one row of class "ill"`) {
+		t.Errorf("got %v, want a refusal that names the class", err)
+	}
+	own.RevealLoneRows = true
+	if _, err := NewMember(rows, Options{}, own); err != nil {
+		t.Error(err)
+	}
 }

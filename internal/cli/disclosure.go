@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/laconic-ml/laconic"
 	"github.com/laconic-ml/laconic/comm/site"
@@ -21,6 +22,10 @@ type disclosure struct {
 	Schema  data.Schema `json:"schema"`
 	Indices []uint32    `json:"indices,omitempty"`
 	laconic.Exposure
+}
+
+func addLoneRowsFlag(f *pflag.FlagSet, reveal *bool) {
+	f.BoolVar(reveal, "reveal-lone-rows", false, "take part even if a class has only one row here, which the sums then spell out")
 }
 
 func disclose(rows *data.Dataset) disclosure {
@@ -75,6 +80,9 @@ func (d *disclosure) print(cmd *cobra.Command, invite *site.Invite) error {
 	}
 	if warning := d.warning(); warning != "" {
 		printf(cmd, "Warning: %s.\n", cell.Printable(warning))
+	}
+	if len(d.LoneClasses) > 0 {
+		printf(cmd, "Only one row has the class %s, so this site will refuse to join without --reveal-lone-rows.\n", cell.Printable(listSome(d.LoneClasses)))
 	}
 	return nil
 }

@@ -20,9 +20,10 @@ func init() { register(groupMachines, 20, newJoinCommand) }
 // joining is the join command.
 type joining struct {
 	*training
-	site     site.Site
-	deadline time.Duration
-	dryRun   bool
+	site           site.Site
+	deadline       time.Duration
+	dryRun         bool
+	revealLoneRows bool
 }
 
 func newJoinCommand() *cobra.Command {
@@ -48,6 +49,7 @@ If anything is killed, run the same command again.`,
 		f.DurationVar(&j.deadline, "deadline", site.DefaultDeadline, "give up when the coordinator has been silent for `TIME`")
 		f.StringVar(&j.site.Credentials, "credentials", "", "log in to an existing NATS server with the credentials or seed in `FILE`")
 		f.IntVar(&j.options.Threads, "threads", 0, "use at most `N` cores (default: all)")
+		addLoneRowsFlag(f, &j.revealLoneRows)
 		addEncodingFlag(f, &j.read.Encoding)
 	})
 	j.addOutputFlags("the first file's name + .model, in this folder")
@@ -81,7 +83,7 @@ func (j *joining) run(args []string) (err error) {
 		return err
 	}
 	name := "site " + j.site.Invite.Name
-	own := laconic.MemberOptions{Name: name, MinRows: laconic.SiteMinRows, Fingerprint: true, Agreed: j.showJob(name)}
+	own := laconic.MemberOptions{Name: name, MinRows: laconic.SiteMinRows, RevealLoneRows: j.revealLoneRows || j.dryRun, Fingerprint: true, Agreed: j.showJob(name)}
 	member, err := laconic.NewMember(rows, j.options, own)
 	if err != nil {
 		return err
