@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"os"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -156,6 +157,8 @@ func (c *certifying) prepare() (err error) {
 		return usagef("--workers must be at least 1")
 	case !(1e-12 <= c.options.Tol && c.options.Tol <= 0.1):
 		return usagef("--tol must be from 1e-12 to 0.1")
+	case strings.EqualFold(filepath.Ext(c.report), ".svg"):
+		return usagef("certify's --report is a page of several charts: name it FILE.html")
 	}
 	if c.problem.L, err = parseNumbers("--L", c.l); err != nil {
 		return err

@@ -159,7 +159,7 @@ func (c *certifying) runSweep() error {
 	case len(written) == 0:
 		printf(c.cmd, "%s", table)
 	default:
-		printf(c.cmd, "%d points: %d converge, %d diverge, %d unproven. Wrote %s.\n", len(results),
+		printf(c.cmd, "%s: %d converge, %d diverge, %d unproven. Wrote %s.\n", count(len(results), "point"),
 			verdicts[certify.Converges], verdicts[certify.Diverges], verdicts[certify.Unproven], strings.Join(written, " and "))
 	}
 	return nil
