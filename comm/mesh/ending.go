@@ -2,6 +2,7 @@ package mesh
 
 import (
 	"bytes"
+	"errors"
 	"strings"
 	"unicode"
 )
@@ -18,11 +19,6 @@ type ending struct {
 
 // lingerTicks is how long a node on lossy links goes on saying that everyone holds the result.
 const lingerTicks = 64
-
-// Failure is an error of some peer's program, which ended the run for all.
-type Failure struct{ Message string }
-
-func (f *Failure) Error() string { return f.Message }
 
 func (n *Node) succeed(result []byte) { n.conclude(append([]byte{kindResult, 0}, result...)) }
 
@@ -42,7 +38,7 @@ func (n *Node) conclude(packet []byte) {
 	n.announce()
 }
 
-// Result returns the run's result, or a [Failure], once the node holds it.
+// Result returns the run's result, or the error of the peer that ended it, once the node holds it.
 func (n *Node) Result() (result []byte, ok bool, err error) {
 	switch {
 	case n.result == nil:
@@ -54,7 +50,7 @@ func (n *Node) Result() (result []byte, ok bool, err error) {
 			}
 			return ' '
 		}
-		return nil, true, &Failure{strings.Map(printable, string(n.result[2:min(len(n.result), 2000)]))}
+		return nil, true, errors.New(strings.Map(printable, string(n.result[2:min(len(n.result), 2000)])))
 	}
 	return n.result[2:], true, nil
 }

@@ -90,7 +90,7 @@ func (g *Graph) Deal(window int, seed uint64) *Graph {
 	return dealt
 }
 
-// ParseGraph returns the graph that spec names: "ring", "random:D" or a file for [ReadGraph]. A window
+// ParseGraph returns the graph that spec names: "ring", "random:D" or a file for [readGraph]. A window
 // above 1 deals its links over that many rounds.
 func ParseGraph(spec string, peers, window int, seed uint64) (*Graph, error) {
 	if peers < 1 || peers > MaxPeers {

@@ -58,7 +58,7 @@ func TestGraphFilesAsPeopleSaveThem(t *testing.T) {
 		"pandas":           ",to,from,round\n0,1.0,0.0,0\n1,2.0,1.0,0\n2,0.0,2.0,1\n",
 		"spaces, comments": "# links\n\n1, 2, 0 \n0, 0, 1\n0,0,1\n0,1,1\n0, 1, 2\n",
 	} {
-		g, err := ReadGraph(strings.NewReader(text), 3)
+		g, err := readGraph(strings.NewReader(text), 3)
 		if err != nil {
 			t.Errorf("%s: %v", name, err)
 		} else if diff := cmp.Diff([]Link{{0, 0, 1}, {0, 1, 2}, {1, 2, 0}}, g.links()); diff != "" || g.Window() != 2 {
@@ -81,7 +81,7 @@ func TestBadGraphFiles(t *testing.T) {
 		"0,1,2\n0,2,1\n0,3,1\n":      "not strongly connected: nothing from peer 1 reaches peer 3",
 		"0,0,1\n0,1,2\n0,2,\"0\n\n1": "line 3",
 	} {
-		if _, err := ReadGraph(strings.NewReader(text), 3); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := readGraph(strings.NewReader(text), 3); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q: got %v, want %q", text, err, want)
 		}
 	}
@@ -90,7 +90,7 @@ func TestBadGraphFiles(t *testing.T) {
 func FuzzReadGraph(f *testing.F) {
 	f.Add("round,from,to\n0,0,1\n0,1,2\n1,2,0\n")
 	f.Fuzz(func(t *testing.T, text string) {
-		if g, err := ReadGraph(strings.NewReader(text), 3); err == nil && g.missing() != nil {
+		if g, err := readGraph(strings.NewReader(text), 3); err == nil && g.missing() != nil {
 			t.Error("a graph that is not strongly connected was accepted")
 		}
 	})

@@ -28,7 +28,7 @@ func readGraphFile(path string, peers int) (*Graph, error) {
 		return nil, err
 	}
 	defer f.Close()
-	g, err := ReadGraph(f, peers)
+	g, err := readGraph(f, peers)
 	if err != nil {
 		return nil, &FileError{path, err}
 	}
@@ -44,10 +44,10 @@ type FileError struct {
 func (e *FileError) Error() string { return e.Path + ": " + e.Err.Error() }
 func (e *FileError) Unwrap() error { return e.Err }
 
-// ReadGraph reads a CSV file with a row "round,from,to" for each link, under an optional header that
+// readGraph reads a CSV file with a row "round,from,to" for each link, under an optional header that
 // gives the order of the columns. The rounds from the first to the last are repeated for ever. Peers
 // count from 0, or from 1 if the file names no peer 0 and names the peer numbered peers.
-func ReadGraph(r io.Reader, peers int) (*Graph, error) {
+func readGraph(r io.Reader, peers int) (*Graph, error) {
 	limited := &io.LimitedReader{R: r, N: maxGraphBytes}
 	rows := csv.NewReader(transform.NewReader(limited, unicode.BOMOverride(unicode.UTF8.NewDecoder())))
 	rows.Comment, rows.FieldsPerRecord, rows.TrimLeadingSpace, rows.ReuseRecord = '#', -1, true, true
