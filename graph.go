@@ -93,6 +93,9 @@ func stopped(outcome *method.Outcome, err error) (*method.Outcome, error) {
 	case errors.Is(err, context.Canceled):
 		status = objective.Interrupted
 	default:
+		if outcome != nil && outcome.Status == "" {
+			outcome.Status = objective.Interrupted
+		}
 		return outcome, err
 	}
 	if outcome == nil {

@@ -93,7 +93,9 @@ func (t *training) initPeers(names []string, state string) error {
 		return err
 	}
 	defer t.close()
-	if _, err := laconic.NewMember(nil, t.options, laconic.MemberOptions{Peer: true}); err != nil {
+	job := t.options
+	job.Workers = len(names) // so that a refusal suggests no method for one machine
+	if _, err := laconic.NewMember(nil, job, laconic.MemberOptions{Peer: true}); err != nil {
 		return err
 	}
 	terms, err := json.Marshal(peerTerms{t.options, termsOf(&t.read)})
@@ -126,6 +128,7 @@ If a peer is killed, run the same command again: the others wait for it until th
 		Args:    arguments("INVITE", "DATA..."),
 	}
 	t, engine := newTraining(cmd), &peer.Engine{SendTo: map[string]string{}}
+	var revealLoneRows bool
 	flagGroup(cmd, peerFlags, func(f *pflag.FlagSet) {
 		f.StringVar(&engine.Listen, "listen", "", "listen on `HOST:PORT`, or :PORT for every interface")
 		f.Func("send-to", "the `NEIGHBOURS` to send to, as NAME=HOST:PORT,NAME=HOST:PORT", func(s string) error {
@@ -135,12 +138,13 @@ If a peer is killed, run the same command again: the others wait for it until th
 		f.DurationVar(&engine.Deadline, "deadline", peer.DefaultDeadline, "give up after waiting `TIME` for missing peers")
 		f.StringSliceVar(&t.read.Withhold, "withhold", nil, "`COLUMNS` to keep out of the job, for every peer, as A,B")
 		f.IntVar(&t.read.MinLevelRows, "min-level-rows", laconic.SiteMinRows, "merge the levels of a category that fewer than `N` rows hold")
+		addLoneRowsFlag(f, &revealLoneRows)
 		f.StringVar(&t.init, "init", "", "start from the weights in `MODEL`; give it to every peer")
 		f.IntVar(&t.options.Threads, "threads", 0, "use at most `N` cores (default: all)")
 		addEncodingFlag(f, &t.read.Encoding)
 	})
 	t.addOutputFlags("the first file's name + .model, in this folder")
-	cmd.RunE = func(_ *cobra.Command, args []string) error { return t.runPeer(engine, args) }
+	cmd.RunE = func(_ *cobra.Command, args []string) error { return t.runPeer(engine, args, revealLoneRows) }
 	return cmd
 }
 
@@ -169,7 +173,7 @@ func parseNeighbours(text string, addresses map[string]string) error {
 	return nil
 }
 
-func (t *training) runPeer(engine *peer.Engine, args []string) (err error) {
+func (t *training) runPeer(engine *peer.Engine, args []string, revealLoneRows bool) (err error) {
 	if engine.Listen == "" || len(engine.SendTo) == 0 {
 		return usagef("peer run needs --listen and --send-to")
 	}
@@ -208,7 +212,7 @@ func (t *training) runPeer(engine *peer.Engine, args []string) (err error) {
 	}
 	who := "peer " + engine.Invite.Name
 	member, err := laconic.NewMember(rows, t.options, laconic.MemberOptions{
-		Name: who, Peer: true, MinRows: laconic.SiteMinRows, Fingerprint: true, Agreed: t.showJob(who),
+		Name: who, Peer: true, MinRows: laconic.SiteMinRows, RevealLoneRows: revealLoneRows, Fingerprint: true, Agreed: t.showJob(who),
 	})
 	if err != nil {
 		return err

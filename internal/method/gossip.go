@@ -98,7 +98,7 @@ func (a averaging) refuses(s *Spec) string {
 // CheckTopology refuses links on which a method would be wrong.
 func CheckTopology(name string, t comm.Topology) error {
 	if a, _ := findAveraging(name); a.quantized && (!t.Fixed || !t.Reliable) {
-		return fmt.Errorf("method %s needs links that never change, and lose or delay nothing; gradient-push has no such need", a.name)
+		return fmt.Errorf("method %s needs links that never change, and lose or delay nothing; auto, gradient-push and all the other methods have no such need", a.name)
 	}
 	return nil
 }
