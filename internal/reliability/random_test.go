@@ -26,6 +26,11 @@ var (
 	save     = flag.String("save", "", "write the problem's rows to this CSV `file`")
 )
 
+// hardSeeds join the quick share. They reach paths that few problems do: a change from compressed to
+// exact messages in mid-run (1904), the same with no penalty (745), a separable hinge (933) and an
+// optimum of 0 (403).
+var hardSeeds = []uint64{1904, 745, 933, 403}
+
 // roundLimit ends the run of a named method or codec, which need not converge.
 func (t *trial) roundLimit() int {
 	if t.options.Network.Graph != "" {
@@ -41,7 +46,14 @@ func TestRandomProblems(t *testing.T) {
 	} else if count == 0 {
 		count = 150
 	}
-	for seed := *first; seed < *first+count; seed++ {
+	var seeds []uint64
+	for k := range count {
+		seeds = append(seeds, *first+k)
+	}
+	if *problems == 0 {
+		seeds = append(seeds, hardSeeds...)
+	}
+	for _, seed := range seeds {
 		t.Run(strconv.FormatUint(seed, 10), func(t *testing.T) {
 			t.Parallel()
 			trial := newTrial(seed)
