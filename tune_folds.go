@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"math"
 	"slices"
 
 	"gonum.org/v1/gonum/floats"
@@ -60,7 +61,8 @@ func concat(parts []*data.Dataset) *data.Dataset {
 //
 // The l1 range starts where the first weight leaves zero. The l2 range starts at a row's typical
 // squared norm s, where the penalty outweighs the curvature of the loss, and ends at s/(1000 n), or
-// sooner for the losses with a kink, whose fits grow slow there.
+// sooner for the losses with a kink, whose fits grow slow there. Either range reaches further down
+// if some column is on so small a scale that its weight would be held near zero throughout.
 func (t TuneOptions) grid(ctx context.Context, rows *data.Dataset, spec *method.Spec, o Options) ([]float64, error) {
 	if len(t.Grid) > 0 {
 		grid := slices.Compact(slices.Sorted(slices.Values(t.Grid)))
@@ -68,6 +70,10 @@ func (t TuneOptions) grid(ctx context.Context, rows *data.Dataset, spec *method.
 		return grid, nil
 	}
 	var high, span float64
+	var scales columnScales
+	if !o.Standardize {
+		scales = measureColumns(rows.X)
+	}
 	if t.penalty(o) == "l1" {
 		var err error
 		if high, err = method.L1Max(ctx, alone(rows, spec, o.threads()), spec); err != nil {
@@ -76,13 +82,15 @@ func (t TuneOptions) grid(ctx context.Context, rows *data.Dataset, spec *method.
 		if span = 1e4; o.Regression() && rows.X.Rows <= rows.X.Cols {
 			span = 1e3
 		}
+		span *= widening(math.Sqrt(scales.largest), math.Sqrt(scales.smallest))
 	} else {
 		if high, span = float64(rows.X.Cols), 1000*float64(rows.X.Rows); !o.Standardize {
-			high = typicalSquaredNorm(rows.X)
+			high = scales.median * scales.perRow
 		}
 		if family, _ := objective.Lookup(spec.Loss); !family.Smooth {
 			span /= 10
 		}
+		span *= widening(scales.median, scales.smallest)
 	}
 	high = cmp.Or(high, 1)
 	if t.Values == 1 {
@@ -91,9 +99,23 @@ func (t TuneOptions) grid(ctx context.Context, rows *data.Dataset, spec *method.
 	return floats.LogSpan(make([]float64, cmp.Or(t.Values, DefaultValues)), high, high/span), nil
 }
 
-// typicalSquaredNorm multiplies the non-zeros in a row by the median column's mean square. Unlike the
-// mean squared norm, it ignores a few columns on a far larger scale than the rest.
-func typicalSquaredNorm(x *data.Matrix) float64 {
+// widening returns how much further a range that suits one scale must reach to suit a smaller one too.
+// The usual range has room for a factor of 100.
+func widening(scale, smallest float64) float64 {
+	if smallest == 0 || !(scale > 100*smallest) {
+		return 1
+	}
+	return min(scale/smallest/100, 1e12)
+}
+
+// columnScales describes the mean squares of the columns' non-zeros.
+//
+// The median times perRow, the non-zeros in a row, is a typical squared norm. Unlike the mean one, it
+// ignores a few columns on a far larger scale than the rest. smallest is among the columns that most
+// rows fill, or 0 if there are none.
+type columnScales struct{ smallest, median, largest, perRow float64 }
+
+func measureColumns(x *data.Matrix) (s columnScales) {
 	squares, counts := make([]float64, x.Cols), make([]float64, x.Cols)
 	var reader tile.Reader
 	for _, t := range tile.Split(x, 1) {
@@ -114,12 +136,16 @@ func typicalSquaredNorm(x *data.Matrix) float64 {
 	var means []float64
 	for j, count := range counts {
 		if count > 0 {
-			means = append(means, squares[j]/count)
+			mean := squares[j] / count
+			if means = append(means, mean); mean > 0 && 2*count > float64(x.Rows) {
+				s.smallest = min(mean, cmp.Or(s.smallest, mean))
+			}
 		}
 	}
 	if len(means) == 0 {
-		return 0
+		return s
 	}
 	slices.Sort(means)
-	return means[len(means)/2] * floats.Sum(counts) / float64(x.Rows)
+	s.median, s.largest, s.perRow = means[len(means)/2], means[len(means)-1], floats.Sum(counts)/float64(x.Rows)
+	return s
 }

@@ -10,6 +10,7 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 
+	"github.com/laconic-ml/laconic/data"
 	"github.com/laconic-ml/laconic/objective"
 )
 
@@ -89,6 +90,24 @@ func TestBadSearchesAreNamed(t *testing.T) {
 		_, err := Tune(t.Context(), planeClasses(30, 3, 0, 1), Options{L1: 0.1}, tune)
 		if !errors.Is(err, ErrOptions) || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
+		}
+	}
+}
+
+// The noise has variance 1, and the columns that explain the rest are far smaller than the others.
+func TestDefaultPathsReachSmallColumns(t *testing.T) {
+	const n, d = 200, 8
+	x, y := noisyPlane(n, d)
+	for i := range x {
+		if i%d >= 3 {
+			x[i] *= 1e6
+		}
+	}
+	rows := must(data.NewRegression(must(data.FromDense(n, d, x)), y))
+	for _, penalty := range []string{"l2", "l1"} {
+		tuning := must(Tune(t.Context(), rows, Options{Loss: "squared"}, TuneOptions{Penalty: penalty}))
+		if best := tuning.Path[tuning.Best]; best.Score > 1.3 {
+			t.Errorf("the best %s is %+v", penalty, best)
 		}
 	}
 }
