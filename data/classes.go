@@ -40,6 +40,10 @@ func notClass(label string) string {
 	return fmt.Sprintf("the label %s is not a class, which must be a whole number or a word; %s", label, suggestRegression)
 }
 
+func notCount(label string) string {
+	return fmt.Sprintf("the label %s is negative, and the Poisson loss needs 0 or more; correct it, or choose a loss such as --loss squared", label)
+}
+
 func tooManyClasses() error {
 	return errorAt(0, "more than %d different labels, which is the limit for classes; %s", MaxClasses, suggestRegression)
 }

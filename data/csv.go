@@ -193,6 +193,9 @@ func (p *csvParser) row(text []byte) (int, error) {
 		if len(p.cells) > len(source.fieldOf) {
 			remedy = fmt.Sprintf("put quotes around a cell that holds %q", string(p.separator))
 		}
+		if len(p.cells) == len(source.fieldOf)+1 && line == 1 && !source.unnamed {
+			remedy += ", or start the header with one if the rows start with row names"
+		}
 		return 0, errorAt(line, "%s for %s in %s; %s",
 			count(len(p.cells), "cell"), count(len(source.fieldOf), "column"), quote(trim(text[:size])), remedy)
 	}
@@ -201,6 +204,9 @@ func (p *csvParser) row(text []byte) (int, error) {
 			continue
 		}
 		if err := p.setText(p.frame.rows, f, p.cells[column]); err != nil {
+			if !source.unnamed && slices.Equal(headerNames(sampled{cells: p.cells}), source.names) {
+				return 0, errorAt(line, "%s repeats the header; remove it, or give the files separately", quote(trim(text[:size])))
+			}
 			return 0, errorAt(line, "%v", err)
 		}
 	}

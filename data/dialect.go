@@ -195,7 +195,23 @@ func findHeader(rows []sampled, width int, expected []string) (at int, named boo
 			return at, true
 		}
 	}
-	return at, !slices.ContainsFunc(top, looksNumeric)
+	return at, !slices.ContainsFunc(top, looksNumeric) || countsColumns(top, rows[at+1:])
+}
+
+// countsColumns reports whether a row is 0,1,2 and so on, the header that pandas gives to an array. Under
+// four columns that may well be data, unless the last has no other whole number.
+func countsColumns(top [][]byte, below []sampled) bool {
+	last := len(top) - 1
+	if len(top[0]) == 0 {
+		top = top[1:] // above the row numbers
+	}
+	for column, cell := range top {
+		if string(cell) != strconv.Itoa(column) {
+			return false
+		}
+	}
+	whole := func(row sampled) bool { return last < len(row.cells) && isDigits(row.cells[last]) }
+	return len(top) >= 4 || len(top) == 3 && len(below) > 0 && !slices.ContainsFunc(below, whole)
 }
 
 // headerCandidates counts the rows up to the first that is about as full as any. What follows that is

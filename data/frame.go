@@ -55,6 +55,8 @@ func (f *frame) setNumber(row, field int, spec *field, n number) error {
 		return missingValue(spec)
 	case spec.role == weightRole && n.exact() < 0:
 		return fmt.Errorf("the column %s has the weight %s; weights cannot be negative", quote(spec.name), quote(formatNumber(n)))
+	case spec.counts && n.exact() < 0:
+		return fmt.Errorf("in the column %s, %s", quote(spec.name), notCount(quote(formatNumber(n))))
 	case n.decimal == kernel.NotDecimal:
 		if f.wide == nil {
 			f.wide = make([]float64, len(f.cells))

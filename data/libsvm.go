@@ -16,6 +16,7 @@ type labelRule int
 const (
 	classLabels labelRule = iota
 	numberLabels
+	countLabels
 	optionalLabels
 )
 
@@ -114,6 +115,8 @@ func (p *libsvmParser) label(k int) error {
 		return p.fail("the label %s is not a finite number; a LIBSVM row is: label index:value ...", quote(p.tokens.Text(k)))
 	case p.rule == classLabels && !isClass(y):
 		return p.fail("%s", notClass(quote(p.tokens.Text(k))))
+	case p.rule == countLabels && y < 0:
+		return p.fail("%s", notCount(quote(p.tokens.Text(k))))
 	}
 	p.startRow(y)
 	return nil

@@ -4,6 +4,7 @@ import (
 	"context"
 	"math"
 	"slices"
+	"sync/atomic"
 
 	"github.com/laconic-ml/laconic/internal/kernel"
 )
@@ -93,7 +94,9 @@ func (w *worker) parseSpan(in *input, s span) error {
 
 func (f *loaded) loadLIBSVM(ctx context.Context, in *input, s span, c crew, options *ReadOptions) error {
 	rule := classLabels
-	if options.Regression {
+	if options.Regression && options.Counts {
+		rule = countLabels
+	} else if options.Regression {
 		rule = numberLabels
 	}
 	finish := func(w *worker) libsvmChunk {
@@ -155,7 +158,7 @@ func joinLIBSVM(files []loaded, options *ReadOptions) (*Dataset, error) {
 }
 
 // libsvmScanner returns a function that scans one file.
-func libsvmScanner(schema *Schema, c crew, use func(*Batch) error) func(context.Context, *input) error {
+func libsvmScanner(schema *Schema, c crew, options *ReadOptions, use func(*Batch) error) func(context.Context, *input) error {
 	lists := [2]*columnList{newColumnList(schema.Index, 0), newColumnList(schema.Index, 1)}
 	classes := map[float64]int{}
 	for at, class := range schema.Classes {
@@ -163,7 +166,11 @@ func libsvmScanner(schema *Schema, c crew, use func(*Batch) error) func(context.
 			classes[n.exact()] = at
 		}
 	}
+	var sawZero atomic.Bool
 	finish := func(w *worker) *Batch {
+		if w.libsvm.base == 0 {
+			sawZero.Store(true)
+		}
 		w.stage.keep(lists[w.libsvm.base])
 		block := w.stage.block(nil, len(schema.Index))
 		b := &Batch{Dataset: Dataset{X: &Matrix{Rows: block.Rows, Cols: len(schema.Index), Blocks: []Block{block}}, Schema: *schema}}
@@ -179,11 +186,15 @@ func libsvmScanner(schema *Schema, c crew, use func(*Batch) error) func(context.
 		return b
 	}
 	return func(ctx context.Context, in *input) error {
-		return readLIBSVM(ctx, in, wholeFile, c, optionalLabels, finish, func(b *Batch) error {
+		err := readLIBSVM(ctx, in, wholeFile, c, optionalLabels, finish, func(b *Batch) error {
 			if b.X.Rows == 0 {
 				return nil
 			}
 			return use(b)
 		})
+		if sawZero.Swap(false) && len(schema.Index) > 0 && schema.Index[0] > 0 {
+			options.notef("%s uses index 0 and the model does not; indices are never shifted, so check that both count from the same number", in.name)
+		}
+		return err
 	}
 }

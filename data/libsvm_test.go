@@ -364,3 +364,13 @@ func TestLimits(t *testing.T) {
 	}
 	mentions(t, readError(t, ReadOptions{}, long), "line 2:", "64 MiB")
 }
+
+func TestAnIndexZeroThatTheModelLacksIsNoted(t *testing.T) {
+	var notices []string
+	options := ReadOptions{Notice: func(n string) { notices = append(notices, n) }}
+	fromZero, fromOne := fixture("zero-based.svm"), fixture("clean.svm")
+	scanRows(t, &mustRead(t, options, fromZero).Schema, options, fromZero)
+	scanRows(t, &mustRead(t, options, fromOne).Schema, options, fromZero, fromOne)
+	same(t, "notices", len(notices), 1)
+	mentions(t, notices, "zero-based.svm uses index 0")
+}

@@ -25,6 +25,8 @@ type field struct {
 	kind Kind
 	// optional says that a file may lack the column, and gaps that a row may.
 	optional, gaps bool
+	// counts refuses a negative label.
+	counts bool
 }
 
 // A plan says which columns are read from every table, and as what.
@@ -135,6 +137,7 @@ func planTraining(h *heading, o *ReadOptions) (*plan, error) {
 		if f.role == labelRole && !o.Regression {
 			f.kind = Categorical
 		}
+		f.counts = f.role == labelRole && o.Counts
 		if f.name != "" {
 			p.fields = append(p.fields, f)
 		}
@@ -208,7 +211,7 @@ func (p *plan) bind(h *heading, at origin) (*source, error) {
 		column, ok := index.find(field.name)
 		if ok && s.fieldOf[column] < 0 {
 			s.fieldOf[column], s.has[f] = f, true
-			s.anyDecimal[column] = field.kind == Numeric && field.role != weightRole && h.mark != markComma
+			s.anyDecimal[column] = field.kind == Numeric && field.role != weightRole && !field.counts && h.mark != markComma
 		} else if !field.optional {
 			missing = append(missing, field.name)
 		}

@@ -21,7 +21,7 @@ func Scan(ctx context.Context, paths []string, schema *Schema, options ReadOptio
 	var scan func(context.Context, *input) error
 	var err error
 	if c := newCrew(options.threads()); schema.Table == nil {
-		scan = libsvmScanner(schema, c, use)
+		scan = libsvmScanner(schema, c, &options, use)
 	} else if scan, err = tableScanner(schema, c, &options, use); err != nil {
 		return err
 	}

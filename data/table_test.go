@@ -68,6 +68,9 @@ func TestDoubtfulTablesAreRefused(t *testing.T) {
 		"label,x\n1,\"a\nb\"\n0,\"c\n1,d\n":         {"line 4:", "not closed"},
 		"label,x\n1,\"a\"b\n":                       {"line 2:", "closing quote"},
 		"1,2\n0,3,4\n1,3,5\n0,1,1\n":                {"line 1:", "2 cells for 3 columns"},
+		"label,x\n1,2\nlabel,x\n0,3\n":              {"line 3:", "repeats the header"},
+		"label,x\n1,1,2\n2,0,3\n":                   {"line 2:", "row names"},
+		"0,1,2\n1,0.5,2.5\n0,1.5,3.5\n":             {"line 1:", "--label", `"0", "1", "2"`},
 		"label,x\n":                                 {"no rows"},
 		"PK\x03\x04":                                {"save the sheet as CSV"},
 		"l\x00a\x00b\x00e\x00l\x00,\x00x\x00\n\x00": {"--encoding"},
@@ -238,4 +241,23 @@ func FuzzFiles(f *testing.F) {
 		checkLayout(t, d)
 		same(t, "scanned rows", scanRows(t, &d.Schema, ReadOptions{Threads: 1}, path)[:d.X.Rows], rowsOf(d))
 	})
+}
+
+func TestAHeaderOfColumnNumbersIsNoRow(t *testing.T) {
+	want := []string{"1 0:5 1:6 2:7", "0 0:8 1:9 2:4"}
+	for _, text := range []string{"0,1,2,3\n5,6,7,1\n8,9,4,0\n", ",0,1,2,3\n0,5,6,7,1\n1,8,9,4,0\n"} {
+		path := writeFile(t, "rows", text)
+		d := mustRead(t, ReadOptions{Label: "3"}, path)
+		same(t, "rows", rowsOf(d), want)
+		same(t, "scanned rows", scanRows(t, &d.Schema, ReadOptions{}, path), want)
+	}
+	same(t, "rows of small counts", mustRead(t, ReadOptions{}, writeFile(t, "rows", "0,1,2\n1,3,1\n")).X.Rows, 2)
+}
+
+func TestNegativeCountsAreRefused(t *testing.T) {
+	for _, text := range []string{"label,x\n0,-1\n-2,1\n", "# counts\n0 1:-1\n-2 1:1\n"} {
+		path := writeFile(t, "rows", text)
+		mentions(t, readError(t, ReadOptions{Regression: true, Counts: true}, path), "line 3:", `"-2"`, "Poisson")
+		same(t, "labels", mustRead(t, ReadOptions{Regression: true}, path).Y, []float64{0, -2})
+	}
 }

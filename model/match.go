@@ -30,6 +30,12 @@ func (m *Model) byPosition(schema *data.Schema) bool {
 	return m.table() && n > 0 && n == m.Features() && int(schema.Index[n-1]) == n-1
 }
 
+// offByOne reports whether a model of the indices 1 to n meets the columns 0 to n-1.
+func (m *Model) offByOne(schema *data.Schema) bool {
+	own, n := m.Schema.Index, len(schema.Index)
+	return len(own) > 0 && own[0] == 1 && int(own[len(own)-1]) == n && int(schema.Index[n-1]) == n-1
+}
+
 // Check reports why the model cannot score these rows, if it cannot.
 //
 // Numbered features that either side lacks count as zeros. A table must have the model's columns. A
@@ -47,6 +53,8 @@ func (m *Model) Check(rows *data.Dataset) error {
 		return fmt.Errorf("%d offsets for %d rows", len(rows.Offset), rows.X.Rows)
 	case !m.table() && schema.Table != nil:
 		return errors.New("the model's features are numbered, but the rows come from a table")
+	case !m.table() && m.offByOne(schema):
+		return fmt.Errorf("the model's features run from 1 to %d, but the rows' columns count from 0; put an empty column first, or number them in Schema.Index", rows.X.Cols)
 	case !m.table():
 		return nil
 	case m.Schema.Table.Offset != "" && rows.Offset == nil && rows.X.Rows > 0:

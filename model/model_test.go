@@ -152,3 +152,17 @@ func TestWriteCSV(t *testing.T) {
 		"feature,-1,'=b,c", `"'@x, y",0.1,0,0.3333333333333333`, "site=west,1,2,3", "(intercept),4,5,6", "",
 	})
 }
+
+func TestAMatrixIsNotShiftedAgainstAModelFromOne(t *testing.T) {
+	m := &Model{Loss: "squared", Schema: data.Schema{Index: []uint32{1, 2}}, Weights: []float64{10, 100, 0}}
+	x, err := data.FromDense(1, 2, []float64{1, 2})
+	if err != nil {
+		t.Fatal(err)
+	}
+	if got, err := m.Predict(&data.Dataset{X: x}); err == nil {
+		t.Errorf("columns from 0 predicted %v", got)
+	}
+	if got, err := m.Predict(&data.Dataset{X: x, Schema: m.Schema}); err != nil || got[0] != 210 {
+		t.Errorf("got %v, %v; want 210", got, err)
+	}
+}

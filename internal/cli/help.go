@@ -114,6 +114,9 @@ func groupFlags(cmd *cobra.Command) (headings []string, sets map[string]*pflag.F
 // suggestFlag adds the nearest known flags to the error for an unknown one.
 func suggestFlag(cmd *cobra.Command, err error) error {
 	unknown, ok := errors.AsType[*pflag.NotExistError](err)
+	if ok && cmd.Name() == "train" && strings.IndexAny(unknown.GetSpecifiedShortnames(), "scpeBRwvq") == 0 {
+		return fmt.Errorf("%w; LIBLINEAR's flags are for laconic liblinear train", err)
+	}
 	if !ok || unknown.GetSpecifiedShortnames() != "" {
 		return err
 	}

@@ -93,13 +93,18 @@ func (t *training) prepare(inputs []string, fallback string) error {
 	t.status = newStatusLine()
 	t.options.Progress = t.progress
 	t.read.Regression, t.read.Threads = t.options.Regression(), t.options.Threads
+	t.read.Counts = t.options.Loss == "poisson"
 	t.read.Notice = func(notice string) { t.status.notef("%s", notice) }
 	t.options.Notice = t.read.Notice
 	return nil
 }
 
 func (t *training) checkPaths(inputs []string) error {
-	for i, path := range append(slices.Clone(inputs), t.test) {
+	all := append(slices.Clone(inputs), t.test)
+	if at := slices.Index(all, "-"); at >= 0 && slices.Contains(all[at+1:], "-") {
+		return usagef("standard input can be read only once, and - is given twice")
+	}
+	for i, path := range all {
 		if _, err := os.Stat(path); path == "" || path == "-" || !errors.Is(err, fs.ErrNotExist) {
 			continue
 		}
@@ -114,7 +119,7 @@ func (t *training) checkPaths(inputs []string) error {
 			return usagef("%s is the --init model, and would be lost; name another output", other)
 		}
 	}
-	return checkOutputs(t.cmd, append(slices.Clone(inputs), t.test), append(others, t.output)...)
+	return checkOutputs(t.cmd, all, append(others, t.output)...)
 }
 
 func (t *training) close() {
