@@ -19,7 +19,7 @@ var hingeCases = []struct {
 	name            string
 	l2              float64
 	workers, rounds int
-}{{"cov-like", 1e-6, 4, 300}, {"rcv1-like", 1e-6, 8, 60}, {"imagenet-like", 1e-5, 32, 150}}
+}{{"cov-like", 1e-6, 4, 500}, {"rcv1-like", 1e-6, 8, 60}, {"imagenet-like", 1e-5, 32, 150}}
 
 const hingeGoal = 1e-3
 
