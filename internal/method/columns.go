@@ -70,13 +70,15 @@ func (w *Worker) setColumns(c columns) {
 const largeMean = 100
 
 // nearlyConstant returns the means of the columns, such as timestamps, that are never zero and vary by
-// under a thousandth of a mean of at least this size, and zeros for the others; or nil if there is none.
+// under a thousandth of a mean of at least this size, or under a third of one over a million. It has zeros
+// for the others, and is nil if there is none.
 // Left as they are, they would be too nearly collinear with the intercept for float64.
 func nearlyConstant(m solve.Moments, size float64) (means []float64) {
 	last := len(m.Count) - 1
 	for j, count := range m.Count[:last] {
 		mean := m.Sum[j] / m.Sum[last]
-		if count == m.Count[last] && math.Abs(mean) > size && m.Square[j]/m.Sum[last]-mean*mean < 1e-6*mean*mean {
+		variance := m.Square[j]/m.Sum[last] - mean*mean
+		if count == m.Count[last] && (math.Abs(mean) > size && variance < 1e-6*mean*mean || math.Abs(mean) > 1e6 && variance < mean*mean/10) {
 			if means == nil {
 				means = make([]float64, last+1)
 			}

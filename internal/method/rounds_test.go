@@ -2,6 +2,7 @@ package method
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"math"
 	"math/rand/v2"
@@ -42,7 +43,8 @@ func (job *toy) ridge(t *testing.T) []float64 {
 		x.Set(len(rows)+d, d, 1)
 	}
 	var w mat.VecDense
-	if err := w.SolveVec(x, mat.NewVecDense(len(rows)+d+1, append(y, make([]float64, d+1)...))); err != nil {
+	err := w.SolveVec(x, mat.NewVecDense(len(rows)+d+1, append(y, make([]float64, d+1)...)))
+	if _, illConditioned := errors.AsType[mat.Condition](err); err != nil && !illConditioned {
 		t.Fatal(err)
 	}
 	return w.RawVector().Data
@@ -114,14 +116,14 @@ func TestCoCoAMeetsItsRateBound(t *testing.T) {
 		for _, row := range slices.Concat(job.x...) {
 			kernel.Axpy(1/math.Sqrt(kernel.Dot(row, row))-1, row, row)
 		}
-		optimum, errors := job.objectiveOf(job.ridge(t)), make([]float64, rounds)
+		optimum, shortfalls := job.objectiveOf(job.ridge(t)), make([]float64, rounds)
 		for job.Seed = range seeds {
 			round := 0
 			job.around = func(request comm.Message, exchange func() (comm.Message, error)) (comm.Message, error) {
 				reply, err := exchange()
 				if request.Op%opConfigure == opCoCoA && err == nil {
 					u := reply.Vectors[0].Values[:job.Features]
-					errors[round] += (optimum - reply.Scalars[1] + kernel.Dot(u, u)/(2*job.L2)) / seeds
+					shortfalls[round] += (optimum - reply.Scalars[1] + kernel.Dot(u, u)/(2*job.L2)) / seeds
 					round++
 				}
 				return reply, err
@@ -131,7 +133,7 @@ func TestCoCoAMeetsItsRateBound(t *testing.T) {
 		strength := job.L2 * workers * rows // the squared loss is 1-smooth
 		local := math.Pow(1-strength/(1+strength)/rows, float64(steps))
 		rate := 1 - (1-local)/workers*strength/(rows+strength)
-		for round, got := range errors {
+		for round, got := range shortfalls {
 			if bound := optimum * math.Pow(rate, float64(round+1)); !(got > 0 && got <= bound) {
 				t.Errorf("%d steps, round %d: the dual error is %g, and its bound %g", steps, round+1, got, bound)
 			}
@@ -159,6 +161,25 @@ func TestHugeColumnsAreCertified(t *testing.T) {
 					t.Errorf("%s, %d workers, %v: %s at %v, and without the shift %s at %v",
 						loss, workers, c, got.Status, job.objectiveOf(got.Weights), want.Status, want.Objective)
 				}
+			}
+		}
+	}
+}
+
+// The target depends on the difference of two timestamps, which is 1e-8 of their size.
+func TestNearlyEqualTimestampsAreToldApart(t *testing.T) {
+	for _, l2 := range []float64{0, 1e-4} {
+		for _, intercept := range []bool{true, false} {
+			job := randomToy(9, plainSpec("auto", "squared", 0), 1, 2000)
+			job.L2, job.Intercept, job.Tol = l2, intercept, 1e-4
+			for _, row := range job.x[0] {
+				row[0] = math.Round(1.7e9 + 1e7*row[0])
+				row[1] = row[0] + math.Round(80*row[1])
+			}
+			outcome, best := job.run(t), job.objectiveOf(job.ridge(t))
+			// With no intercept to centre the columns by, float64 may not reach a proof.
+			if converged := outcome.Status == objective.Converged; converged && outcome.Objective > best*(1+job.Tol) || intercept && !converged {
+				t.Errorf("l2 %g, intercept %v: %s at %v, want %v", l2, intercept, outcome.Status, outcome.Objective, best)
 			}
 		}
 	}

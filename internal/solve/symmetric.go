@@ -72,8 +72,8 @@ func (m *Symmetric) Mirror() {
 }
 
 // Factor replaces the upper triangle by U, where U'U is the matrix (Cholesky). A column that is a
-// combination of earlier ones, to within rounding, is cut loose from the later ones and keeps its own
-// diagonal, so that a positive semidefinite matrix also gives a usable factor. Factor reports whether
+// combination of earlier ones, to within rounding, is cut loose from the later ones and gets the least
+// pivot that rounding could hide, so that a positive semidefinite matrix also gives a usable factor. Factor reports whether
 // there was no such column.
 func (m *Symmetric) Factor() (fullRank bool) {
 	const lanes, depth = kernel.Lanes, 256
@@ -102,7 +102,7 @@ func (m *Symmetric) Factor() (fullRank bool) {
 			if whole := diagonal[i-top]; !(row[0] > 1e-14*whole) {
 				fullRank = false
 				clear(row)
-				if row[0] = whole; !(whole > 0) {
+				if row[0] = 1e-14 * whole; !(row[0] > 0) {
 					row[0] = 1
 				}
 			}
