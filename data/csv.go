@@ -157,7 +157,7 @@ func (p *csvParser) plainRow(k int) (ok bool) {
 	for column := 0; column < len(source.fieldOf) && !filled; column++ {
 		filled = len(trim(t.Text(k+column))) > 0
 	}
-	if !filled {
+	if at := source.probe; !filled || at >= 0 && t.Numbers[k+at] == kernel.NotDecimal && string(trim(t.Text(k+at))) == source.names[at] {
 		return false
 	}
 	row := p.frame.rows
@@ -199,14 +199,14 @@ func (p *csvParser) row(text []byte) (int, error) {
 		return 0, errorAt(line, "%s for %s in %s; %s",
 			count(len(p.cells), "cell"), count(len(source.fieldOf), "column"), quote(trim(text[:size])), remedy)
 	}
+	if at := source.probe; at >= 0 && string(p.cells[at]) == source.names[at] && slices.Equal(headerNames(sampled{cells: p.cells}), source.names) {
+		return 0, errorAt(line, "%s repeats the header; remove it, or give the files separately", quote(trim(text[:size])))
+	}
 	for column, f := range source.fieldOf {
 		if f < 0 {
 			continue
 		}
 		if err := p.setText(p.frame.rows, f, p.cells[column]); err != nil {
-			if !source.unnamed && slices.Equal(headerNames(sampled{cells: p.cells}), source.names) {
-				return 0, errorAt(line, "%s repeats the header; remove it, or give the files separately", quote(trim(text[:size])))
-			}
 			return 0, errorAt(line, "%v", err)
 		}
 	}

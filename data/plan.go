@@ -191,6 +191,8 @@ type source struct {
 	anyDecimal []bool
 	// has says which fields the table holds.
 	has []bool
+	// probe is a column whose name in a row suggests that the header is repeated there, or -1.
+	probe int
 }
 
 func (p *plan) bind(h *heading, at origin) (*source, error) {
@@ -203,7 +205,10 @@ func (p *plan) bind(h *heading, at origin) (*source, error) {
 	}
 	s := &source{
 		origin: at, heading: h, fieldOf: slices.Repeat([]int{-1}, len(names)),
-		anyDecimal: make([]bool, len(names)), has: make([]bool, len(p.fields)),
+		anyDecimal: make([]bool, len(names)), has: make([]bool, len(p.fields)), probe: -1,
+	}
+	if len(names) > 1 {
+		s.probe = slices.IndexFunc(names, func(name string) bool { return name != "" && !isDigits(name) })
 	}
 	index := newNameIndex(names)
 	var missing []string

@@ -69,6 +69,7 @@ func TestDoubtfulTablesAreRefused(t *testing.T) {
 		"label,x\n1,\"a\"b\n":                       {"line 2:", "closing quote"},
 		"1,2\n0,3,4\n1,3,5\n0,1,1\n":                {"line 1:", "2 cells for 3 columns"},
 		"label,x\n1,2\nlabel,x\n0,3\n":              {"line 3:", "repeats the header"},
+		"label,x\nyes,a\nlabel,x\nno,b\n":           {"line 3:", "repeats the header"},
 		"label,x\n1,1,2\n2,0,3\n":                   {"line 2:", "row names"},
 		"0,1,2\n1,0.5,2.5\n0,1.5,3.5\n":             {"line 1:", "--label", `"0", "1", "2"`},
 		"label,x\n":                                 {"no rows"},
