@@ -26,8 +26,16 @@ func (Logistic) Conjugate(y, a, value, scratch []float64) {
 	kernel.Log(scratch)
 	for i := range a {
 		b := y[i] * a[i]
-		value[i] = -b*value[i] - (1-b)*scratch[i]
+		value[i] = -b*value[i] - (1-b)*logOfRest(b, scratch[i])
 	}
+}
+
+// logOfRest returns log(1 - b), given the logarithm of that difference as rounded, which loses a small b.
+func logOfRest(b, rounded float64) float64 {
+	if b < 1e-6 {
+		return -b * (1 + b/2)
+	}
+	return rounded
 }
 
 // Clip implements [Loss].

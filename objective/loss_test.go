@@ -102,6 +102,14 @@ func TestSoftmaxOfTwoClassesIsLogistic(t *testing.T) {
 	}
 }
 
+func TestEntropyOfATinyProbability(t *testing.T) {
+	for _, b := range []float64{1e-7, 1e-14, 1e-20} {
+		want := -b*math.Log(b) - (1-b)*math.Log1p(-b)
+		near(t, "logistic", conjugate(Logistic{}, -1, -b)/want, 1, 1e-12)
+		near(t, "softmax", conjugate(Softmax(2), 1, -b, b)/want, 1, 1e-12)
+	}
+}
+
 func TestBalanceEvensOutEveryGroup(t *testing.T) {
 	rng := rand.New(rand.NewPCG(3, 3))
 	for groups := 2; groups < 200; groups++ {

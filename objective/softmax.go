@@ -61,8 +61,9 @@ func (l Softmax) Conjugate(y, a, value, scratch []float64) {
 	}
 	kernel.Log(scratch)
 	for i := range len(a) / classes {
-		logs := scratch[i*classes:][:classes]
-		value[i] = kernel.Dot(logs, a[i*classes:]) - logs[int(y[i])]
+		logs, label := scratch[i*classes:][:classes], int(y[i])
+		logs[label] = logOfRest(a[i*classes+label], logs[label])
+		value[i] = kernel.Dot(logs, a[i*classes:]) - logs[label]
 	}
 }
 

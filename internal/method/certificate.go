@@ -117,16 +117,21 @@ func (r *run) assess(w []float64, loss float64, dual objective.Dual) error {
 // allows no relative gap, and is met when the residuals are down to rounding.
 func (r *run) certified() bool {
 	best := r.record()
-	return r.gap(best.objective, best.lower) <= r.spec.Tol || best.objective <= 1e-28*r.meanSquare && r.spec.Loss != "logistic"
+	return r.gap(best.objective, best.lower) <= r.spec.Tol || best.objective <= 1e-28*r.meanSquare && r.mayReachZero()
+}
+
+// mayReachZero reports whether the optimum can be 0. A classifier needs weights for that, and so no penalty.
+func (r *run) mayReachZero() bool {
+	return r.spec.Classes == 0 || r.spec.Loss != "logistic" && r.penalty == (objective.Penalty{})
 }
 
 // stalled returns the stop for a method that can do no better.
 func (r *run) stalled() stop {
-	rounding := 1e-20 * r.meanSquare
+	rounding := 1e-26*r.meanSquare + 1e-20*r.spread()*r.spread()
 	if r.spec.Loss == "poisson" || !r.spec.family().Smooth { // whose rounding errors are not squared
 		rounding = 1e-14 * math.Sqrt(r.meanSquare)
 	}
-	if r.record().objective <= rounding && r.record().lower == 0 && r.spec.Loss != "logistic" {
+	if r.record().objective <= rounding && r.record().lower == 0 && r.mayReachZero() {
 		return stop(objective.Converged) // an optimum of 0, behind the rounding of ill-conditioned columns
 	}
 	return stop(objective.Stalled)

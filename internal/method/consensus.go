@@ -118,7 +118,7 @@ func newConsensus(r *run, z []float64) (*consensusRoot, error) {
 	stiffness := make([]float64, len(r.squares))
 	for j, square := range r.squares {
 		h := curvature * square
-		stiffness[j] = max(2*math.Sqrt(base*(base+h)), 0.04*h) / max(r.holders[j], 1)
+		stiffness[j] = max(2*math.Sqrt(base)*math.Sqrt(base+h), 0.04*h) / max(r.holders[j], 1)
 		if !r.spec.family().Smooth {
 			stiffness[j] *= 2
 		}

@@ -103,7 +103,7 @@ func descend(r *run, w []float64, hessians bool, evaluations int) error {
 	if err := d.evaluate(&d.at, false); err != nil {
 		return err
 	}
-	if !finite(d.at.f) { // a starting model so wild that it overflows
+	if !(d.at.f < 1e3*(1+r.meanSquare)) && r.warm() { // a starting model far worse than none
 		clear(d.at.w)
 		if err := d.evaluate(&d.at, false); err != nil {
 			return err
@@ -115,13 +115,18 @@ func descend(r *run, w []float64, hessians bool, evaluations int) error {
 			return err
 		}
 		// Half the slope is the Newton decrement: what a full step should gain.
+		if d.metric.release(d, -slope/2) {
+			continue
+		}
 		if d.readyToSharpen(-slope / 2) {
 			if err := d.sharpen(); err != nil {
 				return err
 			}
 			continue
 		}
-		if calm++; -slope/2 > max(1e-4*r.spec.Tol, 1e-15)*d.at.f {
+		// Without the Hessian it overlooks nearly collinear columns, until all else is down to rounding.
+		small := -slope/2 <= max(1e-4*r.spec.Tol, 1e-15)*d.at.f
+		if calm++; !small || !d.metric.exact && -slope/2 > 1e-15*d.at.f {
 			calm = 0
 		}
 		moved, err := d.search(slope)
@@ -132,7 +137,7 @@ func descend(r *run, w []float64, hessians bool, evaluations int) error {
 			if r.spec.Loss == "logistic" && d.at.f < 1e-10 {
 				return stop(objective.NoOptimum)
 			}
-			if calm >= 10 || calm > 0 && d.metric.exact {
+			if calm >= 5 || calm > 0 && d.metric.exact {
 				return d.finishUnpenalised()
 			}
 		}
@@ -143,7 +148,7 @@ func descend(r *run, w []float64, hessians bool, evaluations int) error {
 			failures = 0
 			continue
 		}
-		if failures++; failures > 3 && calm > 0 && r.penalty == (objective.Penalty{}) {
+		if failures++; failures > 3 && small && r.penalty == (objective.Penalty{}) {
 			return d.finishUnpenalised()
 		} else if failures > 3 {
 			return r.stalled()

@@ -27,6 +27,11 @@ type metric struct {
 	// which takes out their correlation with the intercept.
 	inverse, means []float64
 
+	// deficient says that some column has been collinear with others, to within rounding. Such columns are
+	// held still, by a negligible gain of +Inf, until the others have done what they can: see release.
+	deficient  bool
+	negligible float64
+
 	hessians bool
 	// allowance and cost are what the blocks may and do cost, in passes; budget is their rows, or 0 for all.
 	allowance, cost, budget float64
@@ -79,7 +84,7 @@ func (r *run) wholeCost() (cost float64) {
 // plan chooses the blocks.
 func (m *metric) plan(d *descent, hessians bool) {
 	if m.hessians, m.stale = hessians, true; m.allowance == 0 {
-		m.allowance = 1
+		m.allowance, m.negligible = 1, math.Inf(1)
 	}
 	if m.blocks = nil; !hessians {
 		return
@@ -147,6 +152,20 @@ func (r *run) byCurvature() []int {
 	return features
 }
 
+// release lets collinear columns move once the decrement is small, and reports whether it just did. What
+// they gain then takes huge weights, so with no penalty to bring those back it must be worth having.
+func (m *metric) release(d *descent, decrement float64) bool {
+	goal := d.spec.Tol * d.at.size()
+	if !m.deficient || !math.IsInf(m.negligible, 1) || decrement > goal/100 {
+		return false
+	}
+	if m.negligible = 0; d.penalty.L2 == 0 {
+		m.negligible = goal
+	}
+	d.pairs.Clear()
+	return true
+}
+
 // alwaysFresh reports whether every step will be Newton's, so that none needs remembering.
 func (m *metric) alwaysFresh() bool { return m.exact && m.cost <= 1 }
 
@@ -193,7 +212,7 @@ func (m *metric) refresh(d *descent) error {
 			return err
 		}
 		m.exact = m.exact && exact
-		b.factor.Factor()
+		m.deficient = !b.factor.Factor() || m.deficient
 	}
 	if m.whole || m.stale {
 		d.pairs.Clear()
@@ -262,6 +281,7 @@ func (m *metric) apply(r *run, v []float64) {
 		for _, position := range b.coordinates {
 			b.scratch = append(b.scratch, v[position])
 		}
+		b.factor.Negligible = m.negligible
 		b.factor.Solve(b.scratch)
 	}
 	_, intercepts := r.split(v)

@@ -185,6 +185,17 @@ func TestNearlyEqualTimestampsAreToldApart(t *testing.T) {
 	}
 }
 
+func TestUnpenalisedLBFGSFindsANearlyCollinearPair(t *testing.T) {
+	job := randomToy(10, plainSpec("lbfgs", "squared", 0), 1, 500)
+	job.L2, job.Intercept, job.Tol = 0, true, 1e-4
+	for _, row := range job.x[0] {
+		row[1] = row[0] + 1e-6*row[1]
+	}
+	if outcome, best := job.run(t), job.objectiveOf(job.ridge(t)); outcome.Status != objective.Converged || outcome.Objective > best*(1+job.Tol) {
+		t.Errorf("%s at %v, want %v", outcome.Status, outcome.Objective, best)
+	}
+}
+
 // A codec that is too coarse is replaced by exact messages along the way, and no bound may suffer.
 func TestBoundsHoldWhileTheBudgetRises(t *testing.T) {
 	for seed := range uint64(12) {

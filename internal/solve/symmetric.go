@@ -8,7 +8,11 @@ import (
 
 // Symmetric is a dense symmetric matrix. Only its upper triangle holds values until Mirror is called.
 type Symmetric struct {
-	N      int
+	N int
+	// Negligible is the least gain, x' inverse x, for which Solve moves along a column that Factor cut loose.
+	Negligible float64
+
+	loose  []bool
 	stride int
 	data   []float64
 }
@@ -77,7 +81,7 @@ func (m *Symmetric) Mirror() {
 // there was no such column.
 func (m *Symmetric) Factor() (fullRank bool) {
 	const lanes, depth = kernel.Lanes, 256
-	fullRank = true
+	fullRank, m.loose = true, make([]bool, m.N)
 	strip, width := make([]float64, m.N*lanes), kernel.Pad(m.N)
 	var diagonal [lanes]float64
 	for top := 0; top < m.N; top += lanes {
@@ -100,7 +104,7 @@ func (m *Symmetric) Factor() (fullRank bool) {
 				kernel.Axpy(-m.Row(k)[i], m.Row(k)[i:], row)
 			}
 			if whole := diagonal[i-top]; !(row[0] > 1e-14*whole) {
-				fullRank = false
+				fullRank, m.loose[i] = false, true
 				clear(row)
 				if row[0] = 1e-14 * whole; !(row[0] > 0) {
 					row[0] = 1
@@ -119,7 +123,9 @@ func (m *Symmetric) Factor() (fullRank bool) {
 func (m *Symmetric) Solve(x []float64) {
 	for i := range m.N {
 		if row := m.Row(i); x[i] != 0 {
-			x[i] /= row[i]
+			if x[i] /= row[i]; m.loose[i] && x[i]*x[i] < m.Negligible {
+				x[i] = 0
+			}
 			kernel.Axpy(-x[i], row[i+1:], x[i+1:])
 		}
 	}
