@@ -74,22 +74,21 @@ func (r *run) assess(w []float64, loss float64, dual objective.Dual) error {
 	r.observe(w, loss)
 	best := r.record()
 	dual.Conjugate -= 1e-14 * loss // for its rounding, when a wild model's scores are huge
+	_, intercepts := r.split(w)
+	_, imbalance := r.split(dual.U)
+	dual.Conjugate -= kernel.Dot(intercepts, imbalance)
 	r.model, r.dual = w, dual
 	if r.spec.Intercept { // close may come after the method has moved on
 		r.assessed = append(r.assessed[:0], w...)
 		r.model = r.assessed
 	}
-
-	_, intercepts := r.split(w)
-	_, imbalance := r.split(dual.U)
-	dual.Conjugate -= kernel.Dot(intercepts, imbalance)
 	estimate := r.lower(dual)
 	if !r.spec.Intercept {
 		best.lower = max(best.lower, estimate)
 	}
 	if shrink := 1 - r.feasibleShare(dual); r.penalty.L1 > 0 && shrink < 0.1 {
 		// The conjugate's slope along the dual point is u.w, far less than the bound has to allow for.
-		estimate = max(estimate, dual.Conjugate*(1-2*shrink*shrink)-shrink*math.Abs(kernel.Dot(dual.U, w)))
+		estimate = max(estimate, dual.Conjugate*(1-2*shrink*shrink)-shrink*math.Abs(kernel.Dot(dual.U, w)-kernel.Dot(intercepts, imbalance)))
 	}
 	r.estimate = max(r.estimate, estimate)
 	if r.wait--; r.wait < 0 && !r.certified() && r.gap(best.objective, estimate) <= r.spec.Tol {
@@ -155,6 +154,7 @@ func (r *run) lower(dual objective.Dual) float64 {
 			}
 		}
 	}
+	dual.Conjugate -= 1e-15 * math.Abs(r.mean) * math.Sqrt(r.record().objective) // the rounding of large targets
 	lower := r.penalty.Lower(weights, dual)
 	if lower > r.record().objective*(1+1e-9) { // no true bound does that, so the sums are not to be trusted
 		return 0

@@ -28,6 +28,8 @@ type descent struct {
 
 	// repairs counts those that fell short, and repairWait the steps until the next.
 	repairs, repairWait int
+	// workersAt says that the last model evaluated is at, to the last bit.
+	workersAt bool
 	// quadratic says that the objective is.
 	quadratic bool
 	// width is how far the corners are rounded, and inner counts the steps since that changed.
@@ -129,6 +131,9 @@ func descend(r *run, w []float64, hessians bool, evaluations int) error {
 		if calm++; !small || !d.metric.exact && -slope/2 > 1e-15*d.at.f {
 			calm = 0
 		}
+		if err := d.repairDuals(-slope / 2); err != nil {
+			return err
+		}
 		moved, err := d.search(slope)
 		if err != nil {
 			return err
@@ -142,7 +147,7 @@ func descend(r *run, w []float64, hessians bool, evaluations int) error {
 			}
 		}
 		if moved {
-			if err := d.repair(-slope / 2); err != nil {
+			if err := d.mixSteps(-slope / 2); err != nil {
 				return err
 			}
 			failures = 0
@@ -222,35 +227,7 @@ func (d *descent) evaluate(it *iterate, recentre bool) error {
 		it.rounded = e.Loss - e.Smoothed
 	}
 	d.metric.age++
-	return nil
-}
-
-// repair looks for a proof once the objective has settled. The gap is |g|^2/(2 l2), which a large column
-// can keep high long after the model is good. So it finds the mix of the last steps that should leave the
-// least gradient, as GMRES would, and evaluates that point if it would end the run.
-func (d *descent) repair(decrement float64) error {
-	goal := d.spec.Tol * d.at.f
-	if d.repairWait--; d.penalty.L1 > 0 || d.penalty.L2 == 0 || d.width > 0 || d.pairs.Len() == 0 || decrement > goal || d.repairWait >= 0 {
-		return nil
-	}
-	copy(d.trial.w, d.at.w)
-	copy(d.trial.g, d.at.g)
-	affordable := 3 + int(math.Sqrt(d.passCost()/float64(d.size())))
-	// Balancing turns an intercept's gradient into as much times a mean row.
-	meanRow := kernel.Dot(d.moments.Sum, d.moments.Sum)
-	dot := func(x, y []float64) float64 {
-		_, intercepts := d.split(x)
-		return kernel.Dot(x, y) + meanRow*kernel.Dot(intercepts, y[len(y)-len(intercepts):])
-	}
-	if d.pairs.LeastGradient(d.trial.w, d.trial.g, affordable, dot); !(dot(d.trial.g, d.trial.g)/(2*d.penalty.L2) < 0.8*goal) {
-		return nil
-	}
-	if err := d.evaluate(&d.trial, false); err != nil {
-		return err
-	}
-	d.repairs++
-	d.repairWait = d.repairs / 2
-	d.pairs.Add(d.at.w, d.trial.w, d.at.g, d.trial.g)
+	d.workersAt = it == &d.at
 	return nil
 }
 

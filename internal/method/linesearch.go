@@ -28,7 +28,7 @@ func (d *descent) search(slope float64) (moved bool, err error) {
 		decreased := before < 0 && (d.trial.f <= d.at.f+1e-4*before ||
 			d.trial.f <= d.at.f+1e-10*d.at.size() && after <= -0.8*before)
 		short := after < 0.9*before && trials < 14 && (d.penalty.L1 == 0 || length < 1)
-		if d.quadratic && d.bits == 0 && before < 0 && after > before {
+		if d.quadratic && d.bits == 0 && !d.metric.exact && before < 0 && after > before {
 			// The gradient is linear along the step, so the exact minimum costs no more rounds. The
 			// steps are then those of conjugate gradients.
 			share := before / (before - after)
@@ -42,6 +42,7 @@ func (d *descent) search(slope float64) (moved bool, err error) {
 		}
 		if decreased && !short {
 			d.accept(length)
+			d.workersAt = true
 			return true, nil
 		}
 		if point := (linePoint{length, d.trial.f, after / length}); decreased {

@@ -175,6 +175,7 @@ func TestNearlyEqualTimestampsAreToldApart(t *testing.T) {
 			for _, row := range job.x[0] {
 				row[0] = math.Round(1.7e9 + 1e7*row[0])
 				row[1] = row[0] + math.Round(80*row[1])
+				row[2] = math.Round(1e9 * row[2])
 			}
 			outcome, best := job.run(t), job.objectiveOf(job.ridge(t))
 			// With no intercept to centre the columns by, float64 may not reach a proof.

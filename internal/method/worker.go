@@ -23,6 +23,7 @@ const (
 	opFlow
 	opBalanced
 	opScaled
+	opRepair
 	opAscend
 	opCoCoA
 	opConsensus

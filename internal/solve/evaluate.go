@@ -119,6 +119,21 @@ func (s *Shard) Conjugate() float64 {
 	}).Conjugate
 }
 
+// Repair moves the dual variables of the last model evaluated as a small step of it would, by the rows'
+// curvatures, for a loss of one score. It sets u as Measure does, and returns Sums.Conjugate.
+func (s *Shard) Repair(step, u []float64) float64 {
+	return s.sweep(step, u, func(t *thread, lo, hi int, dz []float64) []float64 {
+		if s.Offset != nil {
+			kernel.Axpy(-1, s.Offset[lo:hi], dz)
+		}
+		kernel.Multiply(dz, dz, s.curvature[lo:hi])
+		kernel.Axpy(-1, dz, s.Dual[lo:hi])
+		s.Loss.Clip(s.Y[lo:hi], s.Dual[lo:hi])
+		s.addConjugate(t, lo, hi, s.Dual[lo:hi])
+		return s.Dual[lo:hi]
+	}).Conjugate
+}
+
 // Groups returns the number of groups that [objective.Balance] scales.
 func Groups(outputs int) int { return max(2, outputs) }
 
