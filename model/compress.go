@@ -67,6 +67,7 @@ func (m *Model) Compress(ctx context.Context, bits float64, rows *data.Dataset) 
 	if err := packed.check(); err != nil {
 		return nil, err
 	}
+	roundIntercepts(packed.Intercepts())
 	return &packed, nil
 }
 
@@ -84,7 +85,7 @@ func (m *Model) payloadBudget() (int, error) {
 	const margin = 16 // for the lengths of fields
 	overhead := len(file) - len(names) + margin
 	if m.Intercept {
-		overhead += 8 * (m.Outputs() - floats.Count(func(b float64) bool { return b != 0 }, m.Intercepts()))
+		overhead += interceptBytes(m.Outputs()) - len(codec.AppendExact(nil, m.Intercepts()))
 	}
 	bytes := int(m.Packed.Bits*float64(len(m.Weights))/8) - max(0, overhead-fileAllowance)
 	return max(bytes, leastPayload), nil

@@ -8,6 +8,8 @@ import (
 	"strconv"
 	"testing"
 
+	"gonum.org/v1/gonum/floats"
+
 	"github.com/laconic-ml/laconic/data"
 )
 
@@ -92,6 +94,17 @@ func TestDataKeepsTheScores(t *testing.T) {
 				t.Errorf("a model without intercepts got %v", small.Intercepts())
 			}
 		}
+	}
+}
+
+func TestManyInterceptsLeaveTheBudgetToTheWeights(t *testing.T) {
+	m, _ := scatteredModel(t, 10, 150, 1, 1, sameScale)
+	small := compressAndReload(t, m, 2, nil)
+	if got := 8 * float64(len(small.Packed.Payload)) / float64(len(m.Weights)); got < 1.9 {
+		t.Errorf("the weights got %.2f of their 2 bits", got)
+	}
+	if !floats.EqualApprox(small.Intercepts(), m.Intercepts(), 1e-3) {
+		t.Errorf("the intercepts moved by %g", floats.Distance(small.Intercepts(), m.Intercepts(), math.Inf(1)))
 	}
 }
 

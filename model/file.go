@@ -17,6 +17,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
+	"github.com/laconic-ml/laconic/codec"
 	"github.com/laconic-ml/laconic/internal/atomicfile"
 	"github.com/laconic-ml/laconic/objective"
 )
@@ -134,10 +135,11 @@ func (m *Model) MarshalBinary() ([]byte, error) {
 	}
 	if m.Packed != nil {
 		out = appendField(appendFloats(out, []float64{m.Packed.Bits}), m.Packed.Payload)
+		out = appendField(out, codec.AppendExact(nil, m.Intercepts()))
 	} else {
-		out = appendFloats(out, m.Weights[:m.Features()*m.Outputs()])
+		out = appendFloats(appendFloats(out, m.Weights[:m.Features()*m.Outputs()]), m.Intercepts())
 	}
-	out = appendFloats(appendFloats(out, m.Intercepts()), m.StandardErrors)
+	out = appendFloats(out, m.StandardErrors)
 	return binary.LittleEndian.AppendUint32(out, crc32.ChecksumIEEE(out)), nil
 }
 
@@ -196,21 +198,24 @@ func (m *Model) decodeWeights(d *decoder, h header) error {
 	}
 	switch h.Encoding {
 	case exactWeights:
-		m.Weights = d.floats(nil, features*outputs, outputs)
+		m.Weights = d.floats(d.floats(nil, features*outputs, outputs), outputs, 0)
 	case packedWeights:
-		budget, payload := d.floats(nil, 1, 0), d.field()
+		budget, payload, intercepts := d.floats(nil, 1, 0), d.field(), d.field()
 		if d.failed {
 			return errMalformed
 		}
 		m.Packed = &Packed{Bits: budget[0], Payload: bytes.Clone(payload)}
 		var err error
-		if m.Weights, err = unpack(payload, features, outputs); err != nil {
+		if m.Weights, err = unpack(payload, features, outputs); err == nil {
+			m.Weights = append(m.Weights, make([]float64, outputs)...)
+			err = codec.DecodeExact(m.Weights[features*outputs:], intercepts)
+		}
+		if err != nil {
 			return fmt.Errorf("%w: %w", errMalformed, err)
 		}
 	default:
 		return errMalformed
 	}
-	m.Weights = d.floats(m.Weights, outputs, 0)
 	if h.StandardErrors {
 		m.StandardErrors = d.floats(nil, len(m.Weights), 0)
 	}

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/laconic-ml/laconic/codec"
+	"github.com/laconic-ml/laconic/internal/kernel"
 )
 
 // The payload of a [Packed] is a field that holds a bare message of the entropy codec, with a value for
@@ -56,4 +57,17 @@ func unpack(payload []byte, features, outputs int) ([]float64, error) {
 		exponents = exponents[1:]
 	}
 	return weights, nil
+}
+
+// interceptBytes is the room for a packed model's intercepts: up to 16 fit whole, and more get 2 bytes each.
+func interceptBytes(outputs int) int { return max(1+8*16, 2*outputs) }
+
+// roundIntercepts rounds finite intercepts to the finest power of two at which their exact code fits its room.
+func roundIntercepts(b []float64) {
+	exact, top := slices.Clone(b), math.Ilogb(kernel.MaxAbs64(b))
+	for bits := 24; len(codec.AppendExact(nil, b)) > interceptBytes(len(b)); bits-- {
+		for c, x := range exact {
+			b[c] = math.Ldexp(math.Trunc(math.Ldexp(x, bits-top)), top-bits)
+		}
+	}
 }
