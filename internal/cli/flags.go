@@ -93,7 +93,7 @@ func (t *training) addMethodFlags() {
 	o := &t.options
 	flagGroup(t.cmd, researchFlags, func(f *pflag.FlagSet) {
 		f.StringVar(&o.Method, "method", "auto", "`NAME` of the method: "+strings.Join(laconic.Methods(), ", "))
-		f.Func("bits", "send `B` bits a coordinate: 0.1 to 16, or 64 for plain float64 (default auto)", func(s string) error {
+		f.Func("bits", "send `B` bits a coordinate: 0.1 to 16, or 32 or 64 for plain floats (default auto)", func(s string) error {
 			return parsePositive(s, &o.Bits)
 		})
 		f.StringVar(&o.Codec, "codec", "auto", "`NAME` of the codec: "+strings.Join(codec.Names(), ", "))

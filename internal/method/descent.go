@@ -87,12 +87,15 @@ func newton(r *run, w []float64) error {
 
 func lbfgs(r *run, w []float64) error {
 	r.name = "lbfgs"
-	if r.spec.family().Smooth {
-		r.setBits(8)
-		return descend(r, w, false, math.MaxInt)
+	bits, evaluations := 8.0, math.MaxInt
+	if !r.spec.family().Smooth {
+		bits = 16
 	}
-	r.setBits(16)
-	return descend(r, w, false, 3000+r.size())
+	if r.spec.Method == "auto" { // by then it has sent about as much as Newton's method would in all
+		evaluations = 2000 + 5*r.size()
+	}
+	r.setBits(bits)
+	return descend(r, w, false, evaluations)
 }
 
 // descend stalls after this many evaluations, if not before.
