@@ -58,7 +58,7 @@ func newPeerGroup(t *testing.T, size int, rows []byte, options ...string) *peerG
 // add adds the next peer.
 func (g *peerGroup) add(flags ...string) {
 	name, address := g.names[len(g.peers)], g.addresses[len(g.peers)]
-	args := []string{"laconic", "peer", "run", "group/" + name + ".invite", name + ".svm", "--listen", address, "--threads", "1", "-o", name + ".model"}
+	args := []string{"laconic", "peer", "run", "group/" + name + ".invite", name + ".svm", "--listen", address, "--threads", "1", "--reveal-lone-rows", "-o", name + ".model"}
 	g.peers = append(g.peers, newProcess(g.dir, append(args, flags...)...))
 }
 
