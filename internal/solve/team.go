@@ -37,8 +37,8 @@ func (t *team) parallel(n int, body func(k int)) {
 		t.helpers.Add(1)
 		go t.help()
 	}
-	l.work()
-	for start := time.Now(); l.done.Load() < l.n && time.Since(start) < linger; {
+	patience := l.work()
+	for start := time.Now(); l.done.Load() < l.n && time.Since(start) < patience; {
 		runtime.Gosched()
 	}
 	l.finished.Wait()
@@ -46,22 +46,27 @@ func (t *team) parallel(n int, body func(k int)) {
 
 func (t *team) help() {
 	defer t.helpers.Add(-1)
-	for idle := time.Now(); time.Since(idle) < linger; runtime.Gosched() {
-		if t.loop.Load().work() {
+	for idle, patience := time.Now(), linger; time.Since(idle) < patience; runtime.Gosched() {
+		if l := t.loop.Load(); l.next.Load() < l.n {
+			patience = l.work()
 			idle = time.Now()
 		}
 	}
 }
 
-// work takes turns of the loop until none is left, and reports whether it got any.
-func (l *loop) work() (worked bool) {
+// work takes turns of the loop until none is left, and returns how long to stay awake. After long turns
+// that is no time at all: waking costs little beside them, and other processes may want the core.
+func (l *loop) work() time.Duration {
+	start := time.Now()
 	for l.next.Load() < l.n {
 		if k := l.next.Add(1) - 1; k < l.n {
 			l.body(int(k))
 			l.done.Add(1)
 			l.finished.Done()
-			worked = true
 		}
 	}
-	return worked
+	if time.Since(start) > 10*linger {
+		return 0
+	}
+	return linger
 }
