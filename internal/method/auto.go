@@ -12,7 +12,7 @@ import (
 
 func init() {
 	register(method{name: "auto", refuses: ownStep, solve: auto, detail: func(s *Spec) detail {
-		if startsWithConsensus(s) {
+		if startsWithConsensus(s) || wideLasso(s) {
 			return roughSquares
 		}
 		return roughMoments
@@ -28,6 +28,8 @@ func auto(r *run, w []float64) error {
 	}
 	if r.spec.Graph {
 		chain = append(chain, lbfgs)
+	} else if wideLasso(r.spec) {
+		chain = append(chain, func(r *run, w []float64) error { return newtonAt(r, w, 8) })
 	}
 	for _, solve := range chain {
 		if err := solve(r, w); !errors.Is(err, errSlow) && !errors.Is(err, stop(objective.Stalled)) {
@@ -59,6 +61,13 @@ func suitsAscent(r *run) bool {
 		return coupling < 2
 	}
 	return true
+}
+
+// wideLasso reports whether Newton's method would send mostly gradients, which are worth compressing:
+// its Hessians cover only the few weights that an L1 penalty leaves. Under a piecewise quadratic loss, exact
+// steps end so soon that the extra Hessians would cost more than the codec saved.
+func wideLasso(s *Spec) bool {
+	return s.Workers > 0 && !s.hasL2() && s.L1 > 0 && s.Loss == "logistic" && s.Features*s.width() > 10*narrow && s.Bits != 64
 }
 
 // startsWithConsensus reports whether consensus should take fewer rounds or bytes than the alternative.

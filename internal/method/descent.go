@@ -62,9 +62,12 @@ func init() {
 	register(method{name: "lbfgs", refuses: ownStep, detail: always(roughMoments), solve: lbfgs})
 }
 
-func newton(r *run, w []float64) error {
+func newton(r *run, w []float64) error { return newtonAt(r, w, 0) }
+
+// newtonAt takes the automatic budget for models and gradients. Hessians always go exactly.
+func newtonAt(r *run, w []float64, bits float64) error {
 	r.name = "newton"
-	r.setBits(0)
+	r.setBits(bits)
 	if r.spec.family().Smooth || r.private {
 		return descend(r, w, !r.private, math.MaxInt)
 	}
@@ -195,7 +198,7 @@ func newDescent(r *run, w []float64, hessians bool) (*descent, error) {
 		centre(w, r.spec.width())
 	}
 	d.sparse.hessians = hessians
-	if r.penalty.L1 == 0 || r.bits > 0 {
+	if r.penalty.L1 == 0 || r.bits > 0 && r.squares == nil {
 		if err := r.measure(); err != nil {
 			return nil, err
 		}

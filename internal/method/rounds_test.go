@@ -288,6 +288,23 @@ func TestThreadsRepeatAndAgree(t *testing.T) {
 	}
 }
 
+func TestWideL1LogisticSendsFewerBytesForTheSameOptimum(t *testing.T) {
+	rows := wideRows(t, 3000, 20_000)
+	var outcomes []*Outcome
+	for _, bits := range []float64{64, 0} {
+		spec := Spec{Loss: "logistic", L1: 2e-3, Intercept: true, Features: 20_000, Classes: 2, Tol: 1e-6, Workers: 1, Method: "auto", Bits: bits}
+		group := comm.NewLocal([]comm.Worker{NewWorker(rows, &spec, 0, WorkerOptions{})}, comm.LocalOptions{})
+		outcome, err := Run(t.Context(), group, &spec, Hooks{})
+		if err != nil || outcome.Status != objective.Converged {
+			t.Fatalf("at %v bits: %v, %v", bits, outcome, err)
+		}
+		outcomes = append(outcomes, outcome)
+	}
+	if exact, got := outcomes[0], outcomes[1]; got.Objective/exact.Objective-1 > got.Gap || got.Bytes >= exact.Bytes {
+		t.Errorf("%v in %d bytes, against %v in %d", got.Objective, got.Bytes, exact.Objective, exact.Bytes)
+	}
+}
+
 func TestLanesTrainEachClassAsOneThreadWould(t *testing.T) {
 	rows := wideRows(t, 500, 400)
 	for i := range rows.Y {
