@@ -186,6 +186,21 @@ func TestNearlyEqualTimestampsAreToldApart(t *testing.T) {
 	}
 }
 
+// Huge, separable values leave a penalised classifier a tiny optimum, which is not one of 0.
+func TestATinyObjectiveIsNotTakenForZero(t *testing.T) {
+	job := randomToy(11, plainSpec("auto", "squared-hinge", 3), 3, 40)
+	job.Intercept, job.Tol = true, 1e-4
+	for k, rows := range job.x {
+		for i, row := range rows {
+			row[7] = math.Copysign(1+math.Abs(row[7]), job.y[k][i]-0.5)
+			kernel.Axpy(1e12, row, row)
+		}
+	}
+	if outcome := job.run(t); outcome.Status == objective.Converged && !(outcome.Gap <= job.Tol) {
+		t.Errorf("converged at %g with a gap of %g", outcome.Objective, outcome.Gap)
+	}
+}
+
 func TestUnpenalisedLBFGSFindsANearlyCollinearPair(t *testing.T) {
 	job := randomToy(10, plainSpec("lbfgs", "squared", 0), 1, 500)
 	job.L2, job.Intercept, job.Tol = 0, true, 1e-4
