@@ -38,9 +38,8 @@ func auto(r *run, w []float64) error {
 		r.anchored, r.model, w = false, nil, r.start()
 	}
 	// The last resort does without a codec, which may be what held the others back.
-	r.uncompressed = true
-	defer func() { r.uncompressed = false }()
-	return newton(r, w)
+	r.setExact()
+	return newtonSteps(r, w)
 }
 
 // coupling returns how far one row's dual variable moves its own score, beside the loss's own give.

@@ -66,8 +66,13 @@ func newton(r *run, w []float64) error { return newtonAt(r, w, 0) }
 
 // newtonAt takes the automatic budget for models and gradients. Hessians always go exactly.
 func newtonAt(r *run, w []float64, bits float64) error {
-	r.name = "newton"
 	r.setBits(bits)
+	return newtonSteps(r, w)
+}
+
+// newtonSteps is newton at the budget that has been set.
+func newtonSteps(r *run, w []float64) error {
+	r.name = "newton"
 	if r.spec.family().Smooth || r.private {
 		return descend(r, w, !r.private, math.MaxInt)
 	}

@@ -30,9 +30,7 @@ func (r *run) trained() (features []int) {
 }
 
 func interior(r *run) error {
-	r.uncompressed = true
-	r.setBits(0)
-	r.uncompressed = false
+	r.setExact()
 	r.idle, r.patience = 0, defaultPatience/2
 	if r.warm() { // the method cannot start from a model, but it may end with nothing better
 		if _, err := r.evaluate(r.start(), probe{}); err != nil {

@@ -43,12 +43,11 @@ type run struct {
 	columns columns
 
 	settings
-	unsent       bool // the workers do not have the settings yet
-	uncompressed bool // whatever the job says
-	anchored     bool // the model stream has carried a model of this problem
-	outgoing     []float64
-	incoming     []float64
-	assessed     []float64
+	unsent   bool // the workers do not have the settings yet
+	anchored bool // the model stream has carried a model of this problem
+	outgoing []float64
+	incoming []float64
+	assessed []float64
 
 	records []record // one for each problem
 	proof

@@ -102,6 +102,12 @@ func (r *run) setScale(squares []float64) {
 	r.setLevels(math.Sqrt(least), levels)
 }
 
+// setExact turns the codec off, whatever the job says. It drops the scale.
+func (r *run) setExact() {
+	r.bits = 0
+	r.setScale(nil)
+}
+
 func convert[To, From uint8 | int | float64](from []From) []To {
 	to := make([]To, len(from))
 	for k, x := range from {
@@ -116,7 +122,7 @@ func (r *run) setBits(automatic float64) {
 	if r.bits == 0 {
 		r.bits = automatic
 	}
-	if r.bits == 64 || r.spec.Workers == 0 || r.uncompressed {
+	if r.bits == 64 || r.spec.Workers == 0 {
 		r.bits = 0
 	}
 	r.setScale(nil)
