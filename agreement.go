@@ -83,15 +83,13 @@ func decodeJob(b []byte) (terms, error) {
 		return job, err
 	}
 	s, classes := job.Spec, len(job.Schema.Classes)
-	if s == nil || s.Workers < 1 || s.Features != job.Schema.Features() || s.Classes != classes ||
-		s.Positive < 0 || s.Positive > 1 || s.ClassWeights != nil && len(s.ClassWeights) != classes {
+	if s == nil || s.Workers < 1 || s.Features != job.Schema.Features() || s.Classes != classes {
 		return job, errAgreement
 	}
 	asked := Options{
-		Loss: s.Loss, L2: s.L2, L1: s.L1, C: s.C, HuberDelta: s.HuberDelta, Tol: s.Tol,
-		Method: s.Method, Codec: s.Codec, Bits: s.Bits, LocalSteps: s.LocalSteps, Step: s.Step,
+		Loss: s.Loss, Tol: s.Tol, Method: s.Method, Codec: s.Codec, Bits: s.Bits, LocalSteps: s.LocalSteps, Step: s.Step,
 	}
-	if err := errors.Join(asked.checkNames(), asked.checkRanges(), asked.checkClasses(job.Schema.Classes)); err != nil || s.Loss == "" {
+	if err := errors.Join(s.Validate(), asked.checkNames(), asked.checkRanges(), asked.checkClasses(job.Schema.Classes)); err != nil {
 		return job, fmt.Errorf("%w (%v)", errAgreement, err) //nolint:errorlint // The fault is not in this process's options.
 	}
 	return job, nil

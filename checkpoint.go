@@ -5,16 +5,15 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"maps"
 	"math"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"github.com/laconic-ml/laconic/comm"
 	"github.com/laconic-ml/laconic/data"
 	"github.com/laconic-ml/laconic/internal/checkpoint"
 	"github.com/laconic-ml/laconic/internal/method"
+	"github.com/laconic-ml/laconic/internal/problem"
 	"github.com/laconic-ml/laconic/objective"
 )
 
@@ -24,31 +23,15 @@ import (
 // modelHeader says what a saved model was trained for.
 type modelHeader struct {
 	// Problem holds the options that change the optimum, by their flags.
-	Problem map[string]string `json:"problem"`
-	Rows    uint64            `json:"rows,string"`
+	Problem problem.Flags `json:"problem"`
+	Rows    uint64        `json:"rows,string"`
 }
 
 // workerHeader says whose dual variables are saved.
 type workerHeader struct {
-	Problem map[string]string `json:"problem"`
-	Rows    uint64            `json:"rows,string"`
-	Class   int               `json:"class"`
-}
-
-func problemOf(spec *method.Spec) map[string]string {
-	problem := map[string]string{}
-	for flag, value := range map[string]any{
-		"--loss": spec.Loss, "--epsilon": spec.Epsilon, "--huber-delta": spec.HuberDelta,
-		"--l2": spec.L2, "--l1": spec.L1, "-C": spec.C, "--no-intercept": !spec.Intercept, "--standardize": spec.Standardize,
-	} {
-		problem[flag] = fmt.Sprint(value)
-	}
-	// The rest is known once the classes are.
-	if spec.Classes > 0 {
-		problem["--positive"] = fmt.Sprint(spec.Positive)
-		problem["--class-weight"] = fmt.Sprint(spec.Balanced, spec.ClassWeights)
-	}
-	return problem
+	Problem problem.Flags `json:"problem"`
+	Rows    uint64        `json:"rows,string"`
+	Class   int           `json:"class"`
 }
 
 // checkpoints is a run's folder of them. A nil one saves nothing.
@@ -87,8 +70,7 @@ func (c *checkpoints) load(spec *method.Spec) (weights []float64, rows uint64, e
 	} else if err != nil {
 		return nil, 0, fmt.Errorf("%w: %s", err, startAfresh)
 	}
-	problem := problemOf(spec)
-	changed := slices.DeleteFunc(slices.Sorted(maps.Keys(problem)), func(flag string) bool { return problem[flag] == saved.Problem[flag] })
+	changed := spec.Flags().Changed(saved.Problem)
 	if len(changed) > 0 {
 		return nil, 0, fmt.Errorf("%s is a checkpoint of a run with other options (%s): %s", c.modelPath(), strings.Join(changed, ", "), startAfresh)
 	}
@@ -115,7 +97,7 @@ func (c *checkpoints) run(ctx context.Context, group comm.Group, spec *method.Sp
 		c.notice("carrying on from " + c.modelPath())
 	}
 	save := func(weights []float64) {
-		c.write(c.modelPath(), modelHeader{problemOf(spec), rows}, weights)
+		c.write(c.modelPath(), modelHeader{spec.Flags(), rows}, weights)
 		for _, w := range workers {
 			w.save()
 		}
@@ -155,9 +137,9 @@ type savedWorker struct {
 
 // restore gives a worker the state that was saved for the same rows, in the same order, and problem.
 func (c *checkpoints) restore(worker *method.Worker, spec *method.Spec, rank int, rows fingerprint) savedWorker {
-	w := savedWorker{worker, c, filepath.Join(c.folder, fmt.Sprintf("worker-%d.checkpoint", rank)), workerHeader{Problem: problemOf(spec), Rows: rows.List}}
+	w := savedWorker{worker, c, filepath.Join(c.folder, fmt.Sprintf("worker-%d.checkpoint", rank)), workerHeader{Problem: spec.Flags(), Rows: rows.List}}
 	var saved workerHeader
-	if duals, err := checkpoint.Read(w.path, &saved); err == nil && saved.Rows == rows.List && maps.Equal(saved.Problem, w.header.Problem) {
+	if duals, err := checkpoint.Read(w.path, &saved); err == nil && saved.Rows == rows.List && len(w.header.Problem.Changed(saved.Problem)) == 0 {
 		_ = worker.Restore(method.State{Problem: saved.Class, Duals: duals}) // A worker that refuses it starts from zero.
 	}
 	return w

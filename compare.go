@@ -93,7 +93,7 @@ func (o Options) checkContender(rows *data.Dataset) error {
 func (o Options) problemAlone() Options {
 	return Options{
 		Loss: o.loss(), L2: o.L2, L1: o.L1, C: o.C, Unpenalized: o.Unpenalized, NoIntercept: o.NoIntercept,
-		Standardize: o.Standardize, Epsilon: o.Epsilon, HuberDelta: o.HuberDelta,
+		Standardize: o.Standardize, Epsilon: o.Epsilon, HuberDelta: o.HuberDelta, Parameters: o.Parameters,
 		Positive: o.Positive, ClassWeights: o.ClassWeights, Balanced: o.Balanced,
 	}
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/laconic-ml/laconic/data"
 	"github.com/laconic-ml/laconic/internal/method"
+	"github.com/laconic-ml/laconic/internal/problem"
 )
 
 func readShare(t testing.TB, path string, options data.ReadOptions) *data.Dataset {
@@ -76,7 +77,7 @@ func FuzzAgreement(f *testing.F) {
 		if job, err := decodeJob(b); err == nil && job.Spec.Features != job.Schema.Features() {
 			t.Fatal("the job's parts disagree")
 		}
-		if o, err := decodeOutcome(b, &method.Spec{Features: rows.X.Cols}); err == nil && len(o.Weights) != rows.X.Cols+1 {
+		if o, err := decodeOutcome(b, &method.Spec{Problem: problem.Problem{Features: rows.X.Cols}}); err == nil && len(o.Weights) != rows.X.Cols+1 {
 			t.Fatalf("%d weights", len(o.Weights))
 		}
 	})

@@ -13,16 +13,14 @@ import (
 
 	"github.com/laconic-ml/laconic/codec"
 	"github.com/laconic-ml/laconic/internal/method"
+	"github.com/laconic-ml/laconic/internal/problem"
 	"github.com/laconic-ml/laconic/model"
-	"github.com/laconic-ml/laconic/objective"
 )
 
 // Defaults for the zero values of [Options].
 const (
-	DefaultLoss       = "logistic"
-	DefaultTol        = 1e-4
-	DefaultEpsilon    = 0.1
-	DefaultHuberDelta = 1.0
+	DefaultLoss = problem.DefaultLoss
+	DefaultTol  = 1e-4
 )
 
 // MaxWorkers is the most workers that one process runs.
@@ -47,6 +45,8 @@ type Options struct {
 	Epsilon *float64
 	// HuberDelta is where the Huber loss turns from squared to linear; 0 means 1.
 	HuberDelta float64
+	// Parameters sets the constants of any loss by the names of their flags, such as "huber-delta".
+	Parameters map[string]float64
 
 	// Positive names the positive class of two. By default it is the one that sorts last.
 	Positive string
@@ -99,15 +99,15 @@ type Options struct {
 }
 
 // Losses lists the values of [Options.Loss].
-func Losses() []string { return objective.Names() }
+func Losses() []string { return problem.Names() }
 
 // Methods lists the values of [Options.Method].
 func Methods() []string { return method.Names() }
 
 // Regression reports whether the loss fits numbers, so that labels must be read as such.
 func (o Options) Regression() bool {
-	family, _ := objective.Lookup(o.loss())
-	return !family.Classifier
+	family := problem.Lookup(o.loss())
+	return family == nil || !family.Classifier
 }
 
 func (o Options) loss() string { return cmp.Or(o.Loss, DefaultLoss) }
@@ -125,7 +125,10 @@ func invalidf(format string, args ...any) error { return optionsError{fmt.Errorf
 
 // Validate reports the first fault that the options have whatever the data.
 func (o Options) Validate() error {
-	if err := cmp.Or(o.checkNames(), o.checkRanges(), o.checkCombinations(), o.checkNetwork()); err != nil {
+	if err := o.checkNames(); err != nil {
+		return err
+	}
+	if err := cmp.Or(o.checkRanges(), o.checkCombinations(), o.checkNetwork()); err != nil {
 		return err
 	}
 	// The files or an engine may yet bring workers, so only what is refused either way is a fault here.
@@ -162,7 +165,6 @@ func oneOf(flag, name string, known []string) error {
 func (o Options) checkRanges() error {
 	err := cmp.Or(
 		notNegative("--l2", o.L2), notNegative("--l1", o.L1), notNegative("-C", o.C),
-		notNegative("--epsilon", o.epsilon()), notNegative("--huber-delta", o.HuberDelta),
 		notNegative("--tol", o.Tol), notNegative("--max-rounds", o.MaxRounds), notNegative("--max-time", o.MaxTime),
 		notNegative("--threads", o.Threads), notNegative("--workers", o.Workers),
 		notNegative("--local-steps", o.LocalSteps), notNegative("--step", o.Step),
@@ -191,7 +193,10 @@ func notNegative[T int | float64 | time.Duration](flag string, x T) error {
 }
 
 func (o Options) checkCombinations() error {
-	family, _ := objective.Lookup(o.loss())
+	family := problem.Lookup(o.loss())
+	if _, err := family.Settle(o.parameters()); err != nil {
+		return optionsError{err}
+	}
 	weighted := o.Balanced || len(o.ClassWeights) > 0
 	switch {
 	case o.L2 > 0 && o.C > 0:
@@ -202,10 +207,6 @@ func (o Options) checkCombinations() error {
 		return invalidf("--positive and --class-weight are for classifiers, and the %s loss fits numbers", o.loss())
 	case o.Balanced && len(o.ClassWeights) > 0:
 		return invalidf("--class-weight is either balanced or a list of CLASS=X, not both")
-	case o.Epsilon != nil && !o.hasEpsilon():
-		return invalidf("--epsilon is for the epsilon-insensitive losses, not for %s", o.loss())
-	case o.HuberDelta > 0 && o.loss() != "huber":
-		return invalidf("--huber-delta is for --loss huber, not for %s", o.loss())
 	case o.Checkpoint != "" && o.Network.Graph != "":
 		return invalidf("a simulated --graph keeps no --checkpoint")
 	case o.Step > 0 && o.TheoryStep:
@@ -214,14 +215,15 @@ func (o Options) checkCombinations() error {
 	return nil
 }
 
-func (o Options) hasEpsilon() bool { return strings.HasSuffix(o.loss(), "epsilon-insensitive") }
-
-func (o Options) epsilon() float64 {
-	switch {
-	case o.Epsilon != nil:
-		return *o.Epsilon
-	case o.hasEpsilon():
-		return DefaultEpsilon
+// parameters returns the constants that were given for the loss, by their flags.
+func (o Options) parameters() map[string]float64 {
+	given := map[string]float64{}
+	maps.Copy(given, o.Parameters)
+	if o.Epsilon != nil {
+		given["epsilon"] = *o.Epsilon
 	}
-	return 0
+	if o.HuberDelta != 0 {
+		given["huber-delta"] = o.HuberDelta
+	}
+	return given
 }

@@ -63,11 +63,11 @@ func nameClass(err error, schema *data.Schema) error {
 }
 
 func newModel(spec *method.Spec, schema *data.Schema, outcome *method.Outcome) *model.Model {
+	solved := spec.Problem
+	solved.L2, solved.C = outcome.L2, 0
 	return &model.Model{
+		Problem: solved, OneVsRest: spec.Parts() > 1,
 		Schema: *schema, Weights: outcome.Weights, StandardErrors: outcome.StandardErrors,
-		Positive: spec.Positive, OneVsRest: spec.Classes > 2 && spec.Loss != "logistic",
-		Loss: spec.Loss, Epsilon: spec.Epsilon, HuberDelta: spec.HuberDelta,
-		L2: outcome.L2, L1: spec.L1, Intercept: spec.Intercept, Standardize: spec.Standardize,
 		Training: model.Training{
 			Method: outcome.Method, Status: outcome.Status,
 			Objective: outcome.Objective, Gap: outcome.Gap, Tol: spec.Tol,

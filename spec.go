@@ -11,6 +11,7 @@ import (
 
 	"github.com/laconic-ml/laconic/data"
 	"github.com/laconic-ml/laconic/internal/method"
+	"github.com/laconic-ml/laconic/internal/problem"
 	"github.com/laconic-ml/laconic/model"
 )
 
@@ -39,20 +40,25 @@ func (o Options) checkSpec(spec *method.Spec) error {
 // baseSpec returns the part of the job that does not depend on the data.
 func (o Options) baseSpec(workers int) *method.Spec {
 	spec := &method.Spec{
-		Loss: o.loss(), Epsilon: o.epsilon(),
-		L2: o.L2, L1: o.L1, C: o.C, Intercept: !o.NoIntercept, Standardize: o.Standardize, Balanced: o.Balanced,
-		Tol: cmp.Or(o.Tol, DefaultTol), MaxRounds: o.MaxRounds, Seed: o.Seed,
+		Problem: o.problem(),
+		Tol:     cmp.Or(o.Tol, DefaultTol), MaxRounds: o.MaxRounds, Seed: o.Seed,
 		Workers: workers, Method: cmp.Or(o.Method, auto), Codec: cmp.Or(o.Codec, auto),
 		Bits: o.Bits, LocalSteps: o.LocalSteps, Step: o.Step, TheoryStep: o.TheoryStep,
 		Bandwidth: o.Bandwidth, RoundTrip: o.RoundTrip, Graph: o.Network.Graph != "" || o.peer,
 	}
-	if spec.Loss == "huber" {
-		spec.HuberDelta = cmp.Or(o.HuberDelta, DefaultHuberDelta)
-	}
-	if o.L2 == 0 && o.L1 == 0 && o.C == 0 && !o.Unpenalized {
-		spec.C = 1
-	}
 	return spec
+}
+
+// problem returns the problem that valid options state, as far as it does not depend on the data.
+func (o Options) problem() problem.Problem {
+	p := problem.Problem{
+		Loss: o.loss(), L2: o.L2, L1: o.L1, C: o.C, Intercept: !o.NoIntercept, Standardize: o.Standardize, Balanced: o.Balanced,
+	}
+	p.Parameters, _ = p.Family().Settle(o.parameters()) // Validate has reported any fault.
+	if !p.Penalised() && !o.Unpenalized {
+		p.C = 1
+	}
+	return p
 }
 
 func (o Options) checkClasses(classes []string) error {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/laconic-ml/laconic/data"
 	"github.com/laconic-ml/laconic/internal/method"
+	"github.com/laconic-ml/laconic/internal/problem"
 	"github.com/laconic-ml/laconic/model"
 	"github.com/laconic-ml/laconic/objective"
 )
@@ -84,16 +85,18 @@ type metric struct {
 	suits  func(o Options) bool
 }
 
-func isLoss(name string) func(Options) bool { return func(o Options) bool { return o.loss() == name } }
+func givesProbabilities(o Options) bool { return problem.Lookup(o.loss()).Probabilistic }
+
+func hasDeviance(o Options) bool { return problem.Lookup(o.loss()).Deviance != nil }
 
 func classifies(o Options) bool { return !o.Regression() }
 
 // metrics is in order of preference: the first that suits a loss is its default.
 var metrics = []metric{
-	{"log-loss", false, func(m model.Metrics) float64 { return m.LogLoss }, isLoss("logistic")},
+	{"log-loss", false, func(m model.Metrics) float64 { return m.LogLoss }, givesProbabilities},
 	{"accuracy", true, func(m model.Metrics) float64 { return m.Accuracy }, classifies},
 	{"auc", true, func(m model.Metrics) float64 { return m.AUC }, classifies},
-	{"deviance", false, func(m model.Metrics) float64 { return m.Deviance }, isLoss("poisson")},
+	{"deviance", false, func(m model.Metrics) float64 { return m.Deviance }, hasDeviance},
 	{"mse", false, func(m model.Metrics) float64 { return m.MSE }, Options.Regression},
 	{"mae", false, func(m model.Metrics) float64 { return m.MAE }, Options.Regression},
 	{"r2", true, func(m model.Metrics) float64 { return m.R2 }, Options.Regression},
@@ -128,10 +131,11 @@ func (o Options) fixesL2() bool { return o.L2 > 0 || o.C > 0 }
 // Validate reports the first fault that the search has for these options, whatever the data.
 func (t TuneOptions) Validate(o Options) error {
 	err := cmp.Or(o.Validate(), oneOf("--penalty", t.Penalty, []string{"l2", "l1"}), oneOf("--metric", t.Metric, Metrics()))
+	if err != nil {
+		return err
+	}
 	_, suits := t.metric(o)
 	switch {
-	case err != nil:
-		return err
 	case !suits:
 		return invalidf("--metric %s does not apply to the %s loss", t.Metric, o.loss())
 	case o.Unpenalized || t.penalty(o) == "l2" && o.fixesL2() || t.penalty(o) == "l1" && o.L1 > 0:

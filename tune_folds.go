@@ -12,7 +12,6 @@ import (
 	"github.com/laconic-ml/laconic/data"
 	"github.com/laconic-ml/laconic/internal/method"
 	"github.com/laconic-ml/laconic/internal/tile"
-	"github.com/laconic-ml/laconic/objective"
 )
 
 // folds deals each class's rows evenly to k folds, in a random order. Rows of weight 0 go last, so
@@ -87,7 +86,7 @@ func (t TuneOptions) grid(ctx context.Context, rows *data.Dataset, spec *method.
 		if high, span = float64(rows.X.Cols), 1000*float64(rows.X.Rows); !o.Standardize {
 			high = scales.median * scales.perRow
 		}
-		if family, _ := objective.Lookup(spec.Loss); !family.Smooth {
+		if !spec.Family().Smooth {
 			span /= 10
 		}
 		span *= widening(scales.median, scales.smallest)

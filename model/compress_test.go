@@ -11,6 +11,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"github.com/laconic-ml/laconic/data"
+	"github.com/laconic-ml/laconic/internal/problem"
 )
 
 // scatteredModel returns a model with Gaussian weights, each divided by its column's scale, and rows for
@@ -34,9 +35,9 @@ func scatteredModel(t testing.TB, features, classes, rows int, density float64, 
 	if err != nil {
 		t.Fatal(err)
 	}
-	m := &Model{Schema: set.Schema, Loss: squared, Intercept: true}
+	m := &Model{Problem: problem.Problem{Loss: "squared", Intercept: true}, Schema: set.Schema}
 	for c := range classes {
-		m.Schema.Classes, m.Loss = append(m.Schema.Classes, strconv.Itoa(c)), logistic
+		m.Schema.Classes, m.Loss = append(m.Schema.Classes, strconv.Itoa(c)), "logistic"
 	}
 	for j := range features + 1 {
 		for range m.Outputs() {

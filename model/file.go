@@ -13,12 +13,14 @@ import (
 	"math/bits"
 	"os"
 	"slices"
+	"strings"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
 	"github.com/laconic-ml/laconic/codec"
 	"github.com/laconic-ml/laconic/internal/atomicfile"
+	"github.com/laconic-ml/laconic/internal/problem"
 	"github.com/laconic-ml/laconic/objective"
 )
 
@@ -130,7 +132,11 @@ func (m *Model) MarshalBinary() ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	for _, field := range [][]byte{[]byte(m.Loss), []byte(t.Method), []byte(t.Status), schema} {
+	loss, err := m.lossField()
+	if err != nil {
+		return nil, err
+	}
+	for _, field := range [][]byte{loss, []byte(t.Method), []byte(t.Status), schema} {
 		out = appendField(out, field)
 	}
 	if m.Packed != nil {
@@ -141,6 +147,18 @@ func (m *Model) MarshalBinary() ([]byte, error) {
 	}
 	out = appendFloats(out, m.StandardErrors)
 	return binary.LittleEndian.AppendUint32(out, crc32.ChecksumIEEE(out)), nil
+}
+
+// lossField returns the loss's name. Parameters for which the header has no place follow it, after a
+// space, as a JSON object.
+func (m *Model) lossField() ([]byte, error) {
+	rest := m.Parameters
+	rest.Epsilon, rest.HuberDelta = 0, 0
+	if rest == (problem.Parameters{}) {
+		return []byte(m.Loss), nil
+	}
+	object, err := json.Marshal(rest)
+	return append([]byte(m.Loss+" "), object...), err
 }
 
 // UnmarshalBinary sets the model from the content of its file.
@@ -155,9 +173,13 @@ func (m *Model) UnmarshalBinary(content []byte) error {
 		return errMalformed
 	}
 	d := &decoder{rest: body[n:]}
+	loss, parameters, more := strings.Cut(string(d.field()), " ")
 	read := Model{
-		Loss: string(d.field()), Epsilon: h.Epsilon, HuberDelta: h.HuberDelta, L2: h.L2, L1: h.L1,
-		Positive: int(h.Positive), Intercept: h.Intercept, Standardize: h.Standardize, OneVsRest: h.OneVsRest,
+		Problem: problem.Problem{
+			Loss: loss, Parameters: problem.Parameters{Epsilon: h.Epsilon, HuberDelta: h.HuberDelta}, L2: h.L2, L1: h.L1,
+			Intercept: h.Intercept, Standardize: h.Standardize, Features: int(h.Features), Positive: int(h.Positive),
+		},
+		OneVsRest: h.OneVsRest,
 		Training: Training{
 			Method: string(d.field()), Status: objective.Status(d.field()),
 			Objective: h.Objective, Gap: h.Gap, Tol: h.Tol, Rows: h.Rows, N: h.N, Features: int(h.Features),
@@ -165,6 +187,10 @@ func (m *Model) UnmarshalBinary(content []byte) error {
 	}
 	if err := json.Unmarshal(d.field(), &read.Schema); err != nil {
 		return fmt.Errorf("%w: %w", errMalformed, err)
+	}
+	read.Classes = len(read.Schema.Classes)
+	if more && json.Unmarshal([]byte(parameters), &read.Parameters) != nil {
+		return errMalformed
 	}
 	if err := read.decodeWeights(d, h); err != nil {
 		return err
@@ -233,6 +259,9 @@ func (m *Model) check() error {
 		return fmt.Errorf("the model has %d weights, and a file holds at most %d", count, maxWeights)
 	case len(m.Weights) != count || m.StandardErrors != nil && len(m.StandardErrors) != count:
 		return fmt.Errorf("the model's schema needs %d weights, not %d", count, len(m.Weights))
+	case classes == 0 && m.Problem.Family() == nil:
+		// A regression's prediction depends on its loss, so a guess could be far out.
+		return fmt.Errorf("the model has the loss %q, which this laconic does not know; upgrade it", m.Loss)
 	case classes == 1 || m.Positive < 0 || m.Positive > 1 || classes == 0 && m.Probabilistic():
 		return errors.New("the model's classes do not suit its loss")
 	case slices.ContainsFunc(m.Weights, func(w float64) bool { return !finite(w) }):

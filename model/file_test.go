@@ -32,6 +32,7 @@ func TestFilesKeepTheWeights(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		m := binaryModel()
 		m.Schema.Classes = []string{"a", "b", "c", "d"}[:rapid.IntRange(2, 4).Draw(t, "classes")]
+		m.Classes = len(m.Schema.Classes)
 		m.Schema.Index = rapid.SliceOfNDistinct(rapid.Uint32Max(data.MaxIndex), 0, 80, rapid.ID).Draw(t, "index")
 		slices.Sort(m.Schema.Index)
 		m.Weights = make([]float64, (len(m.Schema.Index)+1)*m.Outputs())

@@ -9,6 +9,8 @@ import (
 	"math"
 	"slices"
 	"strconv"
+
+	"github.com/laconic-ml/laconic/internal/problem"
 )
 
 // LIBLINEAR is a model as LIBLINEAR's files hold it.
@@ -35,7 +37,7 @@ const (
 
 // liblinearLosses gives the loss that each of LIBLINEAR's solvers minimises.
 var liblinearLosses = map[string]string{
-	"L2R_LR": logistic, "L1R_LR": logistic, "L2R_LR_DUAL": logistic,
+	"L2R_LR": "logistic", "L1R_LR": "logistic", "L2R_LR_DUAL": "logistic",
 	"L2R_L2LOSS_SVC_DUAL": "squared-hinge", "L2R_L2LOSS_SVC": "squared-hinge", "L1R_L2LOSS_SVC": "squared-hinge",
 	"L2R_L1LOSS_SVC_DUAL": "hinge",
 	"L2R_L2LOSS_SVR":      "squared-epsilon-insensitive", "L2R_L2LOSS_SVR_DUAL": "squared-epsilon-insensitive",
@@ -193,8 +195,7 @@ func (l *LIBLINEAR) Write(w io.Writer) error {
 // in every schema. A one-class model has the classes -1 and 1.
 func (l *LIBLINEAR) Model() *Model {
 	m := &Model{
-		Loss: liblinearLosses[l.Solver], L2: math.NaN(), L1: math.NaN(),
-		Intercept: l.Bias >= 0 || l.Solver == solverOneClass,
+		Problem:   problem.Problem{Loss: liblinearLosses[l.Solver], L2: math.NaN(), L1: math.NaN(), Intercept: l.Bias >= 0 || l.Solver == solverOneClass},
 		OneVsRest: len(l.Labels) > 2 && l.Solver != solverJoint,
 		Training:  Training{Method: "LIBLINEAR " + l.Solver, Objective: math.NaN(), Gap: math.Inf(1), Features: l.Features},
 	}
@@ -215,6 +216,7 @@ func (l *LIBLINEAR) Model() *Model {
 	} else if len(labels) == 2 {
 		m.Positive = m.precedence[0]
 	}
+	m.Problem.Features, m.Classes = l.Features, len(labels)
 	m.Schema.Index = make([]uint32, l.Features)
 	m.Weights = make([]float64, (l.Features+1)*len(outputOf))
 	columns := l.Columns()
@@ -246,8 +248,8 @@ func (m *Model) LIBLINEAR() (*LIBLINEAR, error) {
 		return nil, err
 	case first == 0:
 		return nil, errors.New(format + " cannot express index 0, which the training data used")
-	case m.Loss == poisson:
-		return nil, errors.New(format + " cannot express the poisson loss, whose prediction is exp(score)")
+	case m.Family().Exponential:
+		return nil, errors.New(format + " cannot express the " + m.Loss + " loss, whose prediction is exp(score)")
 	}
 	l := &LIBLINEAR{Solver: m.liblinearSolver(), Features: width, Bias: -1, W: m.denseWeights(first, width)}
 	if m.Intercept {
@@ -276,9 +278,9 @@ func (m *Model) liblinearSolver() string {
 		return "L2R_L2LOSS_SVR"
 	case m.Outputs() > 1 && !m.OneVsRest:
 		return solverJoint
-	case m.Loss == logistic && m.L1 > 0:
+	case m.Loss == "logistic" && m.L1 > 0:
 		return "L1R_LR"
-	case m.Loss == logistic:
+	case m.Loss == "logistic":
 		return "L2R_LR"
 	case m.Loss == "hinge":
 		return "L2R_L1LOSS_SVC_DUAL"

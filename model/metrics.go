@@ -23,7 +23,7 @@ type Metrics struct {
 	// take no part in the other metrics.
 	UnknownLabels int64
 
-	// MSE, MAE and R2 are for regression, and Deviance, a mean, for the Poisson loss.
+	// MSE, MAE and R2 are for regression, and Deviance, a mean, for the losses that have one.
 	MSE, MAE, R2, Deviance float64
 }
 
@@ -121,11 +121,8 @@ func (t *Tally) addTarget(y, score, weight float64) {
 	shift := y - t.mean
 	t.mean += shift * weight / t.weight
 	t.spread += weight * shift * (y - t.mean)
-	if t.model.Loss == poisson {
-		t.deviance += 2 * weight * (predicted - y)
-		if y != 0 {
-			t.deviance += 2 * weight * y * (math.Log(y) - score)
-		}
+	if deviance := t.model.Family().Deviance; deviance != nil {
+		t.deviance += weight * deviance(t.model.Parameters, y, score)
 	}
 }
 
@@ -150,7 +147,7 @@ func (t *Tally) Metrics() Metrics {
 	if t.spread > 0 {
 		result.R2 = 1 - t.squared/t.spread
 	}
-	if t.model.Loss == poisson {
+	if t.model.Family().Deviance != nil {
 		result.Deviance = t.deviance / t.weight
 	}
 	return result

@@ -11,18 +11,17 @@ import (
 	"gonum.org/v1/gonum/stat/distuv"
 
 	"github.com/laconic-ml/laconic/data"
+	"github.com/laconic-ml/laconic/internal/problem"
 	"github.com/laconic-ml/laconic/objective"
-)
-
-// The losses whose scores mean more than themselves.
-const (
-	logistic = "logistic"
-	poisson  = "poisson"
-	squared  = "squared"
 )
 
 // Model is a linear model, with the problem that it solves and how well.
 type Model struct {
+	// Problem is what the model solves: its Loss, the penalties L2 and L1, Intercept, Standardize, and
+	// the Positive class of two. L2 is the penalty that was used, however it was given, and both are NaN
+	// for a model from LIBLINEAR, whose files omit them. Weights are always for the columns as they are.
+	// A model file does not keep the weights of the classes.
+	problem.Problem
 	// Schema names the features and classes. A saved sparse model leaves out LIBSVM features whose
 	// weights are zero; [Model.WeightsFor] gives weights by another schema's positions.
 	Schema data.Schema
@@ -30,19 +29,8 @@ type Model struct {
 	Weights []float64
 	// StandardErrors is laid out as Weights, or is nil. Only narrow, unpenalised fits have them.
 	StandardErrors []float64
-	// Positive is the position of the class that a positive score predicts, if there are two.
-	Positive int
 	// OneVsRest says that each of more than two classes was fitted against the others, not jointly.
 	OneVsRest bool
-
-	// Loss names the loss; Epsilon and HuberDelta are the parameters of those that have one.
-	Loss                string
-	Epsilon, HuberDelta float64
-	// L2 and L1 weigh the penalties. They are NaN for a model from LIBLINEAR, whose files omit them.
-	L2, L1 float64
-	// Intercept says that intercepts were fitted, and Standardize that the penalties applied to
-	// columns scaled to unit variance. Weights are always for the columns as they are.
-	Intercept, Standardize bool
 
 	Training Training
 	// Packed, if not nil, is the compressed form of the features' weights, which a file holds in
@@ -80,7 +68,17 @@ func (m *Model) Classifier() bool { return len(m.Schema.Classes) > 0 }
 func (m *Model) table() bool { return m.Schema.Table != nil }
 
 // Probabilistic reports whether the model gives probabilities of classes.
-func (m *Model) Probabilistic() bool { return m.Loss == logistic }
+func (m *Model) Probabilistic() bool { return m.Family().Probabilistic }
+
+// Family returns what is known of the model's loss. Those that only LIBLINEAR has are plain classifiers.
+func (m *Model) Family() *problem.Family {
+	if family := m.Problem.Family(); family != nil {
+		return family
+	}
+	return &plainClassifier
+}
+
+var plainClassifier = problem.Family{Classifier: true}
 
 // Outputs returns the number of scores that a row gets: one for each of more than two classes,
 // and otherwise one.
@@ -128,7 +126,7 @@ func (m *Model) Estimates(level float64) []Estimate {
 			freedom--
 		}
 	}
-	if m.Loss == squared && freedom > 0 && finite(freedom) {
+	if l := m.Family().Likelihood; l != nil && l.EstimatesDispersion && freedom > 0 && finite(freedom) {
 		statistic = distuv.StudentsT{Sigma: 1, Nu: freedom}
 	}
 	reach := statistic.Quantile((1 + level) / 2)

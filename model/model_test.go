@@ -11,6 +11,7 @@ import (
 	"github.com/google/go-cmp/cmp/cmpopts"
 
 	"github.com/laconic-ml/laconic/data"
+	"github.com/laconic-ml/laconic/internal/problem"
 )
 
 var closely = cmp.Options{cmpopts.EquateApprox(1e-12, 1e-14), cmpopts.EquateNaNs(), cmpopts.EquateEmpty(), cmpopts.IgnoreUnexported(Model{})}
@@ -32,8 +33,9 @@ func same[T any](t *testing.T, got, want T) {
 // binaryModel scores a row as x0 - 2 x2 + 0.5.
 func binaryModel() *Model {
 	return &Model{
-		Schema:  data.Schema{Classes: []string{"no", "yes"}, Index: []uint32{0, 2}},
-		Weights: []float64{1, -2, 0.5}, Positive: 1, Loss: logistic, L2: 0.25, Intercept: true,
+		Problem:  problem.Problem{Loss: "logistic", L2: 0.25, Intercept: true, Features: 2, Classes: 2, Positive: 1},
+		Schema:   data.Schema{Classes: []string{"no", "yes"}, Index: []uint32{0, 2}},
+		Weights:  []float64{1, -2, 0.5},
 		Training: Training{Method: "newton", Status: "converged", Objective: 0.5, Gap: 1e-5, Tol: 1e-4, Rows: 4, N: 4, Features: 2},
 	}
 }
@@ -75,7 +77,7 @@ func TestLabelsAreMatchedByName(t *testing.T) {
 func TestATablesModelRefusesOtherRows(t *testing.T) {
 	table := func(columns ...data.Column) data.Schema { return data.Schema{Table: &data.Table{Columns: columns}} }
 	a, b := data.Column{Name: "a", Kind: data.Numeric}, data.Column{Name: "b", Kind: data.Numeric}
-	m := &Model{Schema: table(a, b), Weights: []float64{1, 10, 0}, Loss: squared}
+	m := &Model{Problem: problem.Problem{Loss: "squared"}, Schema: table(a, b), Weights: []float64{1, 10, 0}}
 	x := must(data.FromDense(1, 2, []float64{2, 3}))
 	same(t, must(m.Predict(&data.Dataset{X: x})), []float64{32})
 	same(t, must(m.Predict(&data.Dataset{X: x, Schema: table(b, a)})), []float64{23})
@@ -90,7 +92,7 @@ func TestATablesModelRefusesOtherRows(t *testing.T) {
 }
 
 func TestManyClassProbabilities(t *testing.T) {
-	m := &Model{Schema: data.Schema{Classes: []string{"a", "b", "c"}}, Loss: logistic}
+	m := &Model{Problem: problem.Problem{Loss: "logistic"}, Schema: data.Schema{Classes: []string{"a", "b", "c"}}}
 	same(t, m.AppendProbabilities(nil, []float64{1000, 1000 + math.Log(3), -1000}), []float64{0.25, 0.75, 0})
 	m.OneVsRest = true
 	same(t, m.AppendProbabilities(nil, []float64{0, 1000, 0}), []float64{0.25, 0.5, 0.25})
@@ -99,7 +101,7 @@ func TestManyClassProbabilities(t *testing.T) {
 func TestRegressionMetrics(t *testing.T) {
 	rows := must(data.NewRegression(must(data.FromDense(3, 1, []float64{0, 1, 2})), []float64{0, 2, 7}))
 	rows.Weight, rows.Offset = []float64{1, 2, 1}, []float64{0, 0, math.Log(1.5)}
-	m := &Model{Schema: rows.Schema, Weights: []float64{math.Ln2, 0}, Loss: poisson}
+	m := &Model{Problem: problem.Problem{Loss: "poisson"}, Schema: rows.Schema, Weights: []float64{math.Ln2, 0}}
 	same(t, must(m.Predict(rows)), []float64{1, 2, 6})
 	got := m.Evaluate(rows)
 	same(t, []float64{got.MSE, got.MAE, got.R2, got.Deviance}, []float64{0.5, 0.5, 1 - 2/26.75, 3.5 * math.Log(7.0/6)})
@@ -133,7 +135,7 @@ func TestEstimates(t *testing.T) {
 	normal := m.Estimates(0.95)[0]
 	near(normal.High, 1+1.959964*0.5)
 	near(normal.P, 0.0455)
-	m.Loss, m.Training.N = squared, 13
+	m.Loss, m.Training.N = "squared", 13
 	near(m.Estimates(0.95)[1].Low, -2-2.228139) // t with 10 degrees of freedom
 }
 
@@ -154,7 +156,7 @@ func TestWriteCSV(t *testing.T) {
 }
 
 func TestAMatrixIsNotShiftedAgainstAModelFromOne(t *testing.T) {
-	m := &Model{Loss: "squared", Schema: data.Schema{Index: []uint32{1, 2}}, Weights: []float64{10, 100, 0}}
+	m := &Model{Problem: problem.Problem{Loss: "squared"}, Schema: data.Schema{Index: []uint32{1, 2}}, Weights: []float64{10, 100, 0}}
 	x, err := data.FromDense(1, 2, []float64{1, 2})
 	if err != nil {
 		t.Fatal(err)

@@ -21,6 +21,8 @@ const (
 	maxBlock = 1024
 	// blockRows is about the most rows from which those covariances are measured.
 	blockRows = 1 << 16
+	// lowestScore keeps exp(score) and its inverse well within the range of a float64.
+	lowestScore = -300
 )
 
 // moments describes a model's features on some rows, each weighted by how much an error in its scores matters.
@@ -37,14 +39,25 @@ type moments struct {
 // classifier it is that of the logistic loss, which picks out the rows near a boundary.
 func (m *Model) sensitivities(rows *data.Dataset) []float64 {
 	scores, outputs := m.Scores(rows), m.Outputs()
-	weights, probabilities, highest := make([]float64, rows.X.Rows), []float64(nil), floats.Max(scores)
+	weights, probabilities := make([]float64, rows.X.Rows), []float64(nil)
+	exponential := m.Family().Exponential
+	if exponential {
+		// Only ratios matter, so the scores are shifted to keep their means finite. Each label is taken to be its mean.
+		floats.AddConst(-floats.Max(scores), scores)
+		means := make([]float64, len(scores))
+		for i, score := range scores {
+			scores[i] = max(score, lowestScore)
+			means[i] = m.Value(scores[i])
+		}
+		m.NewLoss().Evaluate(means, scores, make([]float64, len(scores)), make([]float64, len(scores)), weights)
+	}
 	for i := range weights {
 		curvature := 1.0
 		if m.Classifier() {
 			probabilities = m.AppendProbabilities(probabilities[:0], scores[i*outputs:][:outputs])
 			curvature = 1.001 - floats.Dot(probabilities, probabilities)
-		} else if m.Loss == poisson {
-			curvature = math.Exp(scores[i] - highest)
+		} else if exponential {
+			curvature = weights[i]
 		}
 		weights[i] = rowWeight(rows, i) * curvature
 	}

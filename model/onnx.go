@@ -90,7 +90,7 @@ func (m *Model) onnxClassifier(graph message, attributes []message) message {
 }
 
 func (m *Model) onnxRegressor(graph message, attributes []message) message {
-	if m.Loss == poisson {
+	if m.Family().Exponential {
 		graph = graph.child(1, node(mlDomain, "LinearRegressor", "features", []string{"score"}, attributes...)).
 			child(1, node("", "Exp", "score", []string{"prediction"}))
 	} else {

@@ -5,10 +5,12 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"strings"
 
 	"gonum.org/v1/gonum/floats"
 
 	"github.com/laconic-ml/laconic/data"
+	"github.com/laconic-ml/laconic/internal/problem"
 	"github.com/laconic-ml/laconic/internal/tile"
 )
 
@@ -83,7 +85,7 @@ func (m *Model) Labels(rows *data.Dataset) ([]string, error) {
 // Probabilities returns, for each row in turn, the probability of each of Schema.Classes.
 func (m *Model) Probabilities(rows *data.Dataset) ([]float64, error) {
 	if !m.Probabilistic() {
-		return nil, fmt.Errorf("a model with the %s loss gives no probabilities; only logistic does", m.Loss)
+		return nil, fmt.Errorf("a model with the %s loss gives no probabilities; only %s does", m.Loss, strings.Join(problem.Probabilistic(), " or "))
 	}
 	if err := m.Check(rows); err != nil {
 		return nil, err
@@ -110,10 +112,10 @@ func (m *Model) Class(scores []float64) int {
 	return 1 - m.Positive
 }
 
-// Value returns what a regression predicts from a score: its exponential for the Poisson loss.
+// Value returns what a regression predicts from a score: the score itself, or its exponential under a log link.
 func (m *Model) Value(score float64) float64 {
-	if m.Loss == poisson {
-		return math.Exp(score)
+	if family := m.Family(); !family.Classifier {
+		return family.Mean(score)
 	}
 	return score
 }

@@ -1,3 +1,4 @@
+// Package objective says how a run stands against its objective: its progress, and why it stopped.
 package objective
 
 // Status says why a run stopped.

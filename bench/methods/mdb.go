@@ -11,8 +11,8 @@ import (
 	"github.com/laconic-ml/laconic"
 	"github.com/laconic-ml/laconic/data"
 	"github.com/laconic-ml/laconic/internal/kernel"
+	"github.com/laconic-ml/laconic/internal/problem"
 	"github.com/laconic-ml/laconic/internal/solve"
-	"github.com/laconic-ml/laconic/objective"
 )
 
 // A run has this many trials to cut P - P* by this factor.
@@ -68,11 +68,11 @@ func quadratic() *data.Dataset {
 // best: on logistic regression with l2 = 1/n if the rows have classes, and otherwise on least squares.
 func tunedAdaGrad(rows *data.Dataset, optimum float64) (best []float64) {
 	n := float64(rows.X.Rows)
-	shard, penalty := solve.NewShard(rows.X, 1, 1), objective.Penalty{}
-	squared, _ := objective.Lookup("squared")
-	shard.Loss, shard.Y, shard.Weight = squared.New(objective.Parameters{}), slices.Clone(rows.Y), slices.Repeat([]float64{1 / n}, rows.X.Rows)
+	shard, penalty := solve.NewShard(rows.X, 1, 1), problem.Penalty{}
+	squared := problem.Lookup("squared")
+	shard.Loss, shard.Y, shard.Weight = squared.New(problem.Parameters{}), slices.Clone(rows.Y), slices.Repeat([]float64{1 / n}, rows.X.Rows)
 	if rows.Schema.Classes != nil {
-		shard.Loss, penalty.L2 = objective.Logistic{}, 1/n
+		shard.Loss, penalty.L2 = problem.Logistic{}, 1/n
 		for i, class := range rows.Y {
 			shard.Y[i] = 2*class - 1
 		}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/laconic-ml/laconic"
 	"github.com/laconic-ml/laconic/codec"
+	"github.com/laconic-ml/laconic/internal/problem"
 )
 
 // Headings of flags that other commands add to.
@@ -45,11 +46,15 @@ func (t *training) addProblemFlags() {
 		f.BoolVar(&o.Standardize, "standardize", false, "penalise the weights as if each column had unit variance")
 		f.StringVar(&o.Positive, "positive", "", "the positive `CLASS` of two (default: the one that sorts last)")
 		f.Func("class-weight", "weigh the classes: `SPEC` is balanced, or CLASS=X,CLASS=X", t.parseClassWeights)
-		f.Func("epsilon", "errors up to `X` are free in the epsilon-insensitive losses (default 0.1)", func(s string) error {
-			o.Epsilon = new(float64)
-			return parseNumber(s, o.Epsilon)
-		})
-		f.Float64Var(&o.HuberDelta, "huber-delta", 0, "the Huber loss turns linear at errors of `X` (default 1)")
+		o.Parameters = map[string]float64{}
+		for _, parameter := range problem.AllParameters() {
+			f.Func(parameter.Flag, fmt.Sprintf("%s (default %v)", parameter.Usage, parameter.Default), func(s string) error {
+				var value float64
+				err := parseNumber(s, &value)
+				o.Parameters[parameter.Flag] = value
+				return err
+			})
+		}
 	})
 	flagGroup(t.cmd, "Running", func(f *pflag.FlagSet) {
 		f.Float64Var(&o.Tol, "tol", laconic.DefaultTol, "stop once the objective is proved to be within `X` of the optimum, relatively")
@@ -159,7 +164,7 @@ func (t *training) settleFlags() error {
 		name string
 		zero bool
 	}{
-		{"cost", o.C == 0}, {"tol", o.Tol == 0}, {"huber-delta", o.HuberDelta == 0}, {"workers", o.Workers == 0},
+		{"cost", o.C == 0}, {"tol", o.Tol == 0}, {"workers", o.Workers == 0},
 		{"max-rounds", o.MaxRounds == 0}, {"max-time", o.MaxTime == 0},
 	} {
 		if flag.zero && given(flag.name) {

@@ -13,6 +13,7 @@ import (
 
 	"github.com/laconic-ml/laconic/data"
 	"github.com/laconic-ml/laconic/internal/cell"
+	"github.com/laconic-ml/laconic/internal/problem"
 	"github.com/laconic-ml/laconic/model"
 )
 
@@ -69,7 +70,8 @@ func (p *prediction) run(cmd *cobra.Command, args []string) error {
 		return err
 	}
 	if p.probabilities && !m.Probabilistic() {
-		return usagef("--probabilities needs the logistic loss, and %s has the %s loss; try --scores", args[0], m.Loss)
+		return usagef("--probabilities needs the %s loss, and %s has the %s loss; try --scores",
+			strings.Join(problem.Probabilistic(), " or "), args[0], m.Loss)
 	}
 	p.read.Notice = func(notice string) { notef(cmd, "%s", notice) }
 

@@ -73,14 +73,16 @@ func describeProblem(m *model.Model) string {
 	} else if m.Outputs() > 1 && m.Probabilistic() {
 		parts[0] += " (softmax)"
 	}
-	for _, constant := range []struct {
-		name  string
-		value float64
-	}{{"epsilon", m.Epsilon}, {"delta", m.HuberDelta}, {"l2", m.L2}, {"l1", m.L1}} {
-		if constant.value > 0 {
-			parts = append(parts, fmt.Sprintf("%s %.4g", constant.name, constant.value))
+	add := func(name string, value float64) {
+		if value > 0 {
+			parts = append(parts, fmt.Sprintf("%s %.4g", name, value))
 		}
 	}
+	for _, parameter := range m.Family().Parameters {
+		add(parameter.Label, *parameter.Field(&m.Parameters))
+	}
+	add("l2", m.L2)
+	add("l1", m.L1)
 	if m.L2 == 0 && m.L1 == 0 {
 		parts = append(parts, "no penalty")
 	}

@@ -16,6 +16,7 @@ import (
 
 	"github.com/laconic-ml/laconic"
 	"github.com/laconic-ml/laconic/data"
+	"github.com/laconic-ml/laconic/internal/problem"
 	"github.com/laconic-ml/laconic/model"
 	"github.com/laconic-ml/laconic/objective"
 )
@@ -93,7 +94,7 @@ func (t *training) prepare(inputs []string, fallback string) error {
 	t.status = newStatusLine()
 	t.options.Progress = t.progress
 	t.read.Regression, t.read.Threads = t.options.Regression(), t.options.Threads
-	t.read.Counts = t.options.Loss == "poisson"
+	t.read.Counts = problem.Lookup(cmp.Or(t.options.Loss, problem.DefaultLoss)).CheckLabel != nil
 	t.read.Notice = func(notice string) { t.status.notef("%s", notice) }
 	t.options.Notice = t.read.Notice
 	return nil

@@ -55,8 +55,8 @@ func suitsAscent(r *run) bool {
 	}
 	coupling, cost := r.coupling(), r.wholeCost()
 	if features := float64(r.spec.Features); features < narrow || features < maxHessian && cost <= 16 {
-		return r.spec.family().Smooth && coupling < 0.3 && cost > 3
-	} else if r.spec.family().Smooth && r.rows > 10*features {
+		return r.spec.Family().Smooth && coupling < 0.3 && cost > 3
+	} else if r.spec.Family().Smooth && r.rows > 10*features {
 		return coupling < 2
 	}
 	return true
@@ -66,14 +66,14 @@ func suitsAscent(r *run) bool {
 // its Hessians cover only the few weights that an L1 penalty leaves. Under a piecewise quadratic loss, exact
 // steps end so soon that the extra Hessians would cost more than the codec saved.
 func wideLasso(s *Spec) bool {
-	return s.Workers > 0 && !s.hasL2() && s.L1 > 0 && s.Loss == "logistic" && s.Features*s.width() > 10*narrow && s.Bits != 64
+	return s.Workers > 0 && !s.HasL2() && s.L1 > 0 && s.Family().Probabilistic && s.Features*s.Width() > 10*narrow && s.Bits != 64
 }
 
 // startsWithConsensus reports whether consensus should take fewer rounds or bytes than the alternative.
 func startsWithConsensus(s *Spec) bool {
-	size := (s.Features + 1) * s.width()
+	size := (s.Features + 1) * s.Width()
 	switch {
-	case !s.hasL2():
+	case !s.HasL2():
 		return false
 	case s.Graph:
 		return size > 1000
@@ -83,5 +83,5 @@ func startsWithConsensus(s *Spec) bool {
 	// Newton's method sends some 8 Hessians, and consensus takes some 30 more rounds.
 	hessians := 8 * 32 * float64(size*size)
 	return s.Bits > 0 && s.Bits <= 16 || s.Codec != "auto" && s.Codec != "none" && s.Codec != "" ||
-		s.family().Smooth && s.Bandwidth > 0 && hessians/s.Bandwidth > 30*s.RoundTrip.Seconds()
+		s.Family().Smooth && s.Bandwidth > 0 && hessians/s.Bandwidth > 30*s.RoundTrip.Seconds()
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/laconic-ml/laconic/comm"
 	"github.com/laconic-ml/laconic/internal/kernel"
+	"github.com/laconic-ml/laconic/internal/problem"
 	"github.com/laconic-ml/laconic/internal/solve"
 	"github.com/laconic-ml/laconic/objective"
 )
@@ -29,7 +30,7 @@ const defaultPatience = 200
 type proof struct {
 	// model and dual are those last assessed, while the workers still hold what they describe.
 	model []float64
-	dual  objective.Dual
+	dual  problem.Dual
 	// estimate is the best lower bound, balanced or not.
 	estimate float64
 	// failures counts the balancings that fell short, and wait the models until the next may be tried.
@@ -70,7 +71,7 @@ func (r *run) observe(w []float64, loss float64) {
 // that they hold. Here dual.U ends with the intercepts' sums, and each worker keeps its part of it in
 // Worker.estimate. Neither slice may be a reply's own. Assess returns a stop if the problem is solved
 // or the method has stalled.
-func (r *run) assess(w []float64, loss float64, dual objective.Dual) error {
+func (r *run) assess(w []float64, loss float64, dual problem.Dual) error {
 	r.observe(w, loss)
 	best := r.record()
 	dual.Conjugate -= 1e-14 * loss // for its rounding, when a wild model's scores are huge
@@ -121,13 +122,13 @@ func (r *run) certified() bool {
 
 // mayReachZero reports whether the optimum can be 0. A classifier needs weights for that, and so no penalty.
 func (r *run) mayReachZero() bool {
-	return r.spec.Classes == 0 || r.spec.Loss != "logistic" && r.penalty == (objective.Penalty{})
+	return r.spec.Classes == 0 || (r.spec.Family().Vanishes && r.penalty.None())
 }
 
 // stalled returns the stop for a method that can do no better.
 func (r *run) stalled() stop {
 	rounding := 1e-26*r.meanSquare + 1e-20*r.spread()*r.spread()
-	if r.spec.Loss == "poisson" || !r.spec.family().Smooth { // whose rounding errors are not squared
+	if !r.spec.Family().SquaredRounding {
 		rounding = 1e-14 * math.Sqrt(r.meanSquare)
 	}
 	if r.record().objective <= rounding && r.record().lower == 0 && r.mayReachZero() {
@@ -137,7 +138,7 @@ func (r *run) stalled() stop {
 }
 
 // lower returns the bound that a dual point gives, if it is balanced.
-func (r *run) lower(dual objective.Dual) float64 {
+func (r *run) lower(dual problem.Dual) float64 {
 	weights, _ := r.split(r.model)
 	dual.U, _ = r.split(dual.U)
 	if len(r.huge) > 0 {
@@ -146,7 +147,7 @@ func (r *run) lower(dual objective.Dual) float64 {
 		dual.U = slices.Clone(dual.U)
 		for _, j := range r.huge {
 			noise := 1e-14 * math.Sqrt(r.moments.Square[j]*min(r.current+1e-300, r.record().objective*4))
-			for k := j * r.spec.width(); k < (j+1)*r.spec.width(); k++ {
+			for k := j * r.spec.Width(); k < (j+1)*r.spec.Width(); k++ {
 				excess := dual.U[k] - r.penalty.L2*weights[k]
 				excess = min(max(-solve.Subgradient(weights[k], -excess, r.penalty.L1), -noise), noise)
 				dual.U[k] -= excess
@@ -162,7 +163,7 @@ func (r *run) lower(dual objective.Dual) float64 {
 	return lower
 }
 
-func (r *run) feasibleShare(dual objective.Dual) float64 {
+func (r *run) feasibleShare(dual problem.Dual) float64 {
 	dual.U, _ = r.split(dual.U)
 	return r.penalty.FeasibleShare(dual)
 }
@@ -175,14 +176,14 @@ func (r *run) prove() error {
 		return nil
 	}
 	r.closing = true
-	best, dual, groups := r.record(), r.dual, solve.Groups(r.spec.width())
+	best, dual, groups := r.record(), r.dual, solve.Groups(r.spec.Width())
 	factors := slices.Repeat([]float64{1}, groups)
 	if r.spec.Intercept {
 		reply, err := r.ask(comm.Message{Op: opFlow}, groups*groups)
 		if err != nil {
 			return err
 		}
-		if factors = objective.Balance(slices.Clone(reply.Scalars), groups); !finite(factors...) {
+		if factors = problem.Balance(slices.Clone(reply.Scalars), groups); !finite(factors...) {
 			return nil
 		}
 	}
@@ -220,7 +221,7 @@ func (r *run) closingRounds() int {
 
 // close proves what it can of a run that stops short.
 func (r *run) close() {
-	if r.spec.Intercept && r.penalty != (objective.Penalty{}) {
+	if r.spec.Intercept && r.penalty != (problem.Penalty{}) {
 		_ = r.prove() // without it the model is as good, and its gap unknown
 	}
 }
@@ -259,6 +260,6 @@ func (w *Worker) errors(u []float64) []float64 {
 	return []float64{kernel.Dot(e, w.model), math.Sqrt(kernel.Dot(e, e)), largest}
 }
 
-func setErrors(dual *objective.Dual, errors []float64) {
+func setErrors(dual *problem.Dual, errors []float64) {
 	dual.Along, dual.Norm, dual.Largest = errors[0], errors[1], errors[2]
 }

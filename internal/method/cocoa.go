@@ -5,8 +5,8 @@ import (
 
 	"github.com/laconic-ml/laconic/comm"
 	"github.com/laconic-ml/laconic/internal/kernel"
+	"github.com/laconic-ml/laconic/internal/problem"
 	"github.com/laconic-ml/laconic/internal/solve"
-	"github.com/laconic-ml/laconic/objective"
 )
 
 // CoCoA (Jaggi et al., 2014) and CoCoA+ (Ma et al., 2015) maximise the dual of P, whose model is
@@ -26,7 +26,7 @@ func init() {
 
 func needsEveryWeightPenalised(s *Spec) string {
 	switch {
-	case !s.hasL2():
+	case !s.HasL2():
 		return "needs an L2 penalty"
 	case s.Intercept:
 		return "needs every weight penalised, which the intercept is not: add --no-intercept"
@@ -61,7 +61,7 @@ func cocoa(r *run, w []float64, count, share float64) error {
 func (r *run) dualModel(w, u []float64) {
 	weights, _ := r.split(w)
 	for k := range weights {
-		weights[k] = objective.Soft(u[k], r.penalty.L1) / r.penalty.L2
+		weights[k] = problem.Soft(u[k], r.penalty.L1) / r.penalty.L2
 	}
 }
 

@@ -43,7 +43,7 @@ func (c columns) changed(w []float64, width int) {
 func (r *run) setColumns(c columns) {
 	for _, record := range r.records {
 		if record.weights != nil {
-			c.changed(r.columns.original(record.weights, r.spec.width()), r.spec.width())
+			c.changed(r.columns.original(record.weights, r.spec.Width()), r.spec.Width())
 		}
 	}
 	r.columns = c

@@ -6,8 +6,8 @@ import (
 
 	"github.com/laconic-ml/laconic/comm"
 	"github.com/laconic-ml/laconic/internal/kernel"
+	"github.com/laconic-ml/laconic/internal/problem"
 	"github.com/laconic-ml/laconic/internal/solve"
-	"github.com/laconic-ml/laconic/objective"
 )
 
 // consensus minimises sum_k loss_k(v_k) + penalty(z) subject to v_k = z, by Douglas-Rachford splitting
@@ -28,7 +28,7 @@ func init() {
 		name: "consensus", detail: always(roughSquares),
 		solve: func(r *run, w []float64) error { return consensus(r, w, false) },
 		refuses: func(s *Spec) string {
-			if !s.hasL2() && s.L1 == 0 {
+			if !s.HasL2() && s.L1 == 0 {
 				return "needs a penalty"
 			}
 			return ownStep(s)
@@ -47,7 +47,7 @@ func consensus(r *run, z []float64, mayGiveUp bool) error {
 		return err
 	}
 	request := c.firstRequest()
-	y, dual := slices.Clone(z), objective.Dual{U: r.vector()}
+	y, dual := slices.Clone(z), problem.Dual{U: r.vector()}
 	steering := steering{base: 1}
 	for factor := 1.0; ; {
 		if factor != c.factor {
@@ -65,7 +65,7 @@ func consensus(r *run, z []float64, mayGiveUp bool) error {
 		step := c.next()
 		r.times(step, reply.Vectors[0].Values)
 		for k, m := range c.m {
-			dual.U[k] = factor*step[k]/relaxation + m - c.total[k/r.spec.width()]*z[k]
+			dual.U[k] = factor*step[k]/relaxation + m - c.total[k/r.spec.Width()]*z[k]
 			step[k] = factor*step[k] + m
 		}
 		dual.Conjugate = reply.Scalars[1]
@@ -119,7 +119,7 @@ func newConsensus(r *run, z []float64) (*consensusRoot, error) {
 	for j, square := range r.squares {
 		h := curvature * square
 		stiffness[j] = max(2*math.Sqrt(base)*math.Sqrt(base+h), 0.04*h) / max(r.holders[j], 1)
-		if !r.spec.family().Smooth {
+		if !r.spec.Family().Smooth {
 			stiffness[j] *= 2
 		}
 	}
@@ -131,7 +131,7 @@ func newConsensus(r *run, z []float64) (*consensusRoot, error) {
 		c.threshold = thresholds(r.penalty, r.scale, r.holders, 1)
 	}
 	for k := range z {
-		if c.m[k] = c.total[k/r.spec.width()] * z[k]; c.m[k] == 0 {
+		if c.m[k] = c.total[k/r.spec.Width()] * z[k]; c.m[k] == 0 {
 			z[k] = 0 // no worker has the feature
 		}
 	}
@@ -169,7 +169,7 @@ func (c *consensusRoot) effort() (bits, passes float64) {
 }
 
 // thresholds returns l1/(R + l2) for each feature, and 0 for the intercept.
-func thresholds(p objective.Penalty, scale, holders []float64, factor float64) []float64 {
+func thresholds(p problem.Penalty, scale, holders []float64, factor float64) []float64 {
 	threshold := make([]float64, len(scale))
 	for j := range len(scale) - 1 {
 		threshold[j] = p.L1 / (float64(factor*scale[j]*scale[j]*max(holders[j], 1)) + p.L2)
@@ -182,7 +182,7 @@ func (c *consensusRoot) restiffen(z []float64, factor float64) {
 	if factor == c.factor {
 		return
 	}
-	width := c.spec.width()
+	width := c.spec.Width()
 	for j, old := range c.total {
 		c.total[j] = factor * c.scale[j] * c.scale[j] * c.holders[j]
 		for k := j * width; k < (j+1)*width; k++ {
@@ -215,14 +215,14 @@ func softThreshold(z, thresholds []float64) {
 	for j, threshold := range thresholds {
 		width := len(z) / len(thresholds)
 		for k := j * width; k < (j+1)*width; k++ {
-			z[k] = objective.Soft(z[k], threshold)
+			z[k] = problem.Soft(z[k], threshold)
 		}
 	}
 }
 
 // propose sets y to m/(R + l2).
 func (c *consensusRoot) propose(y []float64) {
-	width := c.spec.width()
+	width := c.spec.Width()
 	for j, total := range c.total {
 		if j < c.spec.Features {
 			total += c.penalty.L2

@@ -32,7 +32,7 @@ func (s *steering) next(r *run, loss float64) (factor float64, slow bool) {
 		s.useless = len(s.sweep) == 0 && gap > s.before/1.5
 		return s.base * factor, false
 	}
-	if smooth := r.spec.family().Smooth; smooth && remaining > 20 && settled < 3e-4*earlier && gap < 1 && !s.useless {
+	if smooth := r.spec.Family().Smooth; smooth && remaining > 20 && settled < 3e-4*earlier && gap < 1 && !s.useless {
 		s.sweep, s.before = []float64{1000, 100, 100, 10, 10, 1, 1, 0.1, 0.1, 0.1, 1, 1, 1}, gap
 		return s.base * 1000, false
 	} else if smooth && r.spec.Classes > 0 && r.coupling() > 3 && round%4 == 0 {

@@ -6,8 +6,8 @@ import (
 
 	"github.com/laconic-ml/laconic/comm"
 	"github.com/laconic-ml/laconic/internal/kernel"
+	"github.com/laconic-ml/laconic/internal/problem"
 	"github.com/laconic-ml/laconic/internal/solve"
-	"github.com/laconic-ml/laconic/objective"
 )
 
 // consensusState is a worker's side of [consensus].
@@ -15,7 +15,7 @@ type consensusState struct {
 	ascent         *solve.Ascent
 	passes, factor float64
 	// holders and threshold are nil without an L1 penalty.
-	penalty            objective.Penalty
+	penalty            problem.Penalty
 	holders, threshold []float64
 	s, v, f            []float64
 	// The last rounds' s + step, f and dual variables.
@@ -34,7 +34,7 @@ func (w *Worker) startConsensus(s *consensusState, request comm.Message) error {
 		w.state = nil
 		return errMalformed
 	}
-	s.penalty = objective.Penalty{L2: request.Scalars[0], L1: request.Scalars[1]}
+	s.penalty = problem.Penalty{L2: request.Scalars[0], L1: request.Scalars[1]}
 	if len(request.Vectors) > 1 {
 		s.holders = slices.Clone(request.Vectors[1].Values)
 	}

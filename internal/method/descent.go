@@ -5,6 +5,7 @@ import (
 	"math"
 
 	"github.com/laconic-ml/laconic/internal/kernel"
+	"github.com/laconic-ml/laconic/internal/problem"
 	"github.com/laconic-ml/laconic/internal/solve"
 	"github.com/laconic-ml/laconic/objective"
 )
@@ -73,7 +74,7 @@ func newtonAt(r *run, w []float64, bits float64) error {
 // newtonSteps is newton at the budget that has been set.
 func newtonSteps(r *run, w []float64) error {
 	r.name = "newton"
-	if r.spec.family().Smooth || r.private {
+	if r.spec.Family().Smooth || r.private {
 		return descend(r, w, !r.private, math.MaxInt)
 	}
 	if err := r.measure(); err != nil {
@@ -96,7 +97,7 @@ func newtonSteps(r *run, w []float64) error {
 func lbfgs(r *run, w []float64) error {
 	r.name = "lbfgs"
 	bits, evaluations := 8.0, math.MaxInt
-	if !r.spec.family().Smooth {
+	if !r.spec.Family().Smooth {
 		bits = 16
 	}
 	if r.spec.Method == "auto" { // by then it has sent about as much as Newton's method would in all
@@ -149,8 +150,8 @@ func descend(r *run, w []float64, hessians bool, evaluations int) error {
 		if err != nil {
 			return err
 		}
-		if r.penalty == (objective.Penalty{}) {
-			if r.spec.Loss == "logistic" && d.at.f < 1e-10 {
+		if r.penalty == (problem.Penalty{}) {
+			if !r.spec.Family().Vanishes && d.at.f < 1e-10 {
 				return stop(objective.NoOptimum)
 			}
 			if calm >= 5 || calm > 0 && d.metric.exact {
@@ -164,7 +165,7 @@ func descend(r *run, w []float64, hessians bool, evaluations int) error {
 			failures = 0
 			continue
 		}
-		if failures++; failures > 3 && small && r.penalty == (objective.Penalty{}) {
+		if failures++; failures > 3 && small && r.penalty == (problem.Penalty{}) {
 			return d.finishUnpenalised()
 		} else if failures > 3 {
 			return r.stalled()
@@ -188,19 +189,19 @@ func newDescent(r *run, w []float64, hessians bool) (*descent, error) {
 	d := &descent{run: r, at: iterate{w: w, g: r.vector()}, trial: iterate{w: r.vector(), g: r.vector()}, step: r.vector()}
 	d.pairs.Limit = min(30, max(5, 4_000_000/r.size())) // their memory should stay near the data's
 	r.idle, r.patience = 0, defaultPatience
-	if r.penalty == (objective.Penalty{}) {
+	if r.penalty == (problem.Penalty{}) {
 		r.bits = 0 // the Newton decrement is all that tells when to stop, and it needs true gradients
 	}
-	if !r.spec.family().Smooth {
+	if !r.spec.Family().Smooth {
 		d.width = 2 * r.spread() // so that most rows start on the rounded part
 	}
-	if loss, ok := r.spec.loss().(*objective.Piecewise); ok && loss.Quadratic() {
+	if loss, ok := r.spec.NewLoss().(*problem.Piecewise); ok && loss.Quadratic() {
 		d.quadratic = r.penalty.L1 == 0 && r.penalty.L2 > 0
 	} else if ok {
 		d.flat, d.damping = 1, 1e-12*r.curvature()
 	}
-	if r.spec.width() > 1 && r.penalty.L1 == 0 {
-		centre(w, r.spec.width())
+	if r.spec.Width() > 1 && r.penalty.L1 == 0 {
+		centre(w, r.spec.Width())
 	}
 	d.sparse.hessians = hessians
 	if r.penalty.L1 == 0 || r.bits > 0 && r.squares == nil {

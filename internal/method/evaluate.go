@@ -6,8 +6,8 @@ import (
 
 	"github.com/laconic-ml/laconic/comm"
 	"github.com/laconic-ml/laconic/internal/kernel"
+	"github.com/laconic-ml/laconic/internal/problem"
 	"github.com/laconic-ml/laconic/internal/solve"
-	"github.com/laconic-ml/laconic/objective"
 )
 
 func init() { handlers[opEvaluate] = (*Worker).serveEvaluate }
@@ -86,11 +86,11 @@ func (r *run) dualScalars(own int) int {
 }
 
 // receiveDual reads a reply of [Worker.sendDual]. The result's U is the run's own buffer.
-func (r *run) receiveDual(reply comm.Message, conjugate float64) objective.Dual {
+func (r *run) receiveDual(reply comm.Message, conjugate float64) problem.Dual {
 	if r.incoming == nil {
 		r.incoming = r.vector()
 	}
-	dual := objective.Dual{Conjugate: conjugate, U: r.incoming}
+	dual := problem.Dual{Conjugate: conjugate, U: r.incoming}
 	if r.bits == 0 {
 		copy(dual.U, reply.Vectors[0].Values)
 		return dual
@@ -158,7 +158,7 @@ func (w *Worker) serveEvaluate(_ context.Context, request comm.Message) (comm.Me
 	w.receive(request)
 	w.smoothing.Width = 0
 	if len(request.Scalars) > 0 {
-		if _, ok := w.shard.Loss.(*objective.Piecewise); !ok {
+		if _, ok := w.shard.Loss.(*problem.Piecewise); !ok {
 			return comm.Message{}, errMalformed
 		}
 		if w.smoothing.Centre == nil || request.Scalars[0] < 0 {

@@ -9,6 +9,7 @@ import (
 	"github.com/laconic-ml/laconic/certify/theory"
 	"github.com/laconic-ml/laconic/comm"
 	"github.com/laconic-ml/laconic/internal/kernel"
+	"github.com/laconic-ml/laconic/internal/problem"
 	"github.com/laconic-ml/laconic/objective"
 )
 
@@ -62,13 +63,8 @@ func knownStep(s *Spec) string {
 
 // maxCurvature bounds the second derivative of a smooth loss, or is 0 if nothing does.
 func maxCurvature(s *Spec) float64 {
-	switch s.Loss {
-	case "logistic":
-		return 0.25 * float64(min(s.width(), 2))
-	case "squared", "huber":
-		return 1
-	case "squared-hinge", "squared-epsilon-insensitive":
-		return 2
+	if bound := s.Family().MaxCurvature; finite(bound) {
+		return bound * float64(min(s.Width(), 2))
 	}
 	return 0
 }
@@ -111,9 +107,9 @@ func (m *memory) judge(v verdict, saved *memory) {
 
 // advance takes a proximal step, with the same result on every machine.
 func advance(w, direction []float64, step float64, spec *Spec, l1 float64) {
-	weights := len(w) - spec.width()
+	weights := len(w) - spec.Width()
 	for k := range weights {
-		w[k] = objective.Soft(w[k]+float64(step*direction[k]), float64(step*l1))
+		w[k] = problem.Soft(w[k]+float64(step*direction[k]), float64(step*l1))
 	}
 	for k := weights; k < len(w) && spec.Intercept; k++ {
 		w[k] += float64(step * direction[k])
@@ -247,20 +243,20 @@ func (f *feedback) exchange(last verdict) (comm.Message, error) {
 }
 
 // gather adds the workers' messages to d, and returns the dual point that it stands for, in u.
-func (f *feedback) gather(reply comm.Message, u []float64) objective.Dual {
+func (f *feedback) gather(reply comm.Message, u []float64) problem.Dual {
 	if !f.tracks {
 		clear(f.tracked)
 	}
 	kernel.Axpy(1, reply.Vectors[0].Values, f.tracked)
 	weights, _ := f.split(f.point)
 	for k, x := range weights {
-		if f.holders != nil && f.holders[k/f.spec.width()] == 0 { // its penalty is no worker's
+		if f.holders != nil && f.holders[k/f.spec.Width()] == 0 { // its penalty is no worker's
 			f.tracked[k] = -f.penalty.L2 * x
 		}
 	}
 	copy(u, f.tracked)
 	kernel.Axpy(f.penalty.L2, weights, u)
-	dual := objective.Dual{Conjugate: reply.Scalars[1], U: u}
+	dual := problem.Dual{Conjugate: reply.Scalars[1], U: u}
 	setErrors(&dual, reply.Scalars[2:])
 	return dual
 }

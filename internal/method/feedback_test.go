@@ -10,6 +10,7 @@ import (
 
 	"github.com/laconic-ml/laconic/certify/theory"
 	"github.com/laconic-ml/laconic/comm"
+	"github.com/laconic-ml/laconic/internal/problem"
 	"github.com/laconic-ml/laconic/objective"
 )
 
@@ -31,7 +32,7 @@ func (job *toy) watch(f func(step float64, states []*feedbackState)) {
 // topOne returns a least-squares job whose messages keep one coordinate. P is half the mean of the f_i in
 // the examples below, so a step of 2 eta here is one of eta there.
 func topOne(x [][][]float64, y [][]float64, l2 float64) *toy {
-	spec := Spec{Loss: "squared", Features: len(x[0][0]), L2: l2, Tol: 1e-30, MaxRounds: 3000, Workers: len(x), Codec: "top-k", Bits: 0.1}
+	spec := Spec{Problem: problem.Problem{Loss: "squared", Features: len(x[0][0]), L2: l2}, Tol: 1e-30, MaxRounds: 3000, Workers: len(x), Codec: "top-k", Bits: 0.1}
 	return &toy{Spec: spec, x: x, y: y}
 }
 
@@ -82,7 +83,7 @@ func TestCGDDivergesOnCounterexampleB(t *testing.T) {
 
 // The worst case of ef is a quadratic, with the codec C(v) = 1.5 v.
 func TestEFMeetsItsWorstCase(t *testing.T) {
-	job := &toy{Spec: Spec{Loss: "squared", Features: 1, Tol: 1e-9, Method: "ef", Step: 0.8}, init: []float64{1, 0}}
+	job := &toy{Spec: Spec{Problem: problem.Problem{Loss: "squared", Features: 1}, Tol: 1e-9, Method: "ef", Step: 0.8}, init: []float64{1, 0}}
 	job.x, job.y = [][][]float64{{{1}}}, [][]float64{{0}}
 	job.around = func(request comm.Message, _ func() (comm.Message, error)) (comm.Message, error) {
 		reply, err := job.workers[0].Serve(t.Context(), request)
@@ -99,7 +100,7 @@ func TestEFMeetsItsWorstCase(t *testing.T) {
 }
 
 func TestEFLosesNothing(t *testing.T) {
-	job := randomToy(1, Spec{Loss: "squared", Features: 20, L2: 0.1, Tol: 1e-9, MaxRounds: 100, Workers: 3, Method: "ef", Codec: "top-k", Bits: 4, Step: 0.02}, 3, 30)
+	job := randomToy(1, Spec{Problem: problem.Problem{Loss: "squared", Features: 20, L2: 0.1}, Tol: 1e-9, MaxRounds: 100, Workers: 3, Method: "ef", Codec: "top-k", Bits: 4, Step: 0.02}, 3, 30)
 	job.allFeatures = true
 	path := make([]float64, 20) // the sum of all the steps that the gradients asked for
 	job.watch(func(step float64, states []*feedbackState) {
@@ -127,7 +128,7 @@ func spectrum(rows [][]float64) (mu, l float64) {
 
 func TestEF21ContractsItsLyapunovFunction(t *testing.T) {
 	for _, signed := range []bool{true, false} {
-		job := randomToy(2, Spec{Loss: "squared", Features: 20, L2: 0.5, Tol: 1e-9, MaxRounds: 400, Workers: 4, Method: "ef21", Codec: "top-k", Bits: 8, TheoryStep: true}, 4, 30)
+		job := randomToy(2, Spec{Problem: problem.Problem{Loss: "squared", Features: 20, L2: 0.5}, Tol: 1e-9, MaxRounds: 400, Workers: 4, Method: "ef21", Codec: "top-k", Bits: 8, TheoryStep: true}, 4, 30)
 		job.allFeatures = true
 		k := theory.Constants{Mu: job.L2, Eps: distortion(job.feedbackStream(), 21)}
 		for _, rows := range job.x {
@@ -158,7 +159,7 @@ func TestEF21ContractsItsLyapunovFunction(t *testing.T) {
 }
 
 func TestStepSearchBeatsTheGuaranteedStep(t *testing.T) {
-	job := randomToy(3, Spec{Loss: "logistic", Classes: 2, Features: 60, L2: 0.02, Tol: 1e-4, Workers: 2, Method: "ef21", Codec: "top-k", Bits: 2}, 2, 100)
+	job := randomToy(3, Spec{Problem: problem.Problem{Loss: "logistic", Classes: 2, Features: 60, L2: 0.02}, Tol: 1e-4, Workers: 2, Method: "ef21", Codec: "top-k", Bits: 2}, 2, 100)
 	searched := job.run(t)
 	job.TheoryStep = true
 	if guaranteed := job.run(t); searched.Status != objective.Converged || guaranteed.Status != objective.Converged || 10*searched.Round > guaranteed.Round {
@@ -168,7 +169,7 @@ func TestStepSearchBeatsTheGuaranteedStep(t *testing.T) {
 
 func TestDGDDEFFollowsPlainDescentAtTheBestRate(t *testing.T) {
 	const features, rounds = 256, 16
-	job := randomToy(4, Spec{Loss: "squared", Features: features, Tol: 1e-30, MaxRounds: rounds + 3, Workers: 1, Codec: "trellis"}, 1, 12*features)
+	job := randomToy(4, Spec{Problem: problem.Problem{Loss: "squared", Features: features}, Tol: 1e-30, MaxRounds: rounds + 3, Workers: 1, Codec: "trellis"}, 1, 12*features)
 	mu, l := spectrum(job.x[0])
 	optimum := job.optimum(t).Weights
 	job.Step = 2 / (l + mu)
@@ -195,7 +196,7 @@ func TestDGDDEFFollowsPlainDescentAtTheBestRate(t *testing.T) {
 }
 
 func TestDGDDEFOnSeveralWorkersReachesTheOptimum(t *testing.T) {
-	job := randomToy(5, Spec{Loss: "squared", Features: 40, Tol: 1e-30, MaxRounds: 80, Workers: 4, Method: "dgd-def", Bits: 2}, 4, 150)
+	job := randomToy(5, Spec{Problem: problem.Problem{Loss: "squared", Features: 40}, Tol: 1e-30, MaxRounds: 80, Workers: 4, Method: "dgd-def", Bits: 2}, 4, 150)
 	rows := slices.Concat(job.x...)
 	var optimum mat.VecDense
 	if err := optimum.SolveVec(mat.NewDense(len(rows), 40, slices.Concat(rows...)), mat.NewVecDense(len(rows), slices.Concat(job.y...))); err != nil {

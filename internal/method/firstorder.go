@@ -7,7 +7,7 @@ import (
 
 	"github.com/laconic-ml/laconic/codec"
 	"github.com/laconic-ml/laconic/comm"
-	"github.com/laconic-ml/laconic/objective"
+	"github.com/laconic-ml/laconic/internal/problem"
 )
 
 // What the published first-order methods and the baselines have in common: their requests, what they
@@ -47,7 +47,7 @@ func refuseIf(refused bool, reason string) string {
 }
 
 func smoothLoss(s *Spec) string {
-	return refuseIf(!s.family().Smooth, "needs a smooth loss, which "+s.Loss+" is not")
+	return refuseIf(!s.Family().Smooth, "needs a smooth loss, which "+s.Loss+" is not")
 }
 
 func withoutL1(s *Spec) string { return refuseIf(s.L1 > 0, "cannot handle an L1 penalty") }
@@ -61,7 +61,7 @@ const compressedBits = 4
 
 // uplink returns the stream of the workers' gradients, with this budget if the job's is automatic.
 func (s *Spec) uplink(automatic float64) comm.Stream {
-	stream := comm.Stream{ID: streamGradient, Bits: cmp.Or(s.Bits, automatic), Codec: s.Codec, PerFeature: s.width()}
+	stream := comm.Stream{ID: streamGradient, Bits: cmp.Or(s.Bits, automatic), Codec: s.Codec, PerFeature: s.Width()}
 	if s.Bits == 0 && s.Codec != "" && s.Codec != codec.Auto {
 		stream.Bits = compressedBits
 	}
@@ -98,7 +98,7 @@ func distortion(s comm.Stream, n int) float64 {
 // contractiveCodec refuses a codec whose error is as large as its input, unless the step is given.
 func contractiveCodec(s *Spec) string {
 	stream := s.uplink(compressedBits)
-	if s.Features == 0 || s.Step > 0 || distortion(stream, (s.Features+1)*s.width()) < 1 {
+	if s.Features == 0 || s.Step > 0 || distortion(stream, (s.Features+1)*s.Width()) < 1 {
 		return ""
 	}
 	return fmt.Sprintf("has no safe step with codec %s at --bits %g, whose error can be as large as the vector: raise --bits, or give --step X",
@@ -116,13 +116,13 @@ type crawl struct {
 const minCrawl = 8192
 
 // note takes in the dual point that the run last assessed.
-func (c *crawl) note(r *run, dual objective.Dual) {
+func (c *crawl) note(r *run, dual problem.Dual) {
 	lower := max(r.estimate, r.record().lower)
 	if lower <= 0 && r.penalty.L2 > 0 { // the bound, before it is raised to 0, still shows progress
 		u, _ := r.split(dual.U)
 		lower = dual.Conjugate
 		for _, x := range u {
-			x = objective.Soft(x, r.penalty.L1)
+			x = problem.Soft(x, r.penalty.L1)
 			lower -= x * x / (2 * r.penalty.L2)
 		}
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/laconic-ml/laconic/comm"
 	"github.com/laconic-ml/laconic/data"
 	"github.com/laconic-ml/laconic/internal/kernel"
+	"github.com/laconic-ml/laconic/internal/problem"
 	"github.com/laconic-ml/laconic/objective"
 )
 
@@ -108,7 +109,7 @@ func (job *toy) objectiveOf(w []float64) (p float64) {
 		sum := 0.0
 		for class, score := range z {
 			margin := -score
-			if y == float64(job.positive(class)) {
+			if y == float64(job.PositiveClass(class)) {
 				margin = score
 			}
 			sum += map[string]float64{
@@ -116,7 +117,7 @@ func (job *toy) objectiveOf(w []float64) (p float64) {
 				"squared-hinge": math.Pow(max(0, 1-margin), 2), "logistic": math.Log1p(math.Exp(-margin)),
 			}[job.Loss]
 		}
-		if job.width() > 1 {
+		if job.Width() > 1 {
 			sum = 0
 			for _, score := range z {
 				sum += math.Exp(score - z[int(y)])
@@ -157,15 +158,15 @@ var toyErrors = map[string]float64{
 func TestFirstOrderMethodsOnEveryProblem(t *testing.T) {
 	ran := map[string]int{}
 	for seed, spec := range []Spec{
-		{Loss: "logistic", Classes: 2, L2: 0.1},
-		{Loss: "logistic", Classes: 2, L2: 0.05, L1: 0.02, Intercept: true},
-		{Loss: "logistic", Classes: 3, L2: 0.1},
-		{Loss: "logistic", Classes: 3, L2: 0.1, Intercept: true},
-		{Loss: "squared-hinge", Classes: 3, L2: 0.2, Intercept: true},
-		{Loss: "squared", L1: 0.1},
-		{Loss: "squared", L2: 0.1, L1: 0.1},
-		{Loss: "hinge", Classes: 2, L2: 0.1},
-		{Loss: "hinge", Classes: 2, L2: 0.1, Intercept: true},
+		{Problem: problem.Problem{Loss: "logistic", Classes: 2, L2: 0.1}},
+		{Problem: problem.Problem{Loss: "logistic", Classes: 2, L2: 0.05, L1: 0.02, Intercept: true}},
+		{Problem: problem.Problem{Loss: "logistic", Classes: 3, L2: 0.1}},
+		{Problem: problem.Problem{Loss: "logistic", Classes: 3, L2: 0.1, Intercept: true}},
+		{Problem: problem.Problem{Loss: "squared-hinge", Classes: 3, L2: 0.2, Intercept: true}},
+		{Problem: problem.Problem{Loss: "squared", L1: 0.1}},
+		{Problem: problem.Problem{Loss: "squared", L2: 0.1, L1: 0.1}},
+		{Problem: problem.Problem{Loss: "hinge", Classes: 2, L2: 0.1}},
+		{Problem: problem.Problem{Loss: "hinge", Classes: 2, L2: 0.1, Intercept: true}},
 	} {
 		spec.Features, spec.Tol, spec.MaxRounds, spec.Codec = 8, 1e-5, 600, "auto"
 		job := randomToy(uint64(seed), spec, 3, 30)
@@ -179,7 +180,7 @@ func TestFirstOrderMethodsOnEveryProblem(t *testing.T) {
 				ran[name]++
 				outcome := job.run(t)
 				// Against the rest, a method that never certifies spends all its rounds on the first class.
-				if got := job.verify(t, outcome, optimum); want == 0 && outcome.Status != objective.Converged || want > 0 && got > want && spec.problems() == 1 {
+				if got := job.verify(t, outcome, optimum); want == 0 && outcome.Status != objective.Converged || want > 0 && got > want && spec.Parts() == 1 {
 					t.Errorf("%+v: %s after %d rounds, at an error of %g", job.Spec, outcome.Status, outcome.Round, got)
 				}
 			}
@@ -196,7 +197,7 @@ func TestFirstOrderCertificatesHoldUnderEveryCodec(t *testing.T) {
 		for _, c := range codec.Names() {
 			seed++
 			rng := rand.New(rand.NewPCG(seed, 1))
-			spec := Spec{Loss: "logistic", Classes: 2, Features: 24, L2: 0.2, Tol: 1e-3, MaxRounds: 300, Method: name, Codec: c, Seed: seed}
+			spec := Spec{Problem: problem.Problem{Loss: "logistic", Classes: 2, Features: 24, L2: 0.2}, Tol: 1e-3, MaxRounds: 300, Method: name, Codec: c, Seed: seed}
 			spec.Workers, spec.Bits = 1+2*rng.IntN(2), []float64{1, 2, 4, 32}[rng.IntN(4)]
 			for _, vary := range []func(*Spec){func(s *Spec) { s.Intercept = true }, func(s *Spec) { s.L1 = 0.02 }, func(s *Spec) { s.Step = 4 }} {
 				varied := spec
@@ -222,7 +223,7 @@ func TestFirstOrderCertificatesHoldUnderEveryCodec(t *testing.T) {
 
 func TestFirstOrderMethodsSurviveANewEpoch(t *testing.T) {
 	for name, want := range toyErrors {
-		job := randomToy(1, Spec{Loss: "logistic", Classes: 2, Features: 8, L2: 0.1, Tol: 1e-6, MaxRounds: 600, Workers: 3, Method: name}, 3, 30)
+		job := randomToy(1, Spec{Problem: problem.Problem{Loss: "logistic", Classes: 2, Features: 8, L2: 0.1}, Tol: 1e-6, MaxRounds: 600, Workers: 3, Method: name}, 3, 30)
 		rounds := 0
 		job.around = func(_ comm.Message, round func() (comm.Message, error)) (comm.Message, error) {
 			if rounds++; rounds == 3 || rounds == 12 {
@@ -241,16 +242,16 @@ func TestFirstOrderRefusals(t *testing.T) {
 		spec Spec
 		want string
 	}{
-		{Spec{Method: "ef21", Loss: "hinge"}, "smooth loss"},
-		{Spec{Method: "mdb", L1: 1}, "L1"},
+		{Spec{Problem: problem.Problem{Loss: "hinge"}, Method: "ef21"}, "smooth loss"},
+		{Spec{Problem: problem.Problem{L1: 1}, Method: "mdb"}, "L1"},
 		{Spec{Method: "gd", Bits: 4}, "exact gradients"},
 		{Spec{Method: "mdb-box", Step: 1}, "no --step"},
-		{Spec{Method: "ef", TheoryStep: true, Intercept: true}, "--no-intercept"},
-		{Spec{Method: "cgd", Loss: "poisson"}, "give --step X"},
+		{Spec{Problem: problem.Problem{Intercept: true}, Method: "ef", TheoryStep: true}, "--no-intercept"},
+		{Spec{Problem: problem.Problem{Loss: "poisson"}, Method: "cgd"}, "give --step X"},
 		{Spec{Method: "ef21", Codec: "near-democratic", Bits: 0.5}, "raise --bits"},
 		{Spec{Method: "dq-psgd", Codec: "top-k"}, "unbiased"},
-		{Spec{Method: "local-sgd", Loss: "squared"}, "bounded slope"},
-		{Spec{Method: "one-shot", Intercept: true}, "--no-intercept"},
+		{Spec{Problem: problem.Problem{Loss: "squared"}, Method: "local-sgd"}, "bounded slope"},
+		{Spec{Problem: problem.Problem{Intercept: true}, Method: "one-shot"}, "--no-intercept"},
 	} {
 		spec := c.spec
 		if spec.L2, spec.Workers, spec.Features = 1, 2, 1000; spec.Loss == "" {
@@ -263,7 +264,7 @@ func TestFirstOrderRefusals(t *testing.T) {
 }
 
 func TestCrawlingRunIsGivenUp(t *testing.T) {
-	job := randomToy(1, Spec{Loss: "squared", Features: 4, L2: 0.01, Tol: 1e-6, Method: "gd", Step: 1e-6}, 1, 10)
+	job := randomToy(1, Spec{Problem: problem.Problem{Loss: "squared", Features: 4, L2: 0.01}, Tol: 1e-6, Method: "gd", Step: 1e-6}, 1, 10)
 	if outcome := job.run(t); outcome.Status != objective.Stalled || outcome.Round != minCrawl {
 		t.Errorf("%s after %d rounds", outcome.Status, outcome.Round)
 	}
@@ -272,7 +273,7 @@ func TestCrawlingRunIsGivenUp(t *testing.T) {
 // With one worker and H = 1, both SGD baselines are Pegasos; with whole batches, minibatch-sgd is plain
 // subgradient descent, whose second model is minus the first subgradient over l2.
 func TestSGDBaselinesArePegasos(t *testing.T) {
-	job := randomToy(1, Spec{Loss: "hinge", Classes: 2, Features: 4, L2: 0.5, Tol: 1e-9, MaxRounds: 30, Workers: 1, LocalSteps: 1}, 1, 10)
+	job := randomToy(1, Spec{Problem: problem.Problem{Loss: "hinge", Classes: 2, Features: 4, L2: 0.5}, Tol: 1e-9, MaxRounds: 30, Workers: 1, LocalSteps: 1}, 1, 10)
 	job.Method = "minibatch-sgd"
 	job.run(t)
 	minibatch := job.trace
@@ -297,7 +298,7 @@ func TestSGDBaselinesArePegasos(t *testing.T) {
 }
 
 func TestOneShotAveragesTheWorkersOptima(t *testing.T) {
-	job := randomToy(1, Spec{Loss: "logistic", Classes: 2, Features: 5, L2: 0.1, Tol: 1e-12, Workers: 3, Method: "one-shot"}, 3, 30)
+	job := randomToy(1, Spec{Problem: problem.Problem{Loss: "logistic", Classes: 2, Features: 5, L2: 0.1}, Tol: 1e-12, Workers: 3, Method: "one-shot"}, 3, 30)
 	mean := make([]float64, 6)
 	for k := range job.x {
 		own := toy{Spec: job.Spec, x: job.x[k : k+1], y: job.y[k : k+1]}

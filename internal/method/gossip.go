@@ -77,7 +77,7 @@ func (a averaging) refuses(s *Spec) string {
 	switch {
 	case !s.Graph:
 		return "runs among peers, and needs --graph"
-	case !s.family().Smooth || s.L1 > 0 || !s.hasL2():
+	case !s.Family().Smooth || s.L1 > 0 || !s.HasL2():
 		return "needs a smooth loss and an l2 penalty alone"
 	case s.TheoryStep:
 		return "has no guaranteed step"
@@ -172,7 +172,7 @@ func (s *supervisor) launch(w []float64, step gossip.Schedule) (smoothness float
 	}
 	request := comm.Message{Op: opGossipStart, Scalars: []float64{s.penalty.L2, float64(s.links.Window), lossy, s.epsilon, step.First, step.Half, step.Power}}
 	if w != nil {
-		request.Vectors = []comm.Vector{{Stream: comm.Stream{PerFeature: s.spec.width()}, Values: w}}
+		request.Vectors = []comm.Vector{{Stream: comm.Stream{PerFeature: s.spec.Width()}, Values: w}}
 	}
 	s.elapsed = 0
 	maxima, err := s.maxima(request)

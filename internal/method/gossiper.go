@@ -99,7 +99,7 @@ func (w *Worker) serveGossip(_ context.Context, request comm.Message) (reply com
 	case request.Op == opGossipMean:
 		share := make([]float64, len(g.peer.Model()))
 		kernel.Axpy(1/float64(w.spec.Workers), g.peer.Model(), share)
-		reply.Vectors = []comm.Vector{{Stream: comm.Stream{PerFeature: w.spec.width()}, Values: share}}
+		reply.Vectors = []comm.Vector{{Stream: comm.Stream{PerFeature: w.spec.Width()}, Values: share}}
 	case len(v) == 3:
 		g.peer.SetStep(gossip.Schedule{First: v[0], Half: v[1], Power: v[2]})
 	default:

@@ -38,7 +38,7 @@ func (r *run) regularise(h *solve.Symmetric, coordinates []int, quantum, damping
 		}
 	}
 	for k, position := range coordinates {
-		j := position / r.spec.width()
+		j := position / r.spec.Width()
 		if j < r.spec.Features {
 			h.Row(k)[k] += r.penalty.L2
 		}

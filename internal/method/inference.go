@@ -10,7 +10,7 @@ import (
 // finishUnpenalised ends a run that stopped on the Newton decrement. For a likelihood of few enough
 // weights it adds their standard errors, from the inverse of the Hessian.
 func (d *descent) finishUnpenalised() error {
-	likelihood := d.spec.Outputs() == 1 && (d.spec.Loss == "logistic" || d.spec.Loss == "poisson" || d.spec.Loss == "squared")
+	likelihood := d.spec.Outputs() == 1 && d.spec.Family().Likelihood != nil
 	coordinates := d.trained()
 	freedom := d.n - float64(len(coordinates))
 	if !likelihood || !d.sparse.hessians || len(coordinates) == 0 || len(coordinates) > 1000 || freedom <= 0 || d.roundsLeft() < 1 {
@@ -26,7 +26,7 @@ func (d *descent) finishUnpenalised() error {
 		return stop(objective.Converged)
 	}
 	dispersion := 1.0
-	if d.spec.Loss == "squared" {
+	if d.spec.Family().Likelihood.EstimatesDispersion {
 		dispersion = 2 * d.at.f * d.n / freedom
 	}
 	// Column k of the inverse is a covariance with every weight, and so changes columns as a model does.

@@ -107,7 +107,7 @@ type interiorState struct {
 }
 
 func (w *Worker) serveInteriorStart(_ context.Context, request comm.Message) (comm.Message, error) {
-	if expect(request, 1, w.shard.Size()) != nil || w.spec.family().Smooth {
+	if expect(request, 1, w.shard.Size()) != nil || w.spec.Family().Smooth {
 		return comm.Message{}, errMalformed
 	}
 	w.receive(request)

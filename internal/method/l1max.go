@@ -12,7 +12,7 @@ import (
 // weight, at the best constant model. It is approximate where that constant is, as with an offset or
 // a loss with a kink.
 func L1Max(ctx context.Context, group comm.Group, spec *Spec) (float64, error) {
-	r := &run{cancelled: ctx, ctx: ctx, group: group, spec: spec, records: make([]record, spec.problems())}
+	r := &run{cancelled: ctx, ctx: ctx, group: group, spec: spec, records: make([]record, spec.Parts())}
 	if err := r.setUp(method{}); err != nil {
 		return 0, err
 	}

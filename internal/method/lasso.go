@@ -5,8 +5,8 @@ import (
 	"math"
 	"slices"
 
+	"github.com/laconic-ml/laconic/internal/problem"
 	"github.com/laconic-ml/laconic/internal/solve"
-	"github.com/laconic-ml/laconic/objective"
 )
 
 // sparseSteps gives [descent] its directions under an L1 penalty.
@@ -33,7 +33,7 @@ const maxWorkingSet = 3000
 
 // l1At returns the L1 penalty on one coordinate.
 func (r *run) l1At(position int) float64 {
-	if position >= r.size()-r.spec.width() {
+	if position >= r.size()-r.spec.Width() {
 		return 0
 	}
 	return r.penalty.L1
@@ -82,7 +82,7 @@ func (s *sparseSteps) newtonStep(d *descent, set []int, complete bool) (slope fl
 	if len(set) == 0 {
 		return 0, nil
 	}
-	width, n := d.spec.width(), float64(len(set))
+	width, n := d.spec.Width(), float64(len(set))
 	slices.SortFunc(set, func(a, b int) int { return cmp.Or(a%width-b%width, a-b) })
 	budget := 0.0
 	if d.shape.Dense > d.shape.Sparse {
@@ -101,7 +101,7 @@ func (s *sparseSteps) newtonStep(d *descent, set []int, complete bool) (slope fl
 	}
 	// The certificate needs violations under tol * l1. Short of that, the model is only so good.
 	tolerance := 0.02 * worst
-	if loss, ok := d.spec.loss().(*objective.Piecewise); complete && (ok && loss.Quadratic() || len(set) <= narrow) {
+	if loss, ok := d.spec.NewLoss().(*problem.Piecewise); complete && (ok && loss.Quadratic() || len(set) <= narrow) {
 		tolerance = min(tolerance, 0.2*d.spec.Tol*d.penalty.L1)
 	}
 	q.Solve(d.ctx, tolerance)
@@ -126,7 +126,7 @@ func (s *sparseSteps) orthantStep(d *descent, candidates []int) (slope float64, 
 	d.pairs.Restrict(&s.free, s.orthant)
 	s.free.Apply(step, func(v []float64) {
 		for a, k := range s.orthant {
-			v[a] *= d.metric.inverse[k/d.spec.width()]
+			v[a] *= d.metric.inverse[k/d.spec.Width()]
 		}
 	})
 	for a, k := range s.orthant {

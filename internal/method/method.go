@@ -9,7 +9,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/laconic-ml/laconic/objective"
+	"github.com/laconic-ml/laconic/internal/problem"
 )
 
 // method is a row of the table of methods.
@@ -52,11 +52,11 @@ func names(keep func(method) bool) (names []string) {
 
 // Check refuses a job that its method cannot handle, and names the methods that can.
 func Check(spec *Spec) error {
-	family, ok := objective.Lookup(spec.Loss)
-	if !ok {
-		return fmt.Errorf("unknown loss %q: choose from %s", spec.Loss, strings.Join(objective.Names(), ", "))
+	family := spec.Family()
+	if family == nil {
+		return fmt.Errorf("unknown loss %q: choose from %s", spec.Loss, strings.Join(problem.Names(), ", "))
 	}
-	if !family.Smooth && !spec.hasL2() && spec.L1 == 0 {
+	if !family.Smooth && !spec.HasL2() && spec.L1 == 0 {
 		return errors.New("the " + spec.Loss + " loss needs a penalty, or nothing tells when to stop: give --l2, -C or --l1")
 	}
 	m, ok := lookup(spec.Method)
@@ -68,37 +68,4 @@ func Check(spec *Spec) error {
 		return fmt.Errorf("method %s %s; these methods can handle the job: %s", m.name, m.refuses(spec), strings.Join(names(handles), ", "))
 	}
 	return nil
-}
-
-func (s *Spec) hasL2() bool { return s.L2 > 0 || s.C > 0 }
-
-func (s *Spec) family() objective.Family {
-	family, _ := objective.Lookup(s.Loss)
-	return family
-}
-
-// width returns the number of scores that are trained together: all of them for softmax, or one.
-func (s *Spec) width() int {
-	if s.Loss == "logistic" {
-		return s.Outputs()
-	}
-	return 1
-}
-
-// problems returns the number of separate problems: one for each class against the rest, or one.
-func (s *Spec) problems() int { return s.Outputs() / s.width() }
-
-func (s *Spec) loss() objective.Loss {
-	if s.width() > 1 {
-		return objective.Softmax(s.width())
-	}
-	return s.family().New(objective.Parameters{Epsilon: s.Epsilon, HuberDelta: s.HuberDelta})
-}
-
-// positive returns the class whose label is 1 in a problem with one score.
-func (s *Spec) positive(problem int) int {
-	if s.Classes == 2 {
-		return s.Positive
-	}
-	return problem
 }

@@ -6,8 +6,8 @@ import (
 	"slices"
 
 	"github.com/laconic-ml/laconic/comm"
+	"github.com/laconic-ml/laconic/internal/problem"
 	"github.com/laconic-ml/laconic/internal/solve"
-	"github.com/laconic-ml/laconic/objective"
 )
 
 // metric is a guess at the inverse Hessian: whole blocks of it on the columns that carry the most
@@ -54,7 +54,7 @@ const narrow = 256
 
 // passCost returns the cost of an evaluation.
 func (r *run) passCost() float64 {
-	width := float64(r.spec.width())
+	width := float64(r.spec.Width())
 	return (0.9*r.shape.Sparse+0.2*r.shape.Dense)*(0.85+0.15*width) + 8*r.rows*width + 4*float64(r.size())
 }
 
@@ -89,7 +89,7 @@ func (m *metric) plan(d *descent, hessians bool) {
 	if m.blocks = nil; !hessians {
 		return
 	}
-	width, features := d.spec.width(), d.byCurvature()
+	width, features := d.spec.Width(), d.byCurvature()
 	// A block of all columns makes every step nearly Newton's, and so is worth far more than a part.
 	fits := func(n, classes int, worth float64) bool {
 		values := 0.0
@@ -181,7 +181,7 @@ func (m *metric) refresh(d *descent) error {
 		m.budget, m.stale = 0, true
 	}
 	m.lastF = d.at.f
-	loss, piecewise := d.spec.loss().(*objective.Piecewise)
+	loss, piecewise := d.spec.NewLoss().(*problem.Piecewise)
 	constant := piecewise && loss.Quadratic()
 	moved := math.Abs(m.f-d.at.f) > 2e-3*d.at.f || m.whole && m.budget == 0 || d.width > 0 && m.whole
 	due := moved && !constant && float64(m.age) >= m.cost/2
@@ -269,7 +269,7 @@ func (m *metric) formDiagonal(d *descent) error {
 
 // apply multiplies v, in place, by the metric.
 func (m *metric) apply(r *run, v []float64) {
-	width := r.spec.width()
+	width := r.spec.Width()
 	if width > 1 {
 		// The loss is flat along the classes' mean, which stays at its optimum of 0.
 		centre(v, width)

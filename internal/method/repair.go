@@ -17,7 +17,7 @@ func init() { handlers[opRepair] = (*Worker).serveRepair }
 // repairDuals is for a Newton step that is lost in the rounding of the scores. It moves the dual variables
 // as that step would, and assesses them with the model as it is.
 func (d *descent) repairDuals(decrement float64) error {
-	if !d.metric.exact || d.penalty.L2 == 0 || d.width > 0 || d.spec.width() > 1 || d.bits > 0 || decrement > 1e-12*d.at.f || !d.workersAt {
+	if !d.metric.exact || d.penalty.L2 == 0 || d.width > 0 || d.spec.Width() > 1 || d.bits > 0 || decrement > 1e-12*d.at.f || !d.workersAt {
 		return nil
 	}
 	reply, err := d.ask(comm.Message{Op: opRepair, Vectors: []comm.Vector{perFeature(slices.Clone(d.step))}}, 1, d.size())

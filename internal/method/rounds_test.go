@@ -15,11 +15,12 @@ import (
 	"github.com/laconic-ml/laconic/comm"
 	"github.com/laconic-ml/laconic/data"
 	"github.com/laconic-ml/laconic/internal/kernel"
+	"github.com/laconic-ml/laconic/internal/problem"
 	"github.com/laconic-ml/laconic/objective"
 )
 
 func plainSpec(method, loss string, workers int) Spec {
-	spec := Spec{Loss: loss, L2: 0.02, Features: 8, Classes: 2, Tol: 1e-6, Workers: workers, Method: method, Codec: "auto"}
+	spec := Spec{Problem: problem.Problem{Loss: loss, L2: 0.02, Features: 8, Classes: 2}, Tol: 1e-6, Workers: workers, Method: method, Codec: "auto"}
 	if loss == "squared" {
 		spec.Classes = 0
 	}
@@ -85,7 +86,7 @@ func TestEveryMethodReachesTheClosedFormOfRidge(t *testing.T) {
 
 func TestEveryLossAndPenaltyOnHardSplits(t *testing.T) {
 	for _, loss := range []string{"logistic", "hinge", "squared-hinge", "squared"} {
-		for _, penalty := range []objective.Penalty{{L2: 0.02}, {L1: 0.02}, {L2: 0.01, L1: 0.01}} {
+		for _, penalty := range []problem.Penalty{{L2: 0.02}, {L1: 0.02}, {L2: 0.01, L1: 0.01}} {
 			for _, name := range []string{"auto", "newton", "lbfgs", "consensus"} {
 				t.Run(fmt.Sprint(name, " ", loss, " ", penalty), func(t *testing.T) {
 					job := randomToy(2, plainSpec(name, loss, 4), 4, 30)
@@ -285,7 +286,7 @@ func TestThreadsRepeatAndAgree(t *testing.T) {
 		method, loss string
 		l1           float64
 	}{{"sdca", "logistic", 0}, {"sdca", "hinge", 0}, {"newton", "squared-hinge", 0}, {"newton", "logistic", 1e-5}} {
-		spec := Spec{Loss: c.loss, L2: 1e-4, L1: c.l1, Intercept: true, Features: 3000, Classes: 2, Tol: 1e-4, Method: c.method}
+		spec := Spec{Problem: problem.Problem{Loss: c.loss, L2: 1e-4, L1: c.l1, Intercept: true, Features: 3000, Classes: 2}, Tol: 1e-4, Method: c.method}
 		train := func(threads int) *Outcome {
 			outcome, err := Run(t.Context(), Direct(NewWorker(rows, &spec, 0, WorkerOptions{Threads: threads})), &spec, Hooks{})
 			if err != nil || outcome.Status != objective.Converged {
@@ -307,7 +308,7 @@ func TestWideL1LogisticSendsFewerBytesForTheSameOptimum(t *testing.T) {
 	rows := wideRows(t, 3000, 20_000)
 	var outcomes []*Outcome
 	for _, bits := range []float64{64, 0} {
-		spec := Spec{Loss: "logistic", L1: 2e-3, Intercept: true, Features: 20_000, Classes: 2, Tol: 1e-6, Workers: 1, Method: "auto", Bits: bits}
+		spec := Spec{Problem: problem.Problem{Loss: "logistic", L1: 2e-3, Intercept: true, Features: 20_000, Classes: 2}, Tol: 1e-6, Workers: 1, Method: "auto", Bits: bits}
 		group := comm.NewLocal([]comm.Worker{NewWorker(rows, &spec, 0, WorkerOptions{})}, comm.LocalOptions{})
 		outcome, err := Run(t.Context(), group, &spec, Hooks{})
 		if err != nil || outcome.Status != objective.Converged {
@@ -325,7 +326,7 @@ func TestLanesTrainEachClassAsOneThreadWould(t *testing.T) {
 	for i := range rows.Y {
 		rows.Y[i] += float64(2 * (i % 3))
 	}
-	spec := Spec{Loss: "squared-hinge", L2: 1e-2, Intercept: true, Features: 400, Classes: 6, Tol: 1e-8, Method: "auto"}
+	spec := Spec{Problem: problem.Problem{Loss: "squared-hinge", L2: 1e-2, Intercept: true, Features: 400, Classes: 6}, Tol: 1e-8, Method: "auto"}
 	var outcomes []*Outcome
 	for _, threads := range []int{1, 4} {
 		reports := 0
@@ -388,14 +389,14 @@ func FuzzServe(f *testing.F) {
 			}
 			return values
 		}
-		spec := Spec{Loss: []string{"logistic", "hinge"}[next(2)], L2: 1, Intercept: next(2) == 0, Features: 2, Classes: 2 + next(2), Workers: 1}
+		spec := Spec{Problem: problem.Problem{Loss: []string{"logistic", "hinge"}[next(2)], L2: 1, Intercept: next(2) == 0, Features: 2, Classes: 2 + next(2)}, Workers: 1}
 		worker := NewWorker(&data.Dataset{X: x, Y: []float64{0, 1, 1, 0}}, &spec, 0, WorkerOptions{Threads: 1})
 		ctx, cancel := context.WithCancel(t.Context())
 		cancel() // so that no request runs long
 		for len(script) > 0 {
 			request := comm.Message{Op: ops[next(len(ops))], Scalars: numbers(next(5))}
 			for range next(3) {
-				request.Vectors = append(request.Vectors, comm.Vector{Values: numbers([]int{3 * spec.width(), 3, 1}[next(3)])})
+				request.Vectors = append(request.Vectors, comm.Vector{Values: numbers([]int{3 * spec.Width(), 3, 1}[next(3)])})
 			}
 			if next(3) == 0 {
 				request.Op += opConfigure

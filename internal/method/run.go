@@ -9,6 +9,7 @@ import (
 
 	"github.com/laconic-ml/laconic/comm"
 	"github.com/laconic-ml/laconic/internal/kernel"
+	"github.com/laconic-ml/laconic/internal/problem"
 	"github.com/laconic-ml/laconic/internal/tile"
 	"github.com/laconic-ml/laconic/objective"
 )
@@ -39,7 +40,7 @@ type run struct {
 	name           string // of the method at work
 
 	survey
-	penalty objective.Penalty
+	penalty problem.Penalty
 	columns columns
 
 	settings
@@ -80,7 +81,7 @@ func Run(ctx context.Context, group comm.Group, spec *Spec, hooks Hooks) (*Outco
 	defer context.AfterFunc(ctx, func() { time.AfterFunc(grace, cancel) })()
 
 	r := &run{cancelled: ctx, ctx: patient, group: group, spec: spec, hooks: hooks, name: spec.Method, current: math.NaN()}
-	r.records, r.estimate = make([]record, spec.problems()), math.Inf(-1)
+	r.records, r.estimate = make([]record, spec.Parts()), math.Inf(-1)
 	for problem := range r.records {
 		r.records[problem].objective = math.NaN()
 		if hooks.Init != nil {
@@ -164,14 +165,14 @@ func (r *run) begin(problem int) {
 func (r *run) record() *record { return &r.records[r.problem] }
 
 // size returns the length of one problem's model.
-func (r *run) size() int { return (r.spec.Features + 1) * r.spec.width() }
+func (r *run) size() int { return (r.spec.Features + 1) * r.spec.Width() }
 
 // vector returns a model's worth of zeros.
 func (r *run) vector() []float64 { return kernel.Alloc[float64](r.size()) }
 
 // split returns the weights and the intercepts of a model-sized vector.
 func (r *run) split(x []float64) (weights, intercepts []float64) {
-	return x[:len(x)-r.spec.width()], x[len(x)-r.spec.width():]
+	return x[:len(x)-r.spec.Width()], x[len(x)-r.spec.Width():]
 }
 
 // warm reports whether the current problem starts from a model that the caller gave or the run found.
@@ -191,7 +192,7 @@ func (r *run) start() []float64 {
 
 // best returns the best model, laid out as Outcome.Weights.
 func (r *run) best() []float64 {
-	width, outputs := r.spec.width(), r.spec.Outputs()
+	width, outputs := r.spec.Width(), r.spec.Outputs()
 	weights := kernel.Alloc[float64]((r.spec.Features + 1) * outputs)
 	if outputs == width {
 		copy(weights, r.records[0].weights)

@@ -7,8 +7,8 @@ import (
 
 	"github.com/laconic-ml/laconic/comm"
 	"github.com/laconic-ml/laconic/internal/kernel"
+	"github.com/laconic-ml/laconic/internal/problem"
 	"github.com/laconic-ml/laconic/internal/solve"
-	"github.com/laconic-ml/laconic/objective"
 )
 
 // sdca minimises P, with an L2 penalty alone and on one machine, by dual coordinate ascent: see
@@ -21,7 +21,7 @@ func init() {
 		switch {
 		case s.Workers > 0:
 			return "runs on one machine, without --workers"
-		case !s.hasL2() || s.L1 > 0:
+		case !s.HasL2() || s.L1 > 0:
 			return "needs an L2 penalty and no other"
 		}
 		return ownStep(s)
@@ -35,7 +35,7 @@ var errSlow = errors.New("the method is slow on this problem")
 // sdca returns errSlow, if it may, once it expects to need too many more passes.
 func sdca(r *run, w []float64, mayGiveUp bool) error {
 	r.name = "sdca"
-	if r.warm() && r.spec.family().Smooth { // which also sets the dual variables
+	if r.warm() && r.spec.Family().Smooth { // which also sets the dual variables
 		if _, err := r.evaluate(w, probe{}); err != nil {
 			return err
 		}
@@ -45,7 +45,7 @@ func sdca(r *run, w []float64, mayGiveUp bool) error {
 		interceptGive = 0.1 * max(r.shape.Norms/r.rows, r.penalty.L2) / r.penalty.L2
 	}
 	curvature := 0.0
-	if r.coupling() > 2 || !r.spec.family().Smooth && r.rows > 2*float64(r.spec.Features) {
+	if r.coupling() > 2 || !r.spec.Family().Smooth && r.rows > 2*float64(r.spec.Features) {
 		curvature = r.curvature()
 	}
 	tolerable, pace := r.tolerable(60), pace{}
@@ -61,7 +61,7 @@ func sdca(r *run, w []float64, mayGiveUp bool) error {
 			r.observe(w, start)
 		}
 		// A direct group's vectors stay as they are through the rounds that balance them.
-		model, dual := reply.Vectors[0].Values, objective.Dual{Conjugate: reply.Scalars[1], U: reply.Vectors[1].Values}
+		model, dual := reply.Vectors[0].Values, problem.Dual{Conjugate: reply.Scalars[1], U: reply.Vectors[1].Values}
 		if err := r.assess(model, reply.Scalars[0], dual); err != nil {
 			return err
 		}
@@ -76,7 +76,7 @@ func sdca(r *run, w []float64, mayGiveUp bool) error {
 // loss. Descent is slower on corners, and much slower if they are too wide for the whole Hessian.
 func (r *run) tolerable(smooth float64) float64 {
 	switch {
-	case r.spec.family().Smooth:
+	case r.spec.Family().Smooth:
 		return smooth
 	case r.spec.Features < maxHessian && !r.private && !r.spec.Graph:
 		return max(smooth, float64(r.spec.Features)/4)
@@ -196,7 +196,7 @@ func (w *Worker) startAscent(a *ascentState, request comm.Message) (loss float64
 	w.receive(request)
 	v, u := w.model, w.estimate
 	given := kernel.Dot(w.penalised(v), v) > 0
-	if loss = math.NaN(); given && !w.spec.family().Smooth {
+	if loss = math.NaN(); given && !w.spec.Family().Smooth {
 		loss = w.shard.Measure(v, nil)
 	}
 	clear(u)

@@ -28,7 +28,7 @@ type settings struct {
 
 // stream returns a stream of model-sized vectors under the current settings.
 func (s *settings) stream(id uint8, spec *Spec) comm.Stream {
-	stream := comm.Stream{ID: id, Bits: s.bits, Codec: spec.Codec, Delta: s.bits > 0, PerFeature: spec.width()}
+	stream := comm.Stream{ID: id, Bits: s.bits, Codec: spec.Codec, Delta: s.bits > 0, PerFeature: spec.Width()}
 	if spec.Bits == 0 && s.bits > 0 {
 		// An automatic budget stands for an accuracy, which heavy-tailed vectors reach in fewer bits.
 		stream.Tolerance = 2 * math.Exp2(-2*s.bits)
@@ -142,7 +142,7 @@ func (r *run) withSettings(request comm.Message) comm.Message {
 // configure takes the settings off the front of a request, and starts the current method afresh.
 func (w *Worker) configure(request *comm.Message) error {
 	front := 4 + w.spec.Classes
-	if len(request.Scalars) < front || !isIndex(request.Scalars[1], w.spec.problems()) {
+	if len(request.Scalars) < front || !isIndex(request.Scalars[1], w.spec.Parts()) {
 		return errMalformed
 	}
 	s := request.Scalars
@@ -180,11 +180,11 @@ func (w *Worker) configure(request *comm.Message) error {
 
 // label sets the labels for the current problem.
 func (w *Worker) label() {
-	if w.spec.Classes == 0 || w.spec.width() > 1 {
+	if w.spec.Classes == 0 || w.spec.Width() > 1 {
 		return
 	}
 	signs := slices.Repeat([]float64{-1}, w.spec.Classes)
-	signs[w.spec.positive(w.problem)] = 1
+	signs[w.spec.PositiveClass(w.problem)] = 1
 	for i, class := range w.rows.Y {
 		w.shard.Y[i] = signs[int(class)]
 	}

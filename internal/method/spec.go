@@ -3,28 +3,13 @@ package method
 import (
 	"time"
 
+	"github.com/laconic-ml/laconic/internal/problem"
 	"github.com/laconic-ml/laconic/objective"
 )
 
 // Spec is a training job, with all defaults filled in. The root and every worker hold the same one.
 type Spec struct {
-	// Loss names the loss; Epsilon and HuberDelta are the parameters of those that have one.
-	Loss                string
-	Epsilon, HuberDelta float64
-	// L2 and L1 weigh the penalties. If C is positive, L2 is 1/(C n) instead.
-	L2, L1, C float64
-	Intercept bool
-	// Standardize applies the penalties to the weights of columns scaled to unit variance.
-	Standardize bool
-
-	// Features counts the columns, and Classes the classes: 0 for regression.
-	Features, Classes int
-	// Positive is the positive class, if there are two.
-	Positive int
-	// ClassWeights multiplies the weight of each class's rows, or is nil. Balanced chooses them so
-	// that all classes weigh the same.
-	ClassWeights []float64
-	Balanced     bool
+	problem.Problem
 
 	Tol float64
 	// MaxRounds is 0 for no limit.
@@ -46,14 +31,6 @@ type Spec struct {
 	// Bandwidth, in bits a second, and RoundTrip describe the link, if it is known.
 	Bandwidth float64
 	RoundTrip time.Duration
-}
-
-// Outputs returns the number of scores that the model gives a row.
-func (s *Spec) Outputs() int {
-	if s.Classes > 2 {
-		return s.Classes
-	}
-	return 1
 }
 
 // Outcome is the best model of a run.

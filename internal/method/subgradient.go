@@ -6,6 +6,7 @@ import (
 
 	"github.com/laconic-ml/laconic/comm"
 	"github.com/laconic-ml/laconic/internal/kernel"
+	"github.com/laconic-ml/laconic/internal/problem"
 	"github.com/laconic-ml/laconic/internal/solve"
 	"github.com/laconic-ml/laconic/objective"
 )
@@ -29,7 +30,7 @@ func init() {
 	register(method{name: "minibatch-sgd", refuses: pegasos, solve: stochasticDescent})
 	register(method{name: "local-sgd", refuses: pegasos, solve: stochasticDescent})
 	register(method{name: "dq-psgd", solve: projectedDescent, refuses: needs(unbiasedCodec, func(s *Spec) string {
-		if s.Loss == "poisson" {
+		if s.Family().Smooth && !finite(s.Family().MaxCurvature) {
 			return boundedSlope(s)
 		}
 		return refuseIf(s.TheoryStep, "has no closed-form step: leave out --step, or give a number")
@@ -38,8 +39,7 @@ func init() {
 }
 
 func boundedSlope(s *Spec) string {
-	bounded := s.Loss == "logistic" || s.Loss == "huber" || !s.family().Smooth
-	return refuseIf(!bounded, "needs a loss of bounded slope, which "+s.Loss+" is not")
+	return refuseIf(!s.Family().BoundedSlope, "needs a loss of bounded slope, which "+s.Loss+" is not")
 }
 
 func unbiasedCodec(s *Spec) string {
@@ -138,7 +138,7 @@ func subgradientRounds(r *run, w []float64, age float64, step func(u []float64))
 		}
 		if prove {
 			nextProof = t + 8 + t/4
-			err = r.assess(model, reply.Scalars[0], objective.Dual{Conjugate: reply.Scalars[1], U: append(r.vector()[:0], reply.Vectors[1].Values...)})
+			err = r.assess(model, reply.Scalars[0], problem.Dual{Conjugate: reply.Scalars[1], U: append(r.vector()[:0], reply.Vectors[1].Values...)})
 		} else {
 			r.observe(model, reply.Scalars[0])
 		}
@@ -178,7 +178,7 @@ func (w *Worker) serveSubgradient(_ context.Context, request comm.Message) (comm
 	}
 	if fresh {
 		*s = subgradientState{ascent: w.newAscent(), l2: request.Scalars[1], age: request.Scalars[2], u: w.vector(), mean: w.vector()}
-		if !w.spec.family().Smooth || !w.spec.averages() {
+		if !w.spec.Family().Smooth || !w.spec.averages() {
 			s.slopes = kernel.Alloc[float64](len(w.shard.Dual))
 		}
 	}

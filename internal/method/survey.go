@@ -114,8 +114,8 @@ func (r *run) readTotals(sums []float64) error {
 	if !finite(sums...) {
 		return errTooLarge
 	}
-	if spec.Loss == "poisson" && r.mean == 0 && spec.Intercept {
-		return errors.New("every count is 0, so the Poisson loss has no optimum")
+	if check := spec.Family().CheckMean; check != nil && spec.Intercept && check(r.mean) != nil {
+		return check(r.mean)
 	}
 	r.n, r.classWeights = weight, nil
 	if spec.Classes > 0 {
@@ -138,10 +138,7 @@ func (r *run) readTotals(sums []float64) error {
 			r.classTotals[class] /= r.n
 		}
 	}
-	r.penalty = objective.Penalty{L2: spec.L2, L1: spec.L1}
-	if spec.C > 0 {
-		r.penalty.L2 = 1 / (spec.C * r.n)
-	}
+	r.penalty = spec.Penalty(r.n)
 	return nil
 }
 
@@ -162,7 +159,7 @@ func (r *run) valueProblems() error {
 			continue
 		} else if record.weights == nil {
 			value := make([]float64, 3)
-			r.spec.loss().Evaluate([]float64{1}, []float64{0}, value, value[1:], value[2:])
+			r.spec.NewLoss().Evaluate([]float64{1}, []float64{0}, value, value[1:], value[2:])
 			record.objective = value[0]
 			continue
 		}
@@ -188,9 +185,9 @@ func (r *run) constant(intercepts []float64) {
 		}
 		centre(intercepts, len(intercepts))
 	case r.spec.Classes > 0:
-		intercepts[0] = r.spec.family().Link(2*r.classTotals[r.spec.positive(r.problem)]-1) - r.meanOffset
+		intercepts[0] = r.spec.Family().Link(2*r.classTotals[r.spec.PositiveClass(r.problem)]-1) - r.meanOffset
 	default:
-		intercepts[0] = r.spec.family().Link(r.mean) - r.meanOffset
+		intercepts[0] = r.spec.Family().Link(r.mean) - r.meanOffset
 	}
 	if !finite(intercepts...) {
 		clear(intercepts)
@@ -224,16 +221,7 @@ func (r *run) spread() float64 {
 
 // curvature returns a typical second derivative of the loss.
 func (r *run) curvature() float64 {
-	family := r.spec.family()
-	switch {
-	case r.spec.Loss == "poisson":
-		return max(r.mean, 1e-3)
-	case r.spec.Loss == "huber":
-		return min(1, r.spec.HuberDelta/r.spread())
-	case !family.Smooth:
-		return family.Curvature / r.spread()
-	}
-	return family.Curvature
+	return r.spec.Family().Curvature(r.spec.Parameters, r.mean, r.spread())
 }
 
 // serveDescribe starts an epoch.
@@ -252,13 +240,14 @@ func (w *Worker) serveDescribe(_ context.Context, request comm.Message) (comm.Me
 	w.weigh(nil, 1)
 	sums, shape := make([]float64, sumClasses+w.spec.Classes), w.shard.Shape()
 	sums[sumRows] = float64(w.x.Rows)
+	check := w.spec.Family().CheckLabel
 	sums[sumSparse], sums[sumDense], sums[sumPairs], sums[sumNorms] = shape.Sparse, shape.Dense, shape.Pairs, shape.Norms
 	for i, weight := range w.shard.Weight {
 		sums[sumWeight] += weight
 		if y := w.rows.Y[i]; w.spec.Classes > 0 {
 			sums[sumClasses+int(y)] += weight
-		} else if y < 0 && w.spec.Loss == "poisson" {
-			return comm.Message{}, errors.New("the Poisson loss needs targets of 0 or more")
+		} else if check != nil && check(y) != nil {
+			return comm.Message{}, check(y)
 		} else {
 			sums[sumTarget] += weight * y
 			sums[sumTargetSquare] += weight * y * y

@@ -113,10 +113,10 @@ func NewWorker(rows *data.Dataset, spec *Spec, rank int, options WorkerOptions) 
 		}
 		w.own = append(slices.Clip(w.own), uint32(spec.Features))
 	}
-	w.shard = solve.NewShard(w.x, spec.width(), options.Threads)
-	w.shard.Loss, w.shard.Y, w.shard.Offset = spec.loss(), rows.Y, rows.Offset
+	w.shard = solve.NewShard(w.x, spec.Width(), options.Threads)
+	w.shard.Loss, w.shard.Y, w.shard.Offset = spec.NewLoss(), rows.Y, rows.Offset
 	w.shard.Weight = kernel.Alloc[float64](rows.X.Rows)
-	if spec.Classes > 0 && spec.width() == 1 {
+	if spec.Classes > 0 && spec.Width() == 1 {
 		w.shard.Y = kernel.Alloc[float64](rows.X.Rows)
 	}
 	w.hessians.Shard = w.shard
@@ -213,7 +213,7 @@ func (w *Worker) State() State { return State{w.problem, slices.Clone(w.shard.Du
 
 // Restore brings back a state, before a run.
 func (w *Worker) Restore(state State) error {
-	if len(state.Duals) != len(w.shard.Dual) || state.Problem < 0 || state.Problem >= w.spec.problems() || !finite(state.Duals...) {
+	if len(state.Duals) != len(w.shard.Dual) || state.Problem < 0 || state.Problem >= w.spec.Parts() || !finite(state.Duals...) {
 		return errors.New("the saved state does not belong to these rows")
 	}
 	w.problem, w.warm = state.Problem, true
@@ -232,7 +232,7 @@ func (w *Worker) Model() []float64 {
 	outputs, width := w.spec.Outputs(), w.shard.Outputs
 	total, own := w.Features()
 	weights := make([]float64, total*outputs)
-	for problem := range w.spec.problems() {
+	for problem := range w.spec.Parts() {
 		model := w.finished[problem]
 		if problem == w.problem && w.model != nil {
 			model = w.model

@@ -6,8 +6,8 @@ import (
 	"slices"
 
 	"github.com/laconic-ml/laconic/internal/kernel"
+	"github.com/laconic-ml/laconic/internal/problem"
 	"github.com/laconic-ml/laconic/internal/tile"
-	"github.com/laconic-ml/laconic/objective"
 )
 
 // Ascent improves
@@ -163,8 +163,8 @@ func (a *Ascent) Pass(v []float64) {
 }
 
 // bounded returns the loss if its dual variables can settle at a bound.
-func (a *Ascent) bounded() *objective.Piecewise {
-	if loss, ok := a.s.Loss.(*objective.Piecewise); ok && !loss.Quadratic() {
+func (a *Ascent) bounded() *problem.Piecewise {
+	if loss, ok := a.s.Loss.(*problem.Piecewise); ok && !loss.Quadratic() {
 		return loss
 	}
 	return nil

@@ -4,7 +4,7 @@ import (
 	"math"
 
 	"github.com/laconic-ml/laconic/internal/kernel"
-	"github.com/laconic-ml/laconic/objective"
+	"github.com/laconic-ml/laconic/internal/problem"
 )
 
 // Sums are a shard's parts of the means that the certificate needs.
@@ -21,7 +21,7 @@ func (s *Sums) add(t Sums) {
 	s.Conjugate += t.Conjugate
 }
 
-// Smoothing rounds off the corners of a piecewise linear loss; see [objective.Piecewise.Smooth].
+// Smoothing rounds off the corners of a piecewise linear loss; see [problem.Piecewise.Smooth].
 // The zero value leaves a loss as it is.
 type Smoothing struct {
 	Centre []float64
@@ -41,7 +41,7 @@ func (s *Shard) Evaluate(w, u []float64, smoothing Smoothing) Sums {
 		loss := kernel.Dot(weights, t.value)
 		t.sums.Loss += loss
 		if smoothing.Width > 0 {
-			s.Loss.(*objective.Piecewise).Smooth(y, z, smoothing.Centre[lo:hi], smoothing.Width, t.value, a, curvature)
+			s.Loss.(*problem.Piecewise).Smooth(y, z, smoothing.Centre[lo:hi], smoothing.Width, t.value, a, curvature)
 			t.sums.Smoothed += kernel.Dot(weights, t.value)
 			s.addConjugate(t, lo, hi, a)
 			return a
@@ -134,7 +134,7 @@ func (s *Shard) Repair(step, u []float64) float64 {
 	}).Conjugate
 }
 
-// Groups returns the number of groups that [objective.Balance] scales.
+// Groups returns the number of groups that [problem.Balance] scales.
 func Groups(outputs int) int { return max(2, outputs) }
 
 func (s *Shard) group(row int) int {
@@ -144,7 +144,7 @@ func (s *Shard) group(row int) int {
 	return 1 - int(math.Float64bits(s.Dual[row])>>63)
 }
 
-// Flow returns the shard's part of what [objective.Balance] takes.
+// Flow returns the shard's part of what [problem.Balance] takes.
 func (s *Shard) Flow() []float64 {
 	groups := Groups(s.Outputs)
 	flow := make([]float64, groups*groups)

@@ -4,7 +4,7 @@ import (
 	"math"
 
 	"github.com/laconic-ml/laconic/internal/kernel"
-	"github.com/laconic-ml/laconic/objective"
+	"github.com/laconic-ml/laconic/internal/problem"
 )
 
 // gram holds the rows' inner products x_i.(x_k/r), without the intercept. With few, long rows, a step
@@ -73,7 +73,7 @@ func (a *Ascent) GramPasses(v []float64, limit int, target float64, drift bool) 
 	if a.gram == nil {
 		a.formGram()
 	}
-	s, z, loss := a.s, a.gram.z, a.s.Loss.(objective.Scalar)
+	s, z, loss := a.s, a.gram.z, a.s.Loss.(problem.Scalar)
 	intercept, imbalance := v[s.X.Cols], kernel.Dot(s.Weight, s.Dual)
 	v[s.X.Cols] = 0
 	s.sweep(v, nil, func(_ *thread, lo, _ int, scores []float64) []float64 {

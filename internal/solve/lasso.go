@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"github.com/laconic-ml/laconic/internal/kernel"
-	"github.com/laconic-ml/laconic/objective"
+	"github.com/laconic-ml/laconic/internal/problem"
 )
 
 // Lasso minimises a quadratic plus sum_j L1[j] |x_j|.
@@ -30,7 +30,7 @@ func Violation(x, gradient, l1 float64) float64 { return math.Abs(Subgradient(x,
 // Subgradient returns the smallest subgradient of f + l1 |x| in one coordinate.
 func Subgradient(x, gradient, l1 float64) float64 {
 	if x == 0 {
-		return objective.Soft(gradient, l1)
+		return problem.Soft(gradient, l1)
 	}
 	return gradient + math.Copysign(l1, x)
 }
@@ -44,7 +44,7 @@ func (q *Lasso) Solve(ctx context.Context, tolerance float64) {
 			row := q.H.Row(j)
 			worst = max(worst, Violation(x, q.Gradient[j], q.L1[j]))
 			if row[j] > 0 {
-				q.move(j, objective.Soft(x*row[j]-q.Gradient[j], q.L1[j])/row[j])
+				q.move(j, problem.Soft(x*row[j]-q.Gradient[j], q.L1[j])/row[j])
 			}
 			if q.X[j] != 0 {
 				support++

@@ -6,7 +6,7 @@ import (
 
 	"github.com/laconic-ml/laconic/data"
 	"github.com/laconic-ml/laconic/internal/kernel"
-	"github.com/laconic-ml/laconic/objective"
+	"github.com/laconic-ml/laconic/internal/problem"
 )
 
 // loopShard has 25 million packed values, far more than the caches hold, on one thread.
@@ -27,7 +27,7 @@ func loopShard(columns, perRow int) (s *Shard, values float64) {
 	}
 	x := &data.Matrix{Rows: rows, Cols: columns, Blocks: []data.Block{block}}
 	s = NewShard(x, 1, 1)
-	s.Loss = objective.Logistic{}
+	s.Loss = problem.Logistic{}
 	for i := range rows {
 		s.Y, s.Weight = append(s.Y, float64(i%2*2-1)), append(s.Weight, 1/float64(rows))
 	}

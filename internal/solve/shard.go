@@ -7,8 +7,8 @@ package solve
 import (
 	"github.com/laconic-ml/laconic/data"
 	"github.com/laconic-ml/laconic/internal/kernel"
+	"github.com/laconic-ml/laconic/internal/problem"
 	"github.com/laconic-ml/laconic/internal/tile"
-	"github.com/laconic-ml/laconic/objective"
 )
 
 // Shard is some rows, their loss and their dual variables. Work is dealt to threads in a fixed way
@@ -16,7 +16,7 @@ import (
 type Shard struct {
 	X       *data.Matrix
 	Outputs int
-	Loss    objective.Loss
+	Loss    problem.Loss
 	// Y holds the labels as the loss takes them. Weight holds each row's share of the mean loss.
 	// Offset, which is added to the scores, may be nil.
 	Y, Weight, Offset []float64

@@ -10,7 +10,7 @@ import (
 
 	"github.com/laconic-ml/laconic/data"
 	"github.com/laconic-ml/laconic/internal/kernel"
-	"github.com/laconic-ml/laconic/objective"
+	"github.com/laconic-ml/laconic/internal/problem"
 )
 
 func normal(rng *rand.Rand, n int) []float64 {
@@ -43,11 +43,11 @@ func randomShard(t *testing.T, rng *rand.Rand, rows, columns, outputs int, densi
 		t.Fatal(err)
 	}
 	s := NewShard(x, outputs, 3)
-	s.Loss = objective.Softmax(outputs)
+	s.Loss = problem.Softmax(outputs)
 	for range rows {
 		s.Y, s.Weight = append(s.Y, float64(rng.IntN(outputs))), append(s.Weight, 2*rng.Float64()/float64(rows))
 		if outputs == 1 {
-			s.Loss, s.Y[len(s.Y)-1] = objective.Logistic{}, float64(2*rng.IntN(2)-1)
+			s.Loss, s.Y[len(s.Y)-1] = problem.Logistic{}, float64(2*rng.IntN(2)-1)
 		}
 	}
 	return s

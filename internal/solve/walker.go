@@ -3,7 +3,7 @@ package solve
 import (
 	"github.com/laconic-ml/laconic/data"
 	"github.com/laconic-ml/laconic/internal/kernel"
-	"github.com/laconic-ml/laconic/objective"
+	"github.com/laconic-ml/laconic/internal/problem"
 )
 
 // A step on a random row waits on memory unless the row was asked for ahead. So rows' labels and
@@ -131,7 +131,7 @@ func (w *walker) direction(a *Ascent) (factor float64, values []float64, square 
 // nil, it marks the rows that have settled.
 func (w *walker) walk(a *Ascent, v []float64, refs []rowRef, settled []bool, boost float64) {
 	s, bounded := a.s, a.bounded()
-	scalar, _ := s.Loss.(objective.Scalar)
+	scalar, _ := s.Loss.(problem.Scalar)
 	caution := max(1, boost/2) // steps up to twice the best one still ascend
 	for first := 0; first < len(refs); first += batch {
 		rows := w.fetch(a, refs[first:min(first+batch, len(refs))])
@@ -175,7 +175,7 @@ func (w *walker) stepSoftmax(a *Ascent, v []float64, f *fetched, q, weight, fact
 	s := a.s
 	dual, old := s.of(s.Dual, f.row, f.row+1), w.scratch[3*s.stride:]
 	copy(old, dual)
-	objective.Softmax(s.Outputs).Ascend(f.y, dual, w.z, q, w.scratch)
+	problem.Softmax(s.Outputs).Ascend(f.y, dual, w.z, q, w.scratch)
 	for c := range dual {
 		change := weight * (dual[c] - old[c])
 		v[s.X.Cols*s.stride+c] += change * a.intercept

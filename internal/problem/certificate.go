@@ -1,4 +1,4 @@
-package objective
+package problem
 
 import (
 	"math"
@@ -6,29 +6,6 @@ import (
 
 	"github.com/laconic-ml/laconic/internal/kernel"
 )
-
-// Penalty is (L2/2)|w|^2 + L1 |w|_1.
-type Penalty struct {
-	L2, L1 float64
-}
-
-// Value returns the penalty of w, which leaves out the intercepts.
-func (p Penalty) Value(w []float64) float64 {
-	value := p.L2 / 2 * kernel.Dot(w, w)
-	if p.L1 > 0 {
-		sum := 0.0
-		for _, x := range w {
-			sum += math.Abs(x)
-		}
-		value += p.L1 * sum
-	}
-	return value
-}
-
-// Soft moves x toward 0 by threshold, and no further.
-func Soft(x, threshold float64) float64 {
-	return x - min(max(x, -threshold), threshold)
-}
 
 // Dual sums up a dual point a for the certificate. If the model has an intercept, the point proves
 // something only when it is balanced, that is, when sum_i a_i = 0: see [Balance].

@@ -1,4 +1,4 @@
-package objective
+package problem
 
 import (
 	"math"
@@ -16,11 +16,8 @@ type Piecewise struct {
 	shape kernel.Piecewise
 }
 
+// unlimited is the limit of a loss whose slope has none.
 const unlimited = math.MaxFloat64
-
-func piecewise(limit, softness, epsilon float64, oneSided bool) *Piecewise {
-	return &Piecewise{kernel.Piecewise{Limit: limit, Softness: softness, Epsilon: epsilon, OneSided: oneSided}}
-}
 
 // Quadratic reports whether the second derivative is constant.
 func (l *Piecewise) Quadratic() bool {

@@ -1,10 +1,49 @@
-package objective
+package problem
 
 import (
+	"errors"
 	"math"
 
 	"github.com/laconic-ml/laconic/internal/kernel"
 )
+
+func init() {
+	register(Family{
+		Name: "poisson", LinkFunction: logLink,
+		New: func(Parameters) Scalar { return Poisson{} },
+
+		Smooth: true, Vanishes: true,
+		// The second derivative is the predicted mean. The floor keeps steps finite if nearly all counts are 0.
+		Curvature:    func(_ Parameters, mean, _ float64) float64 { return max(mean, 1e-3) },
+		MaxCurvature: math.Inf(1),
+
+		CheckLabel: func(y float64) error {
+			if y < 0 {
+				return errors.New("the Poisson loss needs targets of 0 or more")
+			}
+			return nil
+		},
+		CheckMean: func(mean float64) error {
+			if mean == 0 {
+				return errors.New("every count is 0, so the Poisson loss has no optimum")
+			}
+			return nil
+		},
+		Escape: func(y float64) float64 {
+			if y == 0 {
+				return -1
+			}
+			return 0
+		},
+		Likelihood: &Likelihood{},
+		Deviance: func(_ Parameters, y, z float64) float64 {
+			if y == 0 {
+				return 2 * math.Exp(z)
+			}
+			return 2 * (math.Exp(z) - y + y*(math.Log(y)-z))
+		},
+	})
+}
 
 // Poisson is half the deviance of a count y >= 0 with mean exp(z): exp(z) - y - y (z - log y).
 // Its dual variable is y less the mean.

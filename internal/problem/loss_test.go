@@ -1,4 +1,4 @@
-package objective
+package problem
 
 import (
 	"math"
@@ -53,7 +53,7 @@ func near(t *testing.T, name string, got, want, tol float64) {
 func TestEveryLoss(t *testing.T) {
 	for _, name := range Names() {
 		t.Run(name, func(t *testing.T) {
-			family, _ := Lookup(name)
+			family := Lookup(name)
 			loss, define, rng := family.New(testParameters), definitions[name], rand.New(rand.NewPCG(1, 1))
 			for range 500 {
 				y, z, h := float64(rng.IntN(4)), 3*rng.NormFloat64(), 1e-6

@@ -1,10 +1,26 @@
-package objective
+package problem
 
 import (
 	"math"
 
 	"github.com/laconic-ml/laconic/internal/kernel"
 )
+
+// DefaultLoss is the loss of a problem that names none.
+const DefaultLoss = "logistic"
+
+func init() {
+	register(Family{
+		Name: DefaultLoss, Classifier: true, LinkFunction: logitLink,
+		New:   func(Parameters) Scalar { return Logistic{} },
+		Joint: func(classes int) Loss { return Softmax(classes) },
+
+		Smooth: true, BoundedSlope: true, SquaredRounding: true,
+		Curvature: constantCurvature(0.15), MaxCurvature: 0.25,
+		Escape:     func(y float64) float64 { return y },
+		Likelihood: &Likelihood{},
+	})
+}
 
 // Logistic is log(1 + exp(-y z)). Its dual variable is y b, where b in [0, 1] is the probability
 // of the other class, and its conjugate is the entropy of b.

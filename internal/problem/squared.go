@@ -1,0 +1,17 @@
+package problem
+
+import (
+	"github.com/laconic-ml/laconic/internal/kernel"
+)
+
+// The squared loss, of least squares, is (y - z)^2/2.
+func init() {
+	register(Family{
+		Name: "squared", LinkFunction: identityLink,
+		New: func(Parameters) Scalar { return &Piecewise{kernel.Piecewise{Limit: unlimited, Softness: 1}} },
+
+		Smooth: true, Quadratic: true, Vanishes: true, SquaredRounding: true,
+		Curvature: constantCurvature(1), MaxCurvature: 1,
+		Likelihood: &Likelihood{EstimatesDispersion: true},
+	})
+}
