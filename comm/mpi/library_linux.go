@@ -41,6 +41,8 @@ type loaded struct {
 	test       func(request *handle, done *int32, status *[8]int64) int32
 	mpiAbort   func(world handle, code int32) int32
 	finalize   func() int32
+	// runExitHandlers is the C library's __cxa_finalize. Given 0, it runs all that atexit has registered.
+	runExitHandlers func(library uintptr)
 }
 
 // load opens the first of the files that exists.
@@ -87,6 +89,7 @@ func (l *loaded) bind(dl uintptr) (err error) {
 		}
 		purego.RegisterFunc(function, address)
 	}
+	purego.RegisterLibFunc(&l.runExitHandlers, dl, "__cxa_finalize")
 	text := new([8192]byte)
 	version(text, new(int32))
 	full := unix.ByteSliceToString(text[:])
@@ -126,10 +129,17 @@ func (l *loaded) start() (rank, size int, err error) {
 	return int(r), int(s), err
 }
 
-func (l *loaded) finish() error { return l.call(l.finalize) }
+// finish also runs C's exit handlers, which a Go program's exit skips. MPICH 5 takes leave of its launcher
+// in one. Without that the launcher takes a rank's exit for a crash, and kills the other ranks.
+func (l *loaded) finish() error {
+	return l.call(func() int32 {
+		defer l.runExitHandlers(0)
+		return l.finalize()
+	})
+}
 
 func (l *loaded) abort(code int) {
-	_ = l.call(func() int32 { return l.mpiAbort(l.world, int32(code)) }) // It does not return.
+	_ = l.call(func() int32 { return l.mpiAbort(l.world, int32(code)) }) // The caller exits anyway.
 }
 
 // collective starts a non-blocking call on pinned buffers and waits for it. MPI's own waits spin, which

@@ -9,6 +9,7 @@ import (
 	"encoding/binary"
 	"fmt"
 	"hash/fnv"
+	"os"
 	"runtime"
 	"slices"
 	"time"
@@ -54,7 +55,7 @@ func Open(launcher Launcher) (*World, error) {
 	if launcher.libraries == nil {
 		return nil, fmt.Errorf("%s started %d tasks without MPI, and each would train alone on all the rows: use srun --mpi=pmix", launcher.Name, launcher.Size)
 	}
-	lib, err := load(launcher.libraries)
+	lib, err := load(launcher.files())
 	if err != nil {
 		return nil, err
 	}
@@ -93,15 +94,25 @@ func (w *World) Library() string { return w.lib.name() }
 // Follow returns on the other ranks once rank 0 has called it.
 func (w *World) Follow() error { return w.lib.broadcast(make([]byte, 1), true) }
 
-// Close ends MPI. All ranks must call it, and only after success: it would wait for ever for a rank
-// that is still in a round.
-func (w *World) Close() error { return w.lib.finish() }
+// Close ends MPI, once rank 0 has called it too. MPI does not promise that a process goes on after
+// that, so write every output first and exit next. All ranks must call it, and only after success: it
+// would wait for ever for a rank that is still in a round.
+func (w *World) Close() error {
+	// The other ranks sleep here while rank 0 writes, whereas MPI_Finalize may spin or return at once.
+	if err := w.Follow(); err != nil {
+		return err
+	}
+	return w.lib.finish()
+}
 
 // Abort ends every rank with an exit code, and does not return. The caller has printed why.
 func (w *World) Abort(code int) {
 	// Launchers drop the output that they have not yet forwarded.
 	time.Sleep(100 * time.Millisecond)
 	w.lib.abort(code)
+	// MPICH 5 only asks its launcher to end the job, and returns.
+	time.Sleep(time.Second)
+	os.Exit(code)
 }
 
 // inline is the size of a broadcast's first call, which holds its length and all of a short one.

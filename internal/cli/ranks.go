@@ -63,13 +63,17 @@ func (t *training) trainOnRanks(launcher mpi.Launcher, paths []string) error {
 		world.Abort(finish(t.cmd, err))
 		return err
 	}
-	// The other ranks must exit with 0, or the launcher would end rank 0 before it has saved the model.
-	if err = world.Close(); world.Rank > 0 {
-		return nil
+	// Rank 0 writes and prints everything while MPI is still up, and its exit code becomes the job's.
+	code := exitDone
+	if world.Rank == 0 {
+		t.moreJSON["engine"] = "mpi"
+		t.moreSummary.addf("engine", "%s, with %s on rank 0", world.Library(), count(t.options.Threads, "thread"))
+		code = finish(t.cmd, t.finish(result, nil))
 	}
-	t.moreJSON["engine"] = "mpi"
-	t.moreSummary.addf("engine", "%s, with %s on rank 0", world.Library(), count(t.options.Threads, "thread"))
-	return t.finish(result, err)
+	if err := world.Close(); err != nil {
+		notef(t.cmd, "rank %d: %v", world.Rank, err) // The outputs are complete, so the code stands.
+	}
+	return &exitError{code: code}
 }
 
 func (t *training) runRank(world *mpi.World, paths []string) (*laconic.Result, error) {
