@@ -93,7 +93,7 @@ func (s Sample) Precision(m *Model) int {
 		scale += math.Abs(score-centre) / float64(len(scores))
 	}
 	// Scores that go into an exponential must also be right in absolute terms.
-	if m.Loss == poisson {
+	if m.Family().Exponential {
 		centre, scale = 0, 1
 	} else if m.Classifier() {
 		scale = min(scale, 1)
