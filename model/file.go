@@ -19,6 +19,7 @@ import (
 	"golang.org/x/text/transform"
 
 	"github.com/laconic-ml/laconic/codec"
+	"github.com/laconic-ml/laconic/data"
 	"github.com/laconic-ml/laconic/internal/atomicfile"
 	"github.com/laconic-ml/laconic/internal/problem"
 	"github.com/laconic-ml/laconic/objective"
@@ -48,6 +49,12 @@ type header struct {
 	Features                                          uint32
 	Positive, Encoding                                uint8
 	Intercept, Standardize, OneVsRest, StandardErrors bool
+}
+
+// schemaField is the part of a file that is JSON.
+type schemaField struct {
+	*data.Schema
+	Precision int `json:"precision,omitempty"`
 }
 
 var errMalformed = errors.New("the model file is malformed")
@@ -114,7 +121,7 @@ func (m *Model) MarshalBinary() ([]byte, error) {
 		return nil, err
 	}
 	m = m.withoutZeros()
-	schema, err := json.Marshal(&m.Schema)
+	schema, err := json.Marshal(schemaField{&m.Schema, m.Training.Precision})
 	if err != nil {
 		return nil, err
 	}
@@ -185,10 +192,11 @@ func (m *Model) UnmarshalBinary(content []byte) error {
 			Objective: h.Objective, Gap: h.Gap, Tol: h.Tol, Rows: h.Rows, N: h.N, Features: int(h.Features),
 		},
 	}
-	if err := json.Unmarshal(d.field(), &read.Schema); err != nil {
+	described := schemaField{Schema: &read.Schema}
+	if err := json.Unmarshal(d.field(), &described); err != nil {
 		return fmt.Errorf("%w: %w", errMalformed, err)
 	}
-	read.Classes = len(read.Schema.Classes)
+	read.Classes, read.Training.Precision = len(read.Schema.Classes), described.Precision
 	if more && json.Unmarshal([]byte(parameters), &read.Parameters) != nil {
 		return errMalformed
 	}

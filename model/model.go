@@ -53,6 +53,9 @@ type Training struct {
 	N    float64
 	// Features counts the training data's features.
 	Features int
+	// Precision is 32 if float32 is enough to score the training rows, 64 if it is not, and 0 if that
+	// is not known.
+	Precision int
 }
 
 // Packed is a compressed form of a model's weights.
