@@ -5,10 +5,10 @@ import (
 	"context"
 	"fmt"
 	"math"
-	"reflect"
 	"slices"
 
 	"github.com/laconic-ml/laconic/data"
+	"github.com/laconic-ml/laconic/internal/job"
 )
 
 // A Comparison is several runs on one problem, measured against its optimum.
@@ -41,21 +41,23 @@ func (r Run) Reached(relativeError float64) (Progress, bool) {
 // run before it starts the first. If ctx ends, it returns the runs so far with the context's error.
 func Compare(ctx context.Context, rows *data.Dataset, contenders ...Options) (*Comparison, error) {
 	if len(contenders) == 0 {
-		return nil, invalidf("there is nothing to compare")
+		return nil, job.Invalidf("there is nothing to compare")
 	}
-	tol := math.Inf(1)
-	for _, o := range contenders {
-		if err := o.checkContender(rows); err != nil {
+	tol, settings := math.Inf(1), make([]*job.Settings, len(contenders))
+	for i, o := range contenders {
+		s, err := o.settings()
+		if err == nil {
+			err = job.Check(rows, s)
+		}
+		if err != nil {
 			return nil, err
 		}
-		if !o.sameProblem(contenders[0]) {
-			return nil, invalidf("the runs of a comparison must share their loss, penalties and weights")
+		settings[i], tol = s, min(tol, s.Spec.Tol)
+		if !s.SameProblem(settings[0]) {
+			return nil, job.Invalidf("the runs of a comparison must share their loss, penalties and weights")
 		}
-		tol = min(tol, cmp.Or(o.Tol, DefaultTol))
 	}
-	reference := contenders[0].problemAlone()
-	reference.Tol, reference.Threads = tol/100, contenders[0].Threads
-	optimum, err := Train(ctx, rows, reference)
+	optimum, err := train(ctx, rows, settings[0].OnOneMachine(tol/100))
 	if err = cmp.Or(err, ctx.Err()); err != nil {
 		return nil, err
 	}
@@ -71,35 +73,6 @@ func Compare(ctx context.Context, rows *data.Dataset, contenders ...Options) (*C
 		c.Runs = append(c.Runs, run)
 	}
 	return c, nil
-}
-
-// checkContender reports whatever would make Train refuse the options.
-func (o Options) checkContender(rows *data.Dataset) error {
-	if err := o.checkJob(rows); err != nil {
-		return err
-	}
-	workers, err := o.workers(rows)
-	if err != nil {
-		return err
-	}
-	spec, err := o.spec(&rows.Schema, workers)
-	if err == nil && o.Network.Graph != "" {
-		_, err = o.Network.simulation(spec)
-	}
-	return err
-}
-
-// problemAlone returns the options that state the problem, and none of those that say how to solve it.
-func (o Options) problemAlone() Options {
-	return Options{
-		Loss: o.loss(), L2: o.L2, L1: o.L1, C: o.C, Unpenalized: o.Unpenalized, NoIntercept: o.NoIntercept,
-		Standardize: o.Standardize, Epsilon: o.Epsilon, HuberDelta: o.HuberDelta, Parameters: o.Parameters,
-		Positive: o.Positive, ClassWeights: o.ClassWeights, Balanced: o.Balanced,
-	}
-}
-
-func (o Options) sameProblem(other Options) bool {
-	return reflect.DeepEqual(o.problemAlone(), other.problemAlone())
 }
 
 // race trains until the objective is within the tolerance of the optimum.

@@ -3,18 +3,15 @@ package laconic
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"maps"
-	"math"
 	"runtime"
-	"slices"
-	"strings"
 	"time"
 
-	"github.com/laconic-ml/laconic/codec"
+	"github.com/laconic-ml/laconic/internal/job"
 	"github.com/laconic-ml/laconic/internal/method"
 	"github.com/laconic-ml/laconic/internal/problem"
 	"github.com/laconic-ml/laconic/model"
+	"github.com/laconic-ml/laconic/objective"
 )
 
 // Defaults for the zero values of [Options].
@@ -22,11 +19,6 @@ const (
 	DefaultLoss = problem.DefaultLoss
 	DefaultTol  = 1e-4
 )
-
-// MaxWorkers is the most workers that one process runs.
-const MaxWorkers = 1 << 16
-
-const auto = "auto"
 
 // Options describes a training job. The zero value is logistic regression with l2 = 1/n and an
 // unpenalised intercept, solved on all cores to a relative gap of 1e-4. Fields are named after the
@@ -46,7 +38,7 @@ type Options struct {
 	// HuberDelta is where the Huber loss turns from squared to linear; 0 means 1.
 	HuberDelta float64
 	// Parameters sets the constants of any loss by the names of their flags, such as "huber-delta".
-	Parameters map[string]float64
+	Parameters map[string]float64 `json:",omitempty"`
 
 	// Positive names the positive class of two. By default it is the one that sorts last.
 	Positive string
@@ -93,10 +85,13 @@ type Options struct {
 	RoundTrip time.Duration
 	// Network makes the workers peers on a simulated graph.
 	Network Network `json:"-"`
-
-	// peer is set for a member of a real graph.
-	peer bool
 }
+
+// Network makes the workers in this process peers, with no coordinator, on a simulated network of
+// one-way links. Its Graph is "ring", "random:D" (a ring plus D random out-links a peer), or the path of a
+// CSV file of round,from,to. A Window above 1 deals the links over that many rounds, and its Faults are
+// those of package mesh. The zero value simulates nothing.
+type Network = job.Network
 
 // Losses lists the values of [Options.Loss].
 func Losses() []string { return problem.Names() }
@@ -106,113 +101,66 @@ func Methods() []string { return method.Names() }
 
 // Regression reports whether the loss fits numbers, so that labels must be read as such.
 func (o Options) Regression() bool {
-	family := problem.Lookup(o.loss())
+	family := problem.Lookup(cmp.Or(o.Loss, DefaultLoss))
 	return family == nil || !family.Classifier
 }
 
-func (o Options) loss() string { return cmp.Or(o.Loss, DefaultLoss) }
-
-func (o Options) threads() int { return cmp.Or(o.Threads, runtime.GOMAXPROCS(0)) }
-
 // ErrOptions matches, with [errors.Is], every error that lies in the options and not in the data.
-var ErrOptions = errors.New("invalid options")
-
-type optionsError struct{ error }
-
-func (optionsError) Is(target error) bool { return target == ErrOptions }
-
-func invalidf(format string, args ...any) error { return optionsError{fmt.Errorf(format, args...)} }
+var ErrOptions = job.ErrOptions
 
 // Validate reports the first fault that the options have whatever the data.
 func (o Options) Validate() error {
-	if err := o.checkNames(); err != nil {
-		return err
-	}
-	if err := cmp.Or(o.checkRanges(), o.checkCombinations(), o.checkNetwork()); err != nil {
-		return err
-	}
-	// The files or an engine may yet bring workers, so only what is refused either way is a fault here.
-	if o.Workers == 0 && o.checkSpec(o.baseSpec(1)) == nil {
-		return nil
-	}
-	return o.checkSpec(o.baseSpec(o.Workers))
+	_, err := o.settings()
+	return err
 }
 
-func (o Options) checkNames() error {
-	return cmp.Or(
-		oneOf("--loss", o.Loss, Losses()),
-		oneOf("--method", o.Method, withAuto(Methods())),
-		oneOf("--codec", o.Codec, withAuto(codec.Names())),
-		oneOf("--split", o.Split, []string{"random", "contiguous", "files"}),
-	)
+// settings is translate, but refuses settings that are not valid.
+func (o Options) settings() (*job.Settings, error) {
+	s, err := o.translate()
+	if err != nil {
+		return nil, err
+	}
+	return s, s.Validate()
 }
 
-func withAuto(names []string) []string {
-	if slices.Contains(names, auto) {
-		return names
+// translate returns the driver's form of the options, with the defaults filled in.
+func (o Options) translate() (*job.Settings, error) {
+	p, err := o.problem()
+	if err != nil {
+		return nil, job.Invalidf("%w", err)
 	}
-	return append([]string{auto}, names...)
+	s := &job.Settings{
+		Spec: method.Spec{
+			Problem: p, Tol: cmp.Or(o.Tol, DefaultTol), MaxRounds: o.MaxRounds, Seed: o.Seed,
+			Workers: o.Workers, Graph: o.Network.Graph != "", Method: cmp.Or(o.Method, job.Auto), Codec: cmp.Or(o.Codec, job.Auto),
+			Bits: o.Bits, LocalSteps: o.LocalSteps, Step: o.Step, TheoryStep: o.TheoryStep,
+			Bandwidth: o.Bandwidth, RoundTrip: o.RoundTrip,
+		},
+		Positive: o.Positive, ClassWeights: o.ClassWeights, Split: o.Split, Network: o.Network,
+		Threads: cmp.Or(o.Threads, runtime.GOMAXPROCS(0)), MaxTime: o.MaxTime, Init: o.Init, Checkpoint: o.Checkpoint, Notice: o.Notice,
+	}
+	if o.Progress != nil {
+		s.Progress = func(p objective.Progress, elapsed time.Duration) { o.Progress(Progress{p, elapsed.Seconds()}) }
+	}
+	return s, nil
 }
 
-// oneOf accepts a known name, or the empty one, which stands for the default.
-func oneOf(flag, name string, known []string) error {
-	if name == "" || slices.Contains(known, name) {
-		return nil
+// problem returns the problem that the options state, as far as it does not depend on the data.
+func (o Options) problem() (p problem.Problem, err error) {
+	p = problem.Problem{
+		Loss: cmp.Or(o.Loss, DefaultLoss), L2: o.L2, L1: o.L1, C: o.C,
+		Intercept: !o.NoIntercept, Standardize: o.Standardize, Balanced: o.Balanced,
 	}
-	return invalidf("unknown %s %q; choose from %s", flag, name, strings.Join(known, ", "))
-}
-
-func (o Options) checkRanges() error {
-	err := cmp.Or(
-		notNegative("--l2", o.L2), notNegative("--l1", o.L1), notNegative("-C", o.C),
-		notNegative("--tol", o.Tol), notNegative("--max-rounds", o.MaxRounds), notNegative("--max-time", o.MaxTime),
-		notNegative("--threads", o.Threads), notNegative("--workers", o.Workers),
-		notNegative("--local-steps", o.LocalSteps), notNegative("--step", o.Step),
-		notNegative("the bandwidth of --link", o.Bandwidth), notNegative("the delay of --link", o.RoundTrip),
-	)
-	for _, class := range slices.Sorted(maps.Keys(o.ClassWeights)) {
-		err = cmp.Or(err, notNegative("the --class-weight of "+class, o.ClassWeights[class]))
+	if o.Unpenalized && p.Penalised() {
+		return p, errors.New("an unpenalised fit takes no --l2, --l1 or -C")
 	}
-	compressed := o.Bits >= 0.1 && o.Bits <= 16
-	switch {
-	case err != nil:
-		return err
-	case o.Workers > MaxWorkers:
-		return invalidf("--workers is %d, and the limit is %d", o.Workers, MaxWorkers)
-	case !compressed && o.Bits != 0 && o.Bits != 32 && o.Bits != 64:
-		return invalidf("--bits is %v; give 0.1 to 16, or 32 or 64 for plain floats", o.Bits)
+	if !o.Unpenalized && o.L2 == 0 && o.L1 == 0 && o.C == 0 {
+		p.C = 1
 	}
-	return nil
-}
-
-func notNegative[T int | float64 | time.Duration](flag string, x T) error {
-	if x >= 0 && float64(x) <= math.MaxFloat64 {
-		return nil
+	if family := p.Family(); family != nil { // Validating the problem reports an unknown loss.
+		p.Parameters, err = family.Settle(o.parameters())
 	}
-	return invalidf("%s must be finite and not negative, but is %v", flag, x)
-}
-
-func (o Options) checkCombinations() error {
-	family := problem.Lookup(o.loss())
-	if _, err := family.Settle(o.parameters()); err != nil {
-		return optionsError{err}
-	}
-	weighted := o.Balanced || len(o.ClassWeights) > 0
-	switch {
-	case o.L2 > 0 && o.C > 0:
-		return invalidf("give --l2 or -C, not both: -C c means l2 = 1/(c n)")
-	case o.Unpenalized && (o.L2 > 0 || o.L1 > 0 || o.C > 0):
-		return invalidf("an unpenalised fit takes no --l2, --l1 or -C")
-	case !family.Classifier && (weighted || o.Positive != ""):
-		return invalidf("--positive and --class-weight are for classifiers, and the %s loss fits numbers", o.loss())
-	case o.Balanced && len(o.ClassWeights) > 0:
-		return invalidf("--class-weight is either balanced or a list of CLASS=X, not both")
-	case o.Checkpoint != "" && o.Network.Graph != "":
-		return invalidf("a simulated --graph keeps no --checkpoint")
-	case o.Step > 0 && o.TheoryStep:
-		return invalidf("--step is either a number or theory, not both")
-	}
-	return nil
+	return p, err
 }
 
 // parameters returns the constants that were given for the loss, by their flags.

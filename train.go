@@ -2,12 +2,11 @@ package laconic
 
 import (
 	"context"
-	"errors"
-	"time"
 
-	"github.com/laconic-ml/laconic/comm"
 	"github.com/laconic-ml/laconic/data"
+	"github.com/laconic-ml/laconic/internal/job"
 	"github.com/laconic-ml/laconic/internal/method"
+	"github.com/laconic-ml/laconic/model"
 	"github.com/laconic-ml/laconic/objective"
 )
 
@@ -17,81 +16,56 @@ import (
 // the result holds the best model so far, and its Status says why. If the workers fail midway, Train
 // returns the error, along with a result if there was a model by then.
 func Train(ctx context.Context, rows *data.Dataset, options Options) (*Result, error) {
-	start := time.Now()
-	if err := options.checkJob(rows); err != nil {
-		return nil, err
-	}
-	workers, err := options.workers(rows)
+	s, err := options.settings()
 	if err != nil {
 		return nil, err
 	}
-	schema := rows.Schema // a copy, so that the rows can be freed once they are dealt out
-	spec, err := options.spec(&schema, workers)
-	if err != nil {
-		return nil, err
-	}
-	hooks, err := options.hooks(spec, &schema, start)
-	if err != nil {
-		return nil, err
-	}
-	ctx, cancel := options.limitTime(ctx, start)
-	defer cancel()
-	outcome, err := options.run(ctx, rows, spec, hooks)
-	if outcome == nil {
-		return nil, nameClass(err, &schema)
-	}
-	return newResult(spec, &schema, outcome, start), err
+	return train(ctx, rows, s)
 }
 
-// checkJob refuses bad options, and rows that are not a whole, valid job.
-func (o Options) checkJob(rows *data.Dataset) error {
-	if err := o.Validate(); err != nil {
-		return err
-	}
-	if rows == nil || rows.X == nil || rows.X.Rows == 0 {
-		return errors.New("no rows to train on")
-	}
-	return rows.Validate()
+func train(ctx context.Context, rows *data.Dataset, s *job.Settings) (*Result, error) {
+	r, err := job.Train(ctx, rows, s)
+	return newResult(r), err
 }
 
-// hooks passes Init and Progress to a method, for a run that began at start.
-func (o Options) hooks(spec *method.Spec, schema *data.Schema, start time.Time) (hooks method.Hooks, err error) {
-	if o.Progress != nil {
-		hooks.Progress = func(p objective.Progress, _ func() []float64) {
-			o.Progress(Progress{p, time.Since(start).Seconds()})
-		}
-	}
-	hooks.Init, err = startingWeights(o.Init, spec, schema)
-	return hooks, err
+// Progress describes a run after one round.
+type Progress struct {
+	objective.Progress
+	// Seconds is the wall time since training began.
+	Seconds float64
 }
 
-// limitTime applies MaxTime to a run that began at start.
-func (o Options) limitTime(ctx context.Context, start time.Time) (context.Context, context.CancelFunc) {
-	if o.MaxTime == 0 {
-		return ctx, func() {}
-	}
-	return context.WithDeadline(ctx, start.Add(o.MaxTime))
+// Result is a trained model, with its certificate and what it cost.
+type Result struct {
+	Model *model.Model
+	// Status says why training stopped.
+	Status objective.Status
+	// Objective is P of the model. Gap is a proved bound on (P - P*)/P*, or +Inf if there is none.
+	Objective, Gap float64
+	// Method names the method that ran.
+	Method string
+	// Workers is 0 on one machine.
+	Workers int
+	// Rounds counts every exchange that workers waited for, and Bytes all that they and the root sent.
+	Rounds int
+	Bytes  int64
+	// Seconds is the wall time from rows to weights, and LinkSeconds the time on a simulated link.
+	Seconds, LinkSeconds float64
+	// Steps tells how a first-order method chose its step. It is nil unless that came from closed forms.
+	Steps *method.Steps
 }
 
-// run trains in this process: on one machine, or with workers.
-func (o Options) run(ctx context.Context, rows *data.Dataset, spec *method.Spec, hooks method.Hooks) (*method.Outcome, error) {
-	if o.Network.Graph != "" {
-		return o.runOnGraph(ctx, rows, spec, hooks)
-	}
-	threads := o.threads()
-	if spec.Workers == 0 {
-		worker := method.NewWorker(rows, spec, 0, method.WorkerOptions{Threads: threads})
-		return o.runLocal(ctx, method.Direct(worker), spec, hooks, []*method.Worker{worker}, []*data.Dataset{rows})
-	}
-	shards, workers := o.shards(rows, spec.Workers), make([]*method.Worker, spec.Workers)
-	inParallel(len(workers), threads, func(rank int) {
-		workers[rank] = method.NewWorker(shards[rank], spec, rank, method.WorkerOptions{Threads: max(1, threads/len(workers))})
-	})
-	group := comm.NewLocal(workers, comm.LocalOptions{Threads: threads, Seed: o.Seed, Bandwidth: o.Bandwidth, RoundTrip: o.RoundTrip})
-	return o.runLocal(ctx, group, spec, hooks, workers, shards)
-}
+// Converged reports whether the model meets the tolerance.
+func (r *Result) Converged() bool { return r.Status == objective.Converged }
 
-// alone returns the group of one that a single machine trains with.
-func alone(rows *data.Dataset, spec *method.Spec, threads int) comm.Group {
-	return method.Direct(method.NewWorker(rows, spec, 0, method.WorkerOptions{Threads: threads}))
+// newResult returns the public form of the driver's result, or nil for nil.
+func newResult(r *job.Result) *Result {
+	if r == nil {
+		return nil
+	}
+	return &Result{
+		Model: r.Model, Status: r.Status, Objective: r.Objective, Gap: r.Gap,
+		Method: r.Method, Workers: r.Workers, Rounds: r.Round, Bytes: r.Bytes,
+		Seconds: r.Elapsed.Seconds(), LinkSeconds: r.LinkSeconds, Steps: r.Steps,
+	}
 }

@@ -15,6 +15,7 @@ import (
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/laconic-ml/laconic/data"
+	"github.com/laconic-ml/laconic/internal/job"
 	"github.com/laconic-ml/laconic/objective"
 )
 
@@ -132,31 +133,11 @@ func TestClassWeightsRepeatRows(t *testing.T) {
 	}
 }
 
-func TestInitIsMatchedByName(t *testing.T) {
+func TestInitOfOtherClassesIsRefused(t *testing.T) {
 	rows := planeClasses(80, 4, 0)
 	init := converged(t, rows, Options{Positive: "a"}).Model
-	init.Schema.Index, init.Weights = []uint32{1, 3, 9}, []float64{1, 3, 9, 0.5}
-	spec := must(Options{}.spec(&rows.Schema, 0))
-	wantWeights(t, must(startingWeights(init, spec, &rows.Schema)), []float64{0, -1, 0, -3, -0.5})
 	if _, err := Train(t.Context(), planeClasses(80, 4, 0, 1), Options{Init: init}); !errors.Is(err, ErrOptions) {
 		t.Errorf("other classes gave %v", err)
-	}
-}
-
-func TestShardsHoldEveryRowOnce(t *testing.T) {
-	rows := planeRegression(10, 3)
-	rows.FileRows = []int{1, 0, 6, 3}
-	for split, want := range map[string][]int{"random": {4, 3, 3}, "contiguous": {4, 3, 3}, "files": {4, 0, 6}} {
-		var sizes []int
-		var y []float64
-		for _, shard := range (Options{Split: split}).shards(rows, 3) {
-			sizes, y = append(sizes, shard.X.Rows), append(y, shard.Y...)
-		}
-		inOrder := slices.Equal(y, rows.Y)
-		slices.Sort(y)
-		if !slices.Equal(sizes, want) || inOrder != (split == "contiguous") || !slices.Equal(y, slices.Sorted(slices.Values(rows.Y))) {
-			t.Errorf("%s: sizes %v, want %v; in order: %v", split, sizes, want, inOrder)
-		}
 	}
 }
 
@@ -204,7 +185,7 @@ func TestBadOptionsAreNamed(t *testing.T) {
 		"--threads must":             {Threads: -1},
 		"not both":                   {L2: 1, C: 1},
 		"--bits is 20":               {Workers: 2, Bits: 20},
-		"the limit is":               {Workers: MaxWorkers + 1},
+		"the limit is":               {Workers: job.MaxWorkers + 1},
 		"--epsilon is for":           {Epsilon: new(0.0)},
 		"--huber-delta is for":       {HuberDelta: 2},
 		"are for classifiers":        {Loss: "squared", Balanced: true},

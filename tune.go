@@ -1,32 +1,10 @@
 package laconic
 
 import (
-	"cmp"
 	"context"
-	"errors"
-	"math"
-	"slices"
-	"time"
-
-	"gonum.org/v1/gonum/floats"
 
 	"github.com/laconic-ml/laconic/data"
-	"github.com/laconic-ml/laconic/internal/method"
-	"github.com/laconic-ml/laconic/internal/problem"
-	"github.com/laconic-ml/laconic/model"
-	"github.com/laconic-ml/laconic/objective"
-)
-
-// Defaults for the zero values of [TuneOptions].
-const (
-	DefaultFolds  = 5
-	DefaultValues = 20
-)
-
-// Limits on [TuneOptions].
-const (
-	MaxFolds  = 1000
-	MaxValues = 10000
+	"github.com/laconic-ml/laconic/internal/job"
 )
 
 // TuneOptions describes a search for a penalty. The zero value tries 20 values of l2 on 5 folds.
@@ -40,7 +18,7 @@ type TuneOptions struct {
 	Values int
 	Folds  int
 	// Metric is one of [Metrics]. The default is log-loss for the logistic loss, accuracy for other
-	// classifiers, deviance for Poisson, and mse for other regressions.
+	// classifiers, deviance for the regressions that have one, and mse for the rest.
 	Metric string
 	// WeightPaths asks for that many of the largest weights to be followed along the path. All rows
 	// are then fitted at every value too.
@@ -62,96 +40,34 @@ type Tuning struct {
 	Weights []WeightPath
 }
 
-// PathPoint is the cross-validation of one value of the penalty.
-type PathPoint struct {
-	Value float64
-	// Score is the mean of the metric over the folds, with its standard error.
-	Score, StandardError float64
-	// Certified says that every fold's fit converged.
-	Certified bool
-}
+// PathPoint is the cross-validation of one Value of the penalty: the mean Score of the metric over the
+// folds, its StandardError, and whether every fold's fit was Certified.
+type PathPoint = job.PathPoint
 
-// WeightPath is one weight at each point of a path. Class is empty unless there are more than two.
-type WeightPath struct {
-	Feature, Class string
-	Weights        []float64
-}
-
-// A metric is a way to score a fold.
-type metric struct {
-	name   string
-	higher bool // higher is better
-	of     func(model.Metrics) float64
-	suits  func(o Options) bool
-}
-
-func givesProbabilities(o Options) bool { return problem.Lookup(o.loss()).Probabilistic }
-
-func hasDeviance(o Options) bool { return problem.Lookup(o.loss()).Deviance != nil }
-
-func classifies(o Options) bool { return !o.Regression() }
-
-// metrics is in order of preference: the first that suits a loss is its default.
-var metrics = []metric{
-	{"log-loss", false, func(m model.Metrics) float64 { return m.LogLoss }, givesProbabilities},
-	{"accuracy", true, func(m model.Metrics) float64 { return m.Accuracy }, classifies},
-	{"auc", true, func(m model.Metrics) float64 { return m.AUC }, classifies},
-	{"deviance", false, func(m model.Metrics) float64 { return m.Deviance }, hasDeviance},
-	{"mse", false, func(m model.Metrics) float64 { return m.MSE }, Options.Regression},
-	{"mae", false, func(m model.Metrics) float64 { return m.MAE }, Options.Regression},
-	{"r2", true, func(m model.Metrics) float64 { return m.R2 }, Options.Regression},
-}
+// WeightPath holds the Weights of one Feature at each point of a path. Its Class is empty unless there
+// are more than two.
+type WeightPath = job.WeightPath
 
 // Metrics lists the values of [TuneOptions.Metric].
-func Metrics() (names []string) {
-	for _, m := range metrics {
-		names = append(names, m.name)
-	}
-	return names
-}
-
-func (m metric) better(a, b float64) bool {
-	return math.IsNaN(b) && !math.IsNaN(a) || m.higher && a > b || !m.higher && a < b
-}
-
-func (t TuneOptions) metric(o Options) (metric, bool) {
-	at := slices.IndexFunc(metrics, func(m metric) bool { return m.suits(o) && (t.Metric == "" || t.Metric == m.name) })
-	return metrics[max(at, 0)], at >= 0
-}
-
-func (t TuneOptions) penalty(o Options) string {
-	if o.fixesL2() {
-		return cmp.Or(t.Penalty, "l1")
-	}
-	return cmp.Or(t.Penalty, "l2")
-}
-
-func (o Options) fixesL2() bool { return o.L2 > 0 || o.C > 0 }
+func Metrics() []string { return job.Metrics() }
 
 // Validate reports the first fault that the search has for these options, whatever the data.
 func (t TuneOptions) Validate(o Options) error {
-	err := cmp.Or(o.Validate(), oneOf("--penalty", t.Penalty, []string{"l2", "l1"}), oneOf("--metric", t.Metric, Metrics()))
+	_, err := t.settings(o)
+	return err
+}
+
+// settings returns the valid settings of a search, in which no penalty is the default.
+func (t TuneOptions) settings(o Options) (*job.Settings, error) {
+	if o.Unpenalized {
+		return nil, job.Invalidf("a penalty cannot be both fixed and searched; list the values to try with --grid")
+	}
+	s, err := o.translate()
 	if err != nil {
-		return err
+		return nil, err
 	}
-	_, suits := t.metric(o)
-	switch {
-	case !suits:
-		return invalidf("--metric %s does not apply to the %s loss", t.Metric, o.loss())
-	case o.Unpenalized || t.penalty(o) == "l2" && o.fixesL2() || t.penalty(o) == "l1" && o.L1 > 0:
-		return invalidf("%s cannot be both fixed and searched; list the values to try with --grid", t.penalty(o))
-	case t.Folds != 0 && (t.Folds < 2 || t.Folds > MaxFolds):
-		return invalidf("--folds is %d; give 2 to %d", t.Folds, MaxFolds)
-	case t.Values < 0 || max(t.Values, len(t.Grid)) > MaxValues:
-		return invalidf("a path has 1 to %d values", MaxValues)
-	case t.Values > 0 && len(t.Grid) > 0:
-		return invalidf("give --values or --grid, not both")
-	case slices.ContainsFunc(t.Grid, func(x float64) bool { return !(x > 0 && x <= math.MaxFloat64) }):
-		return invalidf("the values of --grid must be positive and finite")
-	case o.Workers > 0 || o.Split != "" || o.compresses() || o.Checkpoint != "":
-		return invalidf("tuning runs on one machine, without workers or checkpoints")
-	}
-	return nil
+	s.Spec.C = o.C
+	return s, job.Search(t).Validate(s)
 }
 
 // Tune chooses a penalty by cross-validation, and fits all rows with it.
@@ -160,52 +76,13 @@ func (t TuneOptions) Validate(o Options) error {
 // penalty to the weakest. Of equal scores the stronger penalty wins. If ctx is done or MaxTime passes,
 // the result is the folds' mean model at the best value so far.
 func Tune(ctx context.Context, rows *data.Dataset, options Options, tune TuneOptions) (*Tuning, error) {
-	start := time.Now()
-	if err := cmp.Or(tune.Validate(options), options.checkJob(rows)); err != nil {
-		return nil, err
-	}
-	s, err := newSearch(ctx, rows, options, tune)
-	if err != nil {
-		return nil, nameClass(err, &rows.Schema)
-	}
-	hooks, err := options.hooks(s.spec, &s.whole.Schema, start)
+	s, err := tune.settings(options)
 	if err != nil {
 		return nil, err
 	}
-	ctx, cancel := options.limitTime(ctx, start)
-	defer cancel()
-	tuning, err := s.walk(ctx, &hooks.Init)
-	if err != nil {
-		return nil, nameClass(err, &s.whole.Schema)
-	}
-	spec := s.at(s.grid[tuning.Best])
-	outcome, err := method.Run(ctx, alone(s.whole, spec, options.threads()), spec, hooks)
+	t, err := job.Tune(ctx, rows, s, job.Search(tune))
 	if err != nil {
 		return nil, err
 	}
-	if len(tuning.Path) < len(s.grid) {
-		outcome.Status = objective.Interrupted
-		if errors.Is(ctx.Err(), context.DeadlineExceeded) {
-			outcome.Status = objective.MaxTime
-		}
-	}
-	tuning.Result = *newResult(spec, &s.whole.Schema, outcome, start)
-	return tuning, nil
-}
-
-// summarize averages the folds whose score is defined.
-func summarize(value float64, folds []fit) PathPoint {
-	point := PathPoint{Value: value, Certified: true}
-	var scores []float64
-	for _, fold := range folds {
-		point.Certified = point.Certified && fold.outcome.Status == objective.Converged
-		if !math.IsNaN(fold.score) {
-			scores = append(scores, fold.score)
-		}
-	}
-	n := float64(len(scores))
-	point.Score = floats.Sum(scores) / n
-	floats.AddConst(-point.Score, scores)
-	point.StandardError = math.Sqrt(floats.Dot(scores, scores) / (n - 1) / n)
-	return point
+	return &Tuning{Result: *newResult(t.Result), Penalty: t.Penalty, Metric: t.Metric, Path: t.Path, Best: t.Best, Weights: t.Weights}, nil
 }

@@ -11,6 +11,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"github.com/laconic-ml/laconic/data"
+	"github.com/laconic-ml/laconic/internal/job"
 	"github.com/laconic-ml/laconic/objective"
 )
 
@@ -44,24 +45,11 @@ func TestTuneMatchesLeaveOneOut(t *testing.T) {
 func TestL1PathStartsAtZero(t *testing.T) {
 	tuning := must(Tune(t.Context(), planeClasses(120, 10, 0), Options{Tol: 1e-8}, TuneOptions{Penalty: "l1", WeightPaths: 1}))
 	path := tuning.Weights[0].Weights
-	if len(path) != DefaultValues || math.Abs(path[0]) > 1e-3 || path[1] < 0.1 {
+	if len(path) != job.DefaultValues || math.Abs(path[0]) > 1e-3 || path[1] < 0.1 {
 		t.Errorf("the largest weight's path is %v", path)
 	}
 	if m := tuning.Model; m.L2 != 0 || m.L1 != tuning.Path[tuning.Best].Value || tuning.Best == 0 || tuning.Best == len(path)-1 {
 		t.Errorf("chose l2 %v and l1 %v, at %d", m.L2, m.L1, tuning.Best)
-	}
-}
-
-func TestFoldsAreStratified(t *testing.T) {
-	rows := planeClasses(200, 3, -2, 4)
-	for class := range rows.Schema.Classes {
-		var counts []float64
-		for _, fold := range must(Options{}.folds(rows, 7)) {
-			counts = append(counts, float64(floats.Count(func(y float64) bool { return int(y) == class }, fold.Y)))
-		}
-		if floats.Max(counts)-floats.Min(counts) > 1 {
-			t.Errorf("class %d is dealt as %v", class, counts)
-		}
 	}
 }
 

@@ -29,8 +29,7 @@ const (
 // comparison holds the flags and the results of compare.
 type comparison struct {
 	*training
-	names  []string
-	report *string
+	names []string
 	*laconic.Comparison
 }
 
@@ -52,7 +51,7 @@ those names. Each gets 2,000 rounds (50,000 on a --graph) unless --max-rounds sa
 	flagGroup(cmd, "Methods", func(f *pflag.FlagSet) {
 		f.StringSliceVar(&c.names, "methods", nil, "the `METHODS` to race, as a,b:4,c, from "+strings.Join(laconic.Methods(), ", "))
 	})
-	c.report = c.addReportFlag()
+	c.addReportFlag()
 	c.addProblemFlags()
 	c.addDataFlags()
 	c.addWorkerFlags()
@@ -103,7 +102,7 @@ func (c *comparison) run(paths []string) error {
 		printf(c.cmd, "\n")
 		c.standings().write(c.cmd.OutOrStdout())
 	}
-	if err != nil || *c.report == "" {
+	if err != nil || c.report == "" {
 		return err
 	}
 	return c.writeReport()

@@ -10,6 +10,7 @@ import (
 	"github.com/laconic-ml/laconic/comm/site"
 	"github.com/laconic-ml/laconic/data"
 	"github.com/laconic-ml/laconic/internal/cell"
+	"github.com/laconic-ml/laconic/internal/job"
 )
 
 // A disclosure is what leaves a site, as join --dry-run shows it.
@@ -21,7 +22,7 @@ type disclosure struct {
 	// Schema is sent as it is. Its LIBSVM indices are listed apart, so that people can read them.
 	Schema  data.Schema `json:"schema"`
 	Indices []uint32    `json:"indices,omitempty"`
-	laconic.Exposure
+	job.Exposure
 }
 
 func addLoneRowsFlag(f *pflag.FlagSet, reveal *bool) {
@@ -30,7 +31,7 @@ func addLoneRowsFlag(f *pflag.FlagSet, reveal *bool) {
 
 func disclose(rows *data.Dataset) disclosure {
 	d := disclosure{Rows: rows.X.Rows, Features: rows.X.Cols, Schema: rows.Schema, Indices: rows.Schema.Index}
-	d.Schema.Index, d.Exposure = nil, laconic.ExposureOf(rows, laconic.SiteMinRows)
+	d.Schema.Index, d.Exposure = nil, job.ExposureOf(rows, laconic.SiteMinRows)
 	return d
 }
 

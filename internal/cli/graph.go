@@ -10,8 +10,6 @@ import (
 	"github.com/laconic-ml/laconic/comm/mesh"
 )
 
-func init() { trainExtensions = append(trainExtensions, (*training).addGraphFlags) }
-
 // addGraphFlags adds the flags of a simulated network of peers.
 func (t *training) addGraphFlags() {
 	n := &t.options.Network

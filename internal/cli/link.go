@@ -10,19 +10,6 @@ import (
 	"github.com/spf13/pflag"
 )
 
-func init() {
-	trainExtensions = append(trainExtensions, func(t *training) {
-		t.addLinkFlag("simulate each worker's link, and suit the messages to it")
-		t.before = append(t.before, func() error {
-			_, onRanks := t.launcher()
-			if o := &t.options; t.cmd.Flags().Changed("link") && o.Workers == 0 && o.Split == "" && o.Network.Graph == "" && !onRanks {
-				return usagef("--link needs --workers")
-			}
-			return nil
-		})
-	})
-}
-
 // addLinkFlag adds --link, whose help starts with its purpose in this command.
 func (t *training) addLinkFlag(purpose string) {
 	flagGroup(t.cmd, workerFlags, func(f *pflag.FlagSet) {

@@ -89,7 +89,10 @@ func (t *training) initPeers(names []string, state string) error {
 	if err := cmp.Or(peer.CheckNames(names), method.CheckTopology(t.options.Method, mesh.RealLinks)); err != nil {
 		return usageError(err)
 	}
-	if err := t.preparePeer(nil, ""); err != nil {
+	if err := t.settleFlags(); err != nil {
+		return err
+	}
+	if err := t.openPeer(nil, ""); err != nil {
 		return err
 	}
 	defer t.close()
@@ -148,14 +151,11 @@ If a peer is killed, run the same command again: the others wait for it until th
 	return cmd
 }
 
-// preparePeer is prepare, but leaves the method for NewMember to check, which knows that there are peers.
-func (t *training) preparePeer(inputs []string, fallback string) error {
-	var chosen string
-	t.before = append(t.before, func() error {
-		chosen, t.options.Method = t.options.Method, ""
-		return nil
-	})
-	err := t.prepare(inputs, fallback)
+// openPeer is open, but leaves the method for NewMember to check, which knows that there are peers.
+func (t *training) openPeer(inputs []string, fallback string) error {
+	chosen := t.options.Method
+	t.options.Method = ""
+	err := t.open(inputs, fallback)
 	t.options.Method = chosen
 	return err
 }
@@ -190,17 +190,16 @@ func (t *training) runPeer(engine *peer.Engine, args []string, revealLoneRows bo
 	if err := json.Unmarshal(engine.Invite.Terms, &terms); err != nil {
 		return fmt.Errorf("%s was not written by laconic peer init", args[0])
 	}
-	t.before = append(t.before, func() error {
-		terms.Options.Threads, terms.Options.Notice = t.options.Threads, t.options.Notice
-		t.options = terms.Options
-		if engine.State == "" {
-			return nil
-		}
+	terms.Options.Threads = t.options.Threads
+	t.options = terms.Options
+	if engine.State != "" {
 		// Several peers may share the folder, and it must exist before an output in it can be checked.
 		t.options.Checkpoint = filepath.Join(engine.State, engine.Invite.Name+".checkpoints")
-		return os.MkdirAll(engine.State, 0o700)
-	})
-	if err := t.preparePeer(args, modelPathFor(args[1])); err != nil {
+		if err := os.MkdirAll(engine.State, 0o700); err != nil {
+			return err
+		}
+	}
+	if err := t.openPeer(args, modelPathFor(args[1])); err != nil {
 		return err
 	}
 	defer t.close()
@@ -233,11 +232,12 @@ func (t *training) runPeer(engine *peer.Engine, args []string, revealLoneRows bo
 		}
 		return result.Model.Save(t.output)
 	}
-	t.after = append(t.after, func(result *laconic.Result) error {
-		if t.options.Checkpoint == "" || !result.Converged() {
-			return nil
-		}
-		return os.RemoveAll(t.options.Checkpoint) // the group may train again, on other rows
-	})
-	return t.finish(member.Train(t.cmd.Context(), engine))
+	result, failure := member.Train(t.cmd.Context(), engine)
+	if err := t.save(result, failure); err != nil {
+		return err
+	}
+	if t.options.Checkpoint != "" && result.Converged() {
+		t.late = errors.Join(t.late, os.RemoveAll(t.options.Checkpoint)) // the group may train again, on other rows
+	}
+	return t.summarize(result, failure)
 }

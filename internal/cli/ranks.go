@@ -13,14 +13,13 @@ import (
 	"github.com/laconic-ml/laconic/comm/mpi"
 )
 
-func init() {
-	trainExtensions = append(trainExtensions, func(t *training) {
-		flagGroup(t.cmd, workerFlags, func(f *pflag.FlagSet) {
-			f.Var(new(engineFlag), "engine", "`NAME` is local, or mpi for a worker on each rank (default: mpi under mpirun or srun)")
-		})
-		flagGroup(t.cmd, "Running", func(f *pflag.FlagSet) {
-			f.StringVar(&t.options.Checkpoint, "checkpoint", "", "keep the best model so far in `DIR`, and carry on from it after a crash")
-		})
+// addRankFlags adds --engine and --checkpoint.
+func (t *training) addRankFlags() {
+	flagGroup(t.cmd, workerFlags, func(f *pflag.FlagSet) {
+		f.Var(new(engineFlag), "engine", "`NAME` is local, or mpi for a worker on each rank (default: mpi under mpirun or srun)")
+	})
+	flagGroup(t.cmd, "Running", func(f *pflag.FlagSet) {
+		f.StringVar(&t.options.Checkpoint, "checkpoint", "", "keep the best model so far in `DIR`, and carry on from it after a crash")
 	})
 }
 
@@ -56,7 +55,7 @@ func (t *training) trainOnRanks(launcher mpi.Launcher, paths []string) error {
 	}
 	if err != nil {
 		if result != nil {
-			err = t.finish(result, err)
+			err = t.finishTrain(result, err)
 		} else if !errors.Is(err, laconic.ErrOptions) {
 			err = fmt.Errorf("rank %d: %w", world.Rank, err)
 		}
@@ -68,7 +67,7 @@ func (t *training) trainOnRanks(launcher mpi.Launcher, paths []string) error {
 	if world.Rank == 0 {
 		t.moreJSON["engine"] = "mpi"
 		t.moreSummary.addf("engine", "%s, with %s on rank 0", world.Library(), count(t.options.Threads, "thread"))
-		code = finish(t.cmd, t.finish(result, nil))
+		code = finish(t.cmd, t.finishTrain(result, nil))
 	}
 	if err := world.Close(); err != nil {
 		notef(t.cmd, "rank %d: %v", world.Rank, err) // The outputs are complete, so the code stands.
@@ -85,7 +84,7 @@ func (t *training) runRank(world *mpi.World, paths []string) (*laconic.Result, e
 	if err != nil {
 		return nil, err
 	}
-	member, err := laconic.NewMember(rows, t.options, laconic.MemberOptions{Name: fmt.Sprint("rank ", world.Rank)})
+	member, err := laconic.NewMember(rows, t.options, laconic.MemberOptions{Name: fmt.Sprint("rank ", world.Rank), SameProblem: true})
 	if err != nil {
 		return nil, err
 	}
@@ -100,7 +99,7 @@ func (t *training) prepareRank(world *mpi.World, paths []string) ([]string, erro
 		if err := world.Follow(); err != nil {
 			return nil, err
 		}
-		t.output, t.test, t.init, t.trace.path, t.before, fallback = "", "", "", "", nil, ""
+		t.output, t.test, t.init, t.trace.path, t.report, fallback = "", "", "", "", "", ""
 	}
 	switch {
 	case o.Workers > 0 && o.Workers != world.Size:

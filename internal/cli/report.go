@@ -17,31 +17,11 @@ import (
 
 // The pages of train --report and compare --report.
 
-func init() {
-	trainExtensions = append(trainExtensions, func(t *training) {
-		path := t.addReportFlag()
-		t.before = append(t.before, func() error {
-			if *path != "" {
-				t.keepHistory = true
-				t.after = append(t.after, func(result *laconic.Result) error { return t.writeReport(*path, result) })
-			}
-			return nil
-		})
-	})
-}
-
-// addReportFlag adds --report, and returns where its value will be.
-func (t *training) addReportFlag() *string {
-	path := new(string)
+// addReportFlag adds --report.
+func (t *training) addReportFlag() {
 	flagGroup(t.cmd, outputFlags, func(f *pflag.FlagSet) {
-		f.StringVar(path, "report", "", "write a page of charts and tables to `FILE`.html, or a picture of the error alone to FILE.svg")
+		f.StringVar(&t.report, "report", "", "write a page of charts and tables to `FILE`.html, or a picture of the error alone to FILE.svg")
 	})
-	t.before = append(t.before, func() error {
-		*path = outputPath(*path)
-		t.otherOutputs = append(t.otherOutputs, *path)
-		return nil
-	})
-	return path
 }
 
 // A cost is something that a run spends.
@@ -123,7 +103,7 @@ func (c *comparison) writeReport() error {
 	page.Heading("Cost of reaching each error")
 	standings := c.standings()
 	page.Table(standings[1], standings[2:], standings[0]...)
-	return saveReport(*c.report, page, charts)
+	return saveReport(c.report, page, charts)
 }
 
 func (t *training) writeReport(path string, r *laconic.Result) error {

@@ -1,6 +1,8 @@
 package cli
 
 import (
+	"errors"
+
 	"github.com/spf13/cobra"
 
 	"github.com/laconic-ml/laconic"
@@ -8,9 +10,6 @@ import (
 )
 
 func init() { register(groupModels, 10, newTrainCommand) }
-
-// trainExtensions add flags to train, and steps to its training's before and after.
-var trainExtensions []func(*training)
 
 func newTrainCommand() *cobra.Command {
 	cmd := &cobra.Command{
@@ -35,16 +34,48 @@ Exit codes: 0 done; 1 failed; 2 wrong usage; 3 the model was written, but is not
 	t.addDataFlags()
 	t.addWorkerFlags()
 	t.addMethodFlags()
-	for _, extend := range trainExtensions {
-		extend(t)
-	}
-	cmd.RunE = func(cmd *cobra.Command, paths []string) error {
-		if launcher, ok := t.launcher(); ok {
-			return t.trainOnRanks(launcher, paths)
-		}
-		return t.withRows(paths, func(rows *data.Dataset) error {
-			return t.finish(laconic.Train(cmd.Context(), rows, t.options))
-		})
-	}
+	t.addGraphFlags()
+	t.addLinkFlag("simulate each worker's link, and suit the messages to it")
+	t.addRankFlags()
+	t.addReportFlag()
+	cmd.RunE = func(_ *cobra.Command, paths []string) error { return t.train(paths) }
 	return cmd
+}
+
+func (t *training) train(paths []string) error {
+	t.keepHistory = t.report != ""
+	if launcher, ok := t.launcher(); ok {
+		return t.trainOnRanks(launcher, paths)
+	}
+	if err := t.settleFlags(); err != nil {
+		return err
+	}
+	if o := &t.options; t.cmd.Flags().Changed("link") && o.Workers == 0 && o.Split == "" && o.Network.Graph == "" {
+		return usagef("--link needs --workers")
+	}
+	return t.withRows(paths, func(rows *data.Dataset) error {
+		return t.finishTrain(laconic.Train(t.cmd.Context(), rows, t.options))
+	})
+}
+
+// finishTrain is finish, with the step and the report that train adds.
+func (t *training) finishTrain(result *laconic.Result, failure error) error {
+	if err := t.save(result, failure); err != nil {
+		return err
+	}
+	t.noteSteps(result)
+	if t.report != "" {
+		t.late = errors.Join(t.late, t.writeReport(t.report, result))
+	}
+	return t.summarize(result, failure)
+}
+
+// noteSteps adds a first-order method's step to the summary, with the constants that certify takes.
+func (t *training) noteSteps(r *laconic.Result) {
+	if s := r.Steps; s != nil {
+		t.moreSummary.addf("step", "%.4g at the end; the closed form gives %.4g, for mu %.4g, L %.4g and eps %.4g", s.Last, s.Guaranteed, s.Mu, s.L, s.Eps)
+		t.moreJSON["step"] = map[string]number{
+			"last": number(s.Last), "theory": number(s.Guaranteed), "mu": number(s.Mu), "L": number(s.L), "eps": number(s.Eps),
+		}
+	}
 }

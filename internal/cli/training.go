@@ -30,11 +30,9 @@ type training struct {
 	output, test, init string
 	trace              traceFile
 
-	// before runs at the start of prepare, and after runs in finish once the model is saved.
-	before []func() error
-	after  []func(*laconic.Result) error
-	// otherOutputs lists further files that the command will write, for prepare to check.
-	otherOutputs []string
+	// report is the path of --report.
+	report string
+
 	// moreJSON and moreSummary add to what finish prints.
 	moreJSON    map[string]any
 	moreSummary table
@@ -47,15 +45,17 @@ type training struct {
 	testRows    *testSet
 	// metrics is what finish measured on --test, or nil.
 	metrics *model.Metrics
+	// late holds the faults that came after the model was saved. They wait until the summary is out.
+	late error
 }
 
 func newTraining(cmd *cobra.Command) *training {
 	return &training{cmd: cmd, moreJSON: map[string]any{}}
 }
 
-// withRows prepares, loads and calls use, for a command whose files are the whole job.
+// withRows opens, loads and calls use, for a command whose files are the whole job. The flags must be settled.
 func (t *training) withRows(paths []string, use func(*data.Dataset) error) error {
-	if err := t.prepare(paths, modelPathFor(paths[0])); err != nil {
+	if err := t.open(paths, modelPathFor(paths[0])); err != nil {
 		return err
 	}
 	defer t.close()
@@ -66,19 +66,19 @@ func (t *training) withRows(paths []string, use func(*data.Dataset) error) error
 	return use(rows)
 }
 
-// prepare checks the flags and paths, loads --init and starts the status line. Once it succeeds, the
-// caller defers close. The model goes to fallback if -o was not given, and nowhere if that is empty.
+// prepare settles the flags and opens the training. A command that adjusts the options between the two
+// calls them itself.
 func (t *training) prepare(inputs []string, fallback string) error {
-	t.output = outputPath(cmp.Or(t.output, fallback))
-	t.trace.path = outputPath(t.trace.path)
 	if err := t.settleFlags(); err != nil {
 		return err
 	}
-	for _, step := range t.before {
-		if err := step(); err != nil {
-			return err
-		}
-	}
+	return t.open(inputs, fallback)
+}
+
+// open checks the options and paths, loads --init and starts the status line. Once it succeeds, the
+// caller defers close. The model goes to fallback if -o was not given, and nowhere if that is empty.
+func (t *training) open(inputs []string, fallback string) error {
+	t.output, t.trace.path, t.report = outputPath(cmp.Or(t.output, fallback)), outputPath(t.trace.path), outputPath(t.report)
 	if err := t.options.Validate(); err != nil {
 		return err
 	}
@@ -114,7 +114,7 @@ func (t *training) checkPaths(inputs []string) error {
 		}
 		return fmt.Errorf("%s does not exist", path)
 	}
-	others := append([]string{t.trace.path}, t.otherOutputs...)
+	others := []string{t.trace.path, t.report}
 	for _, other := range others {
 		if t.init != "" && sameFile(t.init, other) {
 			return usagef("%s is the --init model, and would be lost; name another output", other)
@@ -158,9 +158,18 @@ func (t *training) load(paths []string) (*data.Dataset, error) {
 // finish saves and tests the model, and prints the summary. It takes the library's error too: with
 // no result it returns that, and otherwise it returns what gives the command its exit code.
 func (t *training) finish(result *laconic.Result, failure error) error {
+	if err := t.save(result, failure); err != nil {
+		return err
+	}
+	return t.summarize(result, failure)
+}
+
+// save is the first half of finish. A command with more to write does so between the halves, and adds
+// any fault to t.late, since nothing may hide a model that is saved.
+func (t *training) save(result *laconic.Result, failure error) error {
 	t.status.close()
 	if result == nil {
-		return failure
+		return cmp.Or(failure, errors.New("training ended without a model"))
 	}
 	if result.Status == objective.Interrupted || failure != nil {
 		t.output = beside(t.output)
@@ -170,11 +179,13 @@ func (t *training) finish(result *laconic.Result, failure error) error {
 			return err
 		}
 	}
-	// From here on nothing may hide the saved model, so faults wait until the summary is out.
-	late := errors.Join(t.trace.close(), t.measure(result.Model))
-	for _, step := range t.after {
-		late = errors.Join(late, step(result))
-	}
+	t.late = errors.Join(t.trace.close(), t.measure(result.Model))
+	return nil
+}
+
+// summarize is the second half of finish.
+func (t *training) summarize(result *laconic.Result, failure error) error {
+	late := t.late
 	if wantsJSON(t.cmd) {
 		late = errors.Join(late, printJSON(t.cmd, t.object(result)))
 	} else {

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"errors"
 	"fmt"
 	"math"
 	"strings"
@@ -11,6 +12,7 @@ import (
 	"github.com/laconic-ml/laconic"
 	"github.com/laconic-ml/laconic/data"
 	"github.com/laconic-ml/laconic/internal/atomicfile"
+	"github.com/laconic-ml/laconic/internal/job"
 	"github.com/laconic-ml/laconic/internal/report"
 )
 
@@ -23,7 +25,6 @@ const reportedPaths = 8
 type tuning struct {
 	*training
 	search laconic.TuneOptions
-	report string
 }
 
 func newTuneCommand() *cobra.Command {
@@ -47,27 +48,30 @@ Folds are stratified by class and run in parallel, each along a warm-started pat
 		s := &t.search
 		f.StringVar(&s.Penalty, "penalty", "", "`NAME` of the penalty to search, l2 or l1; the other stays as given (default l2, or l1 if --l2 is given)")
 		f.StringVar(&s.Metric, "metric", "", "`NAME` of the metric: "+strings.Join(laconic.Metrics(), ", ")+" (default: the first that suits the loss)")
-		f.IntVar(&s.Folds, "folds", laconic.DefaultFolds, "cross-validate on `K` folds")
-		f.IntVar(&s.Values, "values", 0, fmt.Sprintf("try `N` values, over a range that suits the data (default %d)", laconic.DefaultValues))
+		f.IntVar(&s.Folds, "folds", job.DefaultFolds, "cross-validate on `K` folds")
+		f.IntVar(&s.Values, "values", 0, fmt.Sprintf("try `N` values, over a range that suits the data (default %d)", job.DefaultValues))
 		f.Float64SliceVar(&s.Grid, "grid", nil, "try these `VALUES`, as X,Y,Z")
 		f.Lookup("grid").DefValue = ""
 	})
 	t.addProblemFlags()
 	t.addDataFlags()
-	t.before = append(t.before, func() error {
-		if t.search.Penalty == "" && cmd.Flags().Changed("l2") {
-			t.search.Penalty = "l1"
-		}
-		t.options.Unpenalized = false // a zero applies only to the penalty that is not searched
-		return t.search.Validate(t.options)
-	})
 	cmd.RunE = func(_ *cobra.Command, paths []string) error { return t.run(paths) }
 	return cmd
 }
 
 func (t *tuning) run(paths []string) error {
-	if t.report = outputPath(t.report); t.report != "" {
-		t.otherOutputs, t.search.WeightPaths = append(t.otherOutputs, t.report), reportedPaths
+	if err := t.settleFlags(); err != nil {
+		return err
+	}
+	if t.search.Penalty == "" && t.cmd.Flags().Changed("l2") {
+		t.search.Penalty = "l1"
+	}
+	t.options.Unpenalized = false // a zero applies only to the penalty that is not searched
+	if err := t.search.Validate(t.options); err != nil {
+		return err
+	}
+	if t.report != "" {
+		t.search.WeightPaths = reportedPaths
 	}
 	return t.withRows(paths, t.tune)
 }
@@ -81,10 +85,16 @@ func (t *tuning) tune(rows *data.Dataset) error {
 	if len(result.Path) > 0 {
 		t.describe(result)
 	}
-	return t.finish(&result.Result, nil)
+	if err := t.save(&result.Result, nil); err != nil {
+		return err
+	}
+	if t.report != "" && len(result.Path) > 0 {
+		t.late = errors.Join(t.late, t.writeReport(result))
+	}
+	return t.summarize(&result.Result, nil)
 }
 
-// describe adds the search to the summary and the report, and warns of what makes its answer doubtful.
+// describe adds the search to the summary, and warns of what makes its answer doubtful.
 func (t *tuning) describe(r *laconic.Tuning) {
 	best, uncertified := r.Path[r.Best], 0
 	var path []map[string]any
@@ -108,7 +118,6 @@ func (t *tuning) describe(r *laconic.Tuning) {
 	}
 	if t.report != "" {
 		t.moreSummary.addf("report", "%s", t.report)
-		t.after = append(t.after, func(*laconic.Result) error { return t.writeReport(r) })
 	}
 }
 

@@ -1,20 +1,15 @@
-package laconic
+package job
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"io/fs"
-	"math"
 	"path/filepath"
 	"strings"
 
-	"github.com/laconic-ml/laconic/comm"
-	"github.com/laconic-ml/laconic/data"
 	"github.com/laconic-ml/laconic/internal/checkpoint"
 	"github.com/laconic-ml/laconic/internal/method"
 	"github.com/laconic-ml/laconic/internal/problem"
-	"github.com/laconic-ml/laconic/objective"
 )
 
 // A run's checkpoint is its best model, which is all that a method needs to start again. Each worker
@@ -34,28 +29,28 @@ type workerHeader struct {
 	Class   int           `json:"class"`
 }
 
-// checkpoints is a run's folder of them. A nil one saves nothing.
+// checkpoints is a run's folder of them.
 type checkpoints struct {
 	folder string
 	notice func(string)
-	pace   checkpoint.Pace
 	// failed is set once the user has been told that saving fails.
 	failed bool
 }
 
-// checkpoints prepares the folder, if there is one.
-func (o Options) checkpoints() (*checkpoints, error) {
-	if o.Checkpoint == "" {
-		return nil, nil
+// checkpoints returns the folder, if there is one, for use on one goroutine.
+func (s *Settings) checkpoints() *checkpoints {
+	if s.Checkpoint == "" {
+		return nil
 	}
-	c := &checkpoints{folder: o.Checkpoint, notice: o.notice}
-	return c, checkpoint.Prepare(c.modelPath())
+	return &checkpoints{folder: s.Checkpoint, notice: s.notice}
 }
 
-func (o Options) notice(text string) {
-	if o.Notice != nil {
-		o.Notice(text)
+// prepareCheckpoints makes that folder, and checks that it can be written.
+func (s *Settings) prepareCheckpoints() error {
+	if c := s.checkpoints(); c != nil {
+		return checkpoint.Prepare(c.modelPath())
 	}
+	return nil
 }
 
 func (c *checkpoints) modelPath() string { return filepath.Join(c.folder, "model.checkpoint") }
@@ -79,43 +74,49 @@ func (c *checkpoints) load(spec *method.Spec) (weights []float64, rows uint64, e
 
 const startAfresh = "to start afresh, delete it or name another folder"
 
-// run is [method.Run] from the checkpoint, if there is one. It saves the best model as it goes and at the
-// end, along with the states of any workers that only run between its rounds.
-func (c *checkpoints) run(ctx context.Context, group comm.Group, spec *method.Spec, hooks method.Hooks, rows uint64, workers []savedWorker) (*method.Outcome, error) {
+// savedRun is the checkpoint of one run: its best model, and the states of any workers that only run
+// between its rounds.
+type savedRun struct {
+	store *checkpoints
+	spec  *method.Spec
+	// rows is the fingerprint of all workers' rows.
+	rows    uint64
+	workers []savedWorker
+	pace    checkpoint.Pace
+}
+
+// forRun returns the checkpoint of a run on rows with this fingerprint, or nil if c is.
+func (c *checkpoints) forRun(spec *method.Spec, rows uint64) *savedRun {
 	if c == nil {
-		return method.Run(ctx, group, spec, hooks)
+		return nil
 	}
-	weights, savedRows, err := c.load(spec)
-	if err != nil {
+	return &savedRun{store: c, spec: spec, rows: rows}
+}
+
+// addWorker restores a worker in this process, and counts its rows among the run's.
+func (r *savedRun) addWorker(worker *method.Worker, rank int, rows fingerprint) {
+	r.rows += rows.Set
+	r.workers = append(r.workers, r.store.restore(worker, r.spec, rank, rows))
+}
+
+// resume returns the saved model, or nil if there is none. It refuses one of another problem or other rows.
+func (r *savedRun) resume() ([]float64, error) {
+	weights, rows, err := r.store.load(r.spec)
+	if weights == nil {
 		return nil, err
 	}
-	if weights != nil {
-		if savedRows != rows || len(weights) != (spec.Features+1)*spec.Outputs() {
-			return nil, fmt.Errorf("%s is a checkpoint of a run on other data: %s", c.modelPath(), startAfresh)
-		}
-		hooks.Init = weights
-		c.notice("carrying on from " + c.modelPath())
+	if rows != r.rows || len(weights) != modelSize(r.spec) {
+		return nil, fmt.Errorf("%s is a checkpoint of a run on other data: %s", r.store.modelPath(), startAfresh)
 	}
-	save := func(weights []float64) {
-		c.write(c.modelPath(), modelHeader{spec.Flags(), rows}, weights)
-		for _, w := range workers {
-			w.save()
-		}
+	r.store.notice("carrying on from " + r.store.modelPath())
+	return weights, nil
+}
+
+func (r *savedRun) save(weights []float64) {
+	r.store.write(r.store.modelPath(), modelHeader{r.spec.Flags(), r.rows}, weights)
+	for _, w := range r.workers {
+		w.save()
 	}
-	progress := hooks.Progress
-	hooks.Progress = func(p objective.Progress, best func() []float64) {
-		if !math.IsNaN(p.Objective) {
-			c.pace.Do(func() { save(best()) })
-		}
-		if progress != nil {
-			progress(p, best)
-		}
-	}
-	outcome, err := method.Run(ctx, group, spec, hooks)
-	if outcome != nil && !math.IsNaN(outcome.Objective) {
-		save(outcome.Weights)
-	}
-	return outcome, err
 }
 
 // write saves a file. A failure does not stop the run, which may well finish without its checkpoint.
@@ -149,20 +150,4 @@ func (w savedWorker) save() {
 	state := w.worker.State()
 	w.header.Class = state.Problem
 	w.store.write(w.path, w.header, state.Duals)
-}
-
-// runLocal runs a group whose workers are in this process, each on its shard.
-func (o Options) runLocal(ctx context.Context, group comm.Group, spec *method.Spec, hooks method.Hooks, workers []*method.Worker, shards []*data.Dataset) (*method.Outcome, error) {
-	c, err := o.checkpoints()
-	if err != nil {
-		return nil, err
-	}
-	var rows uint64
-	var saved []savedWorker
-	for rank := 0; c != nil && rank < len(workers); rank++ {
-		shard := fingerprintOf(shards[rank], o.threads())
-		rows += shard.Set
-		saved = append(saved, c.restore(workers[rank], spec, rank, shard))
-	}
-	return c.run(ctx, group, spec, hooks, rows, saved)
 }

@@ -1,6 +1,7 @@
-package laconic
+package job
 
 import (
+	"fmt"
 	"slices"
 
 	"github.com/laconic-ml/laconic/data"
@@ -37,6 +38,26 @@ func ExposureOf(rows *data.Dataset, minRows int) (e Exposure) {
 		}
 	}
 	return e
+}
+
+// checkExposure refuses to take part with rows so few that the sums would spell them out.
+func checkExposure(rows *data.Dataset, own MemberOptions) error {
+	n := rows.X.Rows
+	for _, weight := range rows.Weight {
+		if weight == 0 {
+			n--
+		}
+	}
+	if n < own.MinRows {
+		return fmt.Errorf("refusing to take part with %d rows of positive weight: sums over fewer than %d would spell them out", n, own.MinRows)
+	}
+	if own.MinRows > 0 && !own.RevealLoneRows {
+		if class := slices.Index(classRows(rows), 1); class >= 0 {
+			return fmt.Errorf("refusing to take part with only one row of class %q, which the gradients would spell out: "+
+				"remove that row, or allow it with --reveal-lone-rows", rows.Schema.Classes[class])
+		}
+	}
+	return nil
 }
 
 // classRows counts each class's rows of positive weight.

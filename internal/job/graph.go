@@ -1,4 +1,4 @@
-package laconic
+package job
 
 import (
 	"context"
@@ -24,17 +24,17 @@ type Network struct {
 	mesh.Faults
 }
 
-func (o Options) checkNetwork() error {
-	n := o.Network
+func (s *Settings) checkNetwork() error {
+	n := s.Network
 	switch faulty := n.Drop != 0 || n.Outage != 0 || n.Delay != 0 || n.Repeat != 0 || len(n.Restarts)+len(n.Cuts) > 0; {
 	case n.Graph == "" && (faulty || n.Window != 0):
-		return invalidf("--window, --drop and the other faults of a simulated network need --graph")
+		return Invalidf("--window, --drop and the other faults of a simulated network need --graph")
 	case n.Graph == "":
 		return nil
-	case o.Workers == 0 && o.Split != "files":
-		return invalidf("--graph needs --workers, the number of peers")
-	case o.Bandwidth != 0 || o.RoundTrip != 0:
-		return invalidf("give --graph or --link, not both: on a graph, time is counted in rounds")
+	case s.Spec.Workers == 0 && s.Split != "files":
+		return Invalidf("--graph needs --workers, the number of peers")
+	case s.Spec.Bandwidth != 0 || s.Spec.RoundTrip != 0:
+		return Invalidf("give --graph or --link, not both: on a graph, time is counted in rounds")
 	}
 	return notNegative("--window", n.Window)
 }
@@ -59,27 +59,24 @@ func (n Network) simulation(spec *method.Spec) (mesh.Simulation, error) {
 }
 
 // runOnGraph trains among simulated peers: by gossip if the method does that, and otherwise over the relay.
-func (o Options) runOnGraph(ctx context.Context, rows *data.Dataset, spec *method.Spec, hooks method.Hooks) (*method.Outcome, error) {
-	simulation, err := o.Network.simulation(spec)
+func (j *job) runOnGraph(ctx context.Context, rows *data.Dataset, init []float64) (*method.Outcome, error) {
+	simulation, err := j.settings.Network.simulation(j.spec)
 	if err != nil {
 		return nil, err
 	}
-	shards := o.shards(rows, spec.Workers)
+	shards := j.settings.shards(rows, j.spec.Workers)
 	newWorker := func(peer int) *method.Worker {
-		return method.NewWorker(shards[peer], spec, peer, method.WorkerOptions{Threads: o.threads(), AllFeatures: true})
+		return method.NewWorker(shards[peer], j.spec, peer, method.WorkerOptions{Threads: j.settings.Threads, AllFeatures: true})
 	}
-	var outcome *method.Outcome
-	if method.Gossips(spec.Method) {
-		outcome, err = method.Run(ctx, simulation.Gossip(func(peer int) comm.Gossiper { return newWorker(peer) }), spec, hooks)
-	} else {
-		job := &relayJob{spec: spec, hooks: hooks}
-		var report mesh.Report
-		report, err = simulation.Relay(ctx, func(peer int) mesh.Trainer { return &relayPeer{job, newWorker(peer)} })
-		if outcome = job.outcome; outcome != nil {
-			outcome.Round, outcome.Bytes = report.Rounds, report.Bytes
-		}
+	if method.Gossips(j.spec.Method) {
+		return stopped(j.solve(ctx, simulation.Gossip(func(peer int) comm.Gossiper { return newWorker(peer) }), init, nil))
 	}
-	return stopped(outcome, err)
+	relay := &relayRun{job: j, init: init}
+	report, err := simulation.Relay(ctx, func(peer int) mesh.Trainer { return &relayPeer{relay, newWorker(peer)} })
+	if relay.outcome != nil {
+		relay.outcome.Round, relay.outcome.Bytes = report.Rounds, report.Bytes
+	}
+	return stopped(relay.outcome, err)
 }
 
 // stopped turns a limit that ended a simulation into the outcome's status.
@@ -93,9 +90,6 @@ func stopped(outcome *method.Outcome, err error) (*method.Outcome, error) {
 	case errors.Is(err, context.Canceled):
 		status = objective.Interrupted
 	default:
-		if outcome != nil && outcome.Status == "" {
-			outcome.Status = objective.Interrupted
-		}
 		return outcome, err
 	}
 	if outcome == nil {
@@ -107,17 +101,17 @@ func stopped(outcome *method.Outcome, err error) (*method.Outcome, error) {
 	return outcome, nil
 }
 
-// relayJob is what is seen of a simulated relay from outside.
-type relayJob struct {
-	spec  *method.Spec
-	hooks method.Hooks
+// relayRun is what is seen of a simulated relay from outside.
+type relayRun struct {
+	job  *job
+	init []float64
 	// outcome is that of the last view that evaluated a model.
 	outcome *method.Outcome
 }
 
 // relayPeer is one life of a simulated peer.
 type relayPeer struct {
-	job    *relayJob
+	run    *relayRun
 	worker *method.Worker
 }
 
@@ -125,14 +119,14 @@ func (p *relayPeer) Worker([]byte, int) (comm.Worker, error) { return p.worker, 
 
 // Lead starts from the last model that this peer received, as a real one does.
 func (p *relayPeer) Lead(ctx context.Context, _ []byte, g comm.Group) ([]byte, error) {
-	job, hooks := p.job, p.job.hooks
+	init := p.run.init
 	if last := p.worker.Model(); last != nil {
-		hooks.Init = last
+		init = last
 	}
-	outcome, err := method.Run(ctx, g, job.spec, hooks)
+	outcome, err := p.run.job.solve(ctx, g, init, nil)
 	if outcome == nil || math.IsNaN(outcome.Objective) {
 		return nil, err
 	}
-	job.outcome = outcome
+	p.run.outcome = outcome
 	return codec.AppendExact(nil, append([]float64{outcome.Objective, outcome.Gap}, outcome.Weights...)), err
 }

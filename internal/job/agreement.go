@@ -1,4 +1,4 @@
-package laconic
+package job
 
 import (
 	"bytes"
@@ -10,10 +10,13 @@ import (
 	"io"
 	"math"
 	"slices"
+	"strings"
 
 	"github.com/laconic-ml/laconic/codec"
 	"github.com/laconic-ml/laconic/data"
+	"github.com/laconic-ml/laconic/internal/cell"
 	"github.com/laconic-ml/laconic/internal/method"
+	"github.com/laconic-ml/laconic/internal/problem"
 	"github.com/laconic-ml/laconic/objective"
 )
 
@@ -58,6 +61,8 @@ type terms struct {
 	// Rows is the fingerprint of the rows, or 0 if no checkpoint needs it.
 	Rows uint64       `json:"rows,omitempty"`
 	Spec *method.Spec `json:"spec,omitempty"`
+	// Problem is the problem that the member was given, if all must have been given the same.
+	Problem problem.Flags `json:"problem,omitempty"`
 }
 
 func (t terms) encode() ([]byte, error) {
@@ -77,22 +82,42 @@ func decodeOffer(b []byte) (t terms, err error) {
 	return t, t.Schema.Validate()
 }
 
+// mergeOffers combines the offers of two members, or of two sets of them.
+func mergeOffers(first, second terms) (terms, error) {
+	const others = " (or another)"
+	names := []string{cell.Printable(first.Name), cell.Printable(second.Name)}
+	if first.Problem != nil && second.Problem != nil {
+		var differences []string
+		for _, flag := range first.Problem.Changed(second.Problem) {
+			differences = append(differences, fmt.Sprintf("%s is %s against %s", flag, first.Problem[flag], second.Problem[flag]))
+		}
+		if differences != nil {
+			return terms{}, Invalidf("%s and %s were given different problems (%s): give all of them the same options",
+				strings.TrimSuffix(names[0], others), strings.TrimSuffix(names[1], others), cell.Printable(strings.Join(differences, ", ")))
+		}
+	}
+	schema, err := data.Merge([]data.Schema{first.Schema, second.Schema}, names, nil)
+	name := strings.TrimSuffix(first.Name, others) + others
+	return terms{Name: name, Schema: schema, Rows: first.Rows + second.Rows, Problem: first.Problem}, err
+}
+
+// decodeJob reads the job that a member decided, and refuses one that it could not have decided.
 func decodeJob(b []byte) (terms, error) {
-	job, err := decodeOffer(b)
+	t, err := decodeOffer(b)
 	if err != nil {
-		return job, err
+		return t, err
 	}
-	s, classes := job.Spec, len(job.Schema.Classes)
-	if s == nil || s.Workers < 1 || s.Features != job.Schema.Features() || s.Classes != classes {
-		return job, errAgreement
+	spec := t.Spec
+	if spec == nil || spec.Workers < 1 || spec.Features != t.Schema.Features() || spec.Classes != len(t.Schema.Classes) {
+		return t, errAgreement
 	}
-	asked := Options{
-		Loss: s.Loss, Tol: s.Tol, Method: s.Method, Codec: s.Codec, Bits: s.Bits, LocalSteps: s.LocalSteps, Step: s.Step,
+	if err = checkSpec(spec); err == nil {
+		err = checkClasses(&spec.Problem, t.Schema.Classes)
 	}
-	if err := errors.Join(s.Validate(), asked.checkNames(), asked.checkRanges(), asked.checkClasses(job.Schema.Classes)); err != nil {
-		return job, fmt.Errorf("%w (%v)", errAgreement, err) //nolint:errorlint // The fault is not in this process's options.
+	if err != nil {
+		return t, fmt.Errorf("%w (%v)", errAgreement, err) //nolint:errorlint // The fault is not in this process's options.
 	}
-	return job, nil
+	return t, nil
 }
 
 // outcomeHeader is an outcome but for its weights. The figures go as their bits, since JSON has no
@@ -121,7 +146,7 @@ func decodeOutcome(b []byte, spec *method.Spec) (*method.Outcome, error) {
 	if err != nil {
 		return nil, err
 	}
-	size := (spec.Features + 1) * spec.Outputs()
+	size := modelSize(spec)
 	values := make([]float64, size)
 	if header.StandardErrors {
 		values = make([]float64, 2*size)
@@ -130,7 +155,8 @@ func decodeOutcome(b []byte, spec *method.Spec) (*method.Outcome, error) {
 		return nil, errAgreement
 	}
 	o := &method.Outcome{Status: header.Status, Rows: header.Rows, Weights: values[:size:size]}
-	if o.Method = header.Method; header.StandardErrors {
+	o.Method = header.Method
+	if header.StandardErrors {
 		o.StandardErrors = values[size:]
 	}
 	for i, figure := range figures(o) {

@@ -1,6 +1,7 @@
-package laconic
+package job
 
 import (
+	"errors"
 	"math"
 	"strings"
 	"testing"
@@ -9,6 +10,12 @@ import (
 	"github.com/laconic-ml/laconic/internal/method"
 	"github.com/laconic-ml/laconic/internal/problem"
 )
+
+// defaults returns the settings of logistic regression with l2 = 1/n.
+func defaults() *Settings {
+	p := problem.Problem{Loss: problem.DefaultLoss, C: 1, Intercept: true}
+	return &Settings{Spec: method.Spec{Problem: p, Tol: 1e-4, Method: Auto, Codec: Auto}, Threads: 1}
+}
 
 func readShare(t testing.TB, path string, options data.ReadOptions) *data.Dataset {
 	t.Helper()
@@ -20,7 +27,7 @@ func readShare(t testing.TB, path string, options data.ReadOptions) *data.Datase
 }
 
 func TestFingerprintsAddUpOverAnySplit(t *testing.T) {
-	for path, label := range map[string]string{"examples/digits.svm": "", "examples/cancer.csv": "diagnosis"} {
+	for path, label := range map[string]string{"../../examples/digits.svm": "", "../../examples/cancer.csv": "diagnosis"} {
 		whole := readShare(t, path, data.ReadOptions{Label: label})
 		want := fingerprintOf(whole, 1)
 		var sum uint64
@@ -42,18 +49,18 @@ func TestFingerprintsAddUpOverAnySplit(t *testing.T) {
 }
 
 func TestWeightlessRowsDoNotCount(t *testing.T) {
-	rows := readShare(t, "examples/cancer.svm", data.ReadOptions{})
+	rows := readShare(t, "../../examples/cancer.svm", data.ReadOptions{})
 	rows.Weight = make([]float64, rows.X.Rows)
 	copy(rows.Weight, []float64{1, 1, 1, 1})
-	if _, err := NewMember(rows, Options{}, MemberOptions{MinRows: SiteMinRows}); err == nil {
+	if _, err := NewMember(rows, defaults(), MemberOptions{MinRows: 5}); err == nil {
 		t.Error("a site took part with four rows that count")
 	}
 }
 
 // FuzzAgreement checks that a member refuses any offer, job or result, or else can use it.
 func FuzzAgreement(f *testing.F) {
-	rows := readShare(f, "examples/cancer-test.svm", data.ReadOptions{})
-	m, err := NewMember(rows, Options{}, MemberOptions{})
+	rows := readShare(f, "../../examples/cancer-test.svm", data.ReadOptions{})
+	m, err := NewMember(rows, defaults(), MemberOptions{})
 	if err != nil {
 		f.Fatal(err)
 	}
@@ -92,12 +99,49 @@ func TestASiteKeepsALoneRowToItself(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	own := MemberOptions{MinRows: SiteMinRows}
-	if _, err := NewMember(rows, Options{}, own); err == nil || !strings.Contains(err.Error(), `one row of class "ill"`) {
+	own := MemberOptions{MinRows: 5}
+	if _, err := NewMember(rows, defaults(), own); err == nil || !strings.Contains(err.Error(), `one row of class "ill"`) {
 		t.Errorf("got %v, want a refusal that names the class", err)
 	}
 	own.RevealLoneRows = true
-	if _, err := NewMember(rows, Options{}, own); err != nil {
+	if _, err := NewMember(rows, defaults(), own); err != nil {
+		t.Error(err)
+	}
+}
+
+func TestMembersWithDifferentProblemsAreRefused(t *testing.T) {
+	rows := readShare(t, "../../examples/cancer.svm", data.ReadOptions{})
+	merge := func(change func(*Settings), same bool) error {
+		other := defaults()
+		change(other)
+		first, err := NewMember(rows, defaults(), MemberOptions{Name: "rank 0", SameProblem: same})
+		if err != nil {
+			t.Fatal(err)
+		}
+		second, err := NewMember(rows, other, MemberOptions{Name: "rank 1", SameProblem: same})
+		if err != nil {
+			t.Fatal(err)
+		}
+		_, err = first.Merge(first.Offer(), second.Offer())
+		return err
+	}
+	for want, change := range map[string]func(*Settings){
+		"-C is 1 against 10":               func(s *Settings) { s.Spec.C = 10 },
+		"--l1 is 0 against 0.001":          func(s *Settings) { s.Spec.L1 = 0.001 },
+		"--loss is logistic against hinge": func(s *Settings) { s.Spec.Loss = "hinge" },
+		"--no-intercept":                   func(s *Settings) { s.Spec.Intercept = false },
+		"--positive":                       func(s *Settings) { s.Positive = "-1" },
+		"--class-weight":                   func(s *Settings) { s.ClassWeights = map[string]float64{"1": 2} },
+		"against balanced":                 func(s *Settings) { s.Spec.Balanced = true },
+	} {
+		if err := merge(change, true); !errors.Is(err, ErrOptions) || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v, want %q", err, want)
+		}
+		if err := merge(change, false); err != nil {
+			t.Errorf("sites take the coordinator's problem, but got %v", err)
+		}
+	}
+	if err := merge(func(s *Settings) { s.Threads = 3 }, true); err != nil {
 		t.Error(err)
 	}
 }

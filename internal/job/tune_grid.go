@@ -1,9 +1,8 @@
-package laconic
+package job
 
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"math"
 	"slices"
 
@@ -14,55 +13,14 @@ import (
 	"github.com/laconic-ml/laconic/internal/tile"
 )
 
-// folds deals each class's rows evenly to k folds, in a random order. Rows of weight 0 go last, so
-// that they take no fold's share.
-func (o Options) folds(rows *data.Dataset, k int) ([]*data.Dataset, error) {
-	strata := make([][]int, max(1, len(rows.Schema.Classes))+1)
-	weightless := len(strata) - 1
-	for _, i := range o.random().Perm(rows.X.Rows) {
-		stratum := 0
-		if rows.Weight != nil && rows.Weight[i] == 0 {
-			stratum = weightless
-		} else if !o.Regression() {
-			stratum = int(rows.Y[i])
-		}
-		strata[stratum] = append(strata[stratum], i)
-	}
-	if n := rows.X.Rows - len(strata[weightless]); n < k {
-		return nil, fmt.Errorf("%d folds need as many rows, and there are %d; lower --folds", k, n)
-	}
-	for class, name := range rows.Schema.Classes {
-		if len(strata[class]) < 2 {
-			return nil, fmt.Errorf("the class %s has fewer than two rows, so some fold would train without it", name)
-		}
-	}
-	owner := make([]int32, rows.X.Rows)
-	for turn, i := range slices.Concat(strata...) {
-		owner[i] = int32(turn % k)
-	}
-	return partition(rows, owner, k, o.threads()), nil
-}
-
-// concat joins data sets that have one schema. Their matrices' blocks are shared, not copied.
-func concat(parts []*data.Dataset) *data.Dataset {
-	all := &data.Dataset{X: &data.Matrix{Cols: parts[0].X.Cols}, Schema: parts[0].Schema}
-	for _, part := range parts {
-		all.X.Rows += part.X.Rows
-		all.X.Blocks = append(all.X.Blocks, part.X.Blocks...)
-		all.Y = append(all.Y, part.Y...)
-		all.Weight = append(all.Weight, part.Weight...)
-		all.Offset = append(all.Offset, part.Offset...)
-	}
-	return all
-}
-
-// grid returns the values to try, strongest first.
+// makeGrid returns the values to try, strongest first.
 //
 // The l1 range starts where the first weight leaves zero. The l2 range starts at a row's typical
 // squared norm s, where the penalty outweighs the curvature of the loss, and ends at s/(1000 n), or
 // sooner for the losses with a kink, whose fits grow slow there. Either range reaches further down
 // if some column is on so small a scale that its weight would be held near zero throughout.
-func (t TuneOptions) grid(ctx context.Context, rows *data.Dataset, spec *method.Spec, o Options) ([]float64, error) {
+func (s *search) makeGrid(ctx context.Context, rows *data.Dataset) ([]float64, error) {
+	t, spec := s.tune, s.job.spec
 	if len(t.Grid) > 0 {
 		grid := slices.Compact(slices.Sorted(slices.Values(t.Grid)))
 		slices.Reverse(grid)
@@ -70,20 +28,22 @@ func (t TuneOptions) grid(ctx context.Context, rows *data.Dataset, spec *method.
 	}
 	var high, span float64
 	var scales columnScales
-	if !o.Standardize {
+	if !spec.Standardize {
 		scales = measureColumns(rows.X)
 	}
-	if t.penalty(o) == "l1" {
+	if s.penalty == "l1" {
 		var err error
-		if high, err = method.L1Max(ctx, alone(rows, spec, o.threads()), spec); err != nil {
+		if high, err = method.L1Max(ctx, s.job.alone(rows), spec); err != nil {
 			return nil, err
 		}
-		if span = 1e4; o.Regression() && rows.X.Rows <= rows.X.Cols {
+		span = 1e4
+		if spec.Classes == 0 && rows.X.Rows <= rows.X.Cols {
 			span = 1e3
 		}
 		span *= widening(math.Sqrt(scales.largest), math.Sqrt(scales.smallest))
 	} else {
-		if high, span = float64(rows.X.Cols), 1000*float64(rows.X.Rows); !o.Standardize {
+		high, span = float64(rows.X.Cols), 1000*float64(rows.X.Rows)
+		if !spec.Standardize {
 			high = scales.median * scales.perRow
 		}
 		if !spec.Family().Smooth {

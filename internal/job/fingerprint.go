@@ -1,10 +1,11 @@
-package laconic
+package job
 
 import (
 	"hash/fnv"
 	"math"
 
 	"github.com/laconic-ml/laconic/data"
+	"github.com/laconic-ml/laconic/internal/parallel"
 )
 
 // A fingerprint tells rows apart, for checkpoints. It guards against mistakes, not against forgery.
@@ -40,7 +41,7 @@ func fingerprintOf(rows *data.Dataset, threads int) (total fingerprint) {
 	for b := range blocks {
 		firstRow[b+1] = firstRow[b] + blocks[b].Rows
 	}
-	inParallel(len(blocks), threads, func(b int) {
+	parallel.For(len(blocks), threads, func(b int) {
 		var scratch []float64
 		for i := range blocks[b].Rows {
 			row := firstRow[b] + i

@@ -1,4 +1,4 @@
-package laconic
+package job
 
 import (
 	"cmp"
@@ -15,9 +15,9 @@ import (
 
 // A search walks the folds along a path of penalties.
 type search struct {
-	tune    TuneOptions
-	threads int
-	spec    *method.Spec
+	tune Search
+	// job has a stand-in for the penalty that is searched.
+	job     *job
 	penalty string
 	metric  metric
 	grid    []float64
@@ -31,41 +31,31 @@ type fit struct {
 	score   float64
 }
 
-func newSearch(ctx context.Context, rows *data.Dataset, o Options, tune TuneOptions) (s *search, err error) {
-	s = &search{tune: tune, threads: o.threads(), penalty: tune.penalty(o)}
-	s.metric, _ = tune.metric(o)
-	if s.metric.name == "auc" && len(rows.Schema.Classes) > 2 {
-		return nil, invalidf("--metric auc is for two classes, and the data has %d", len(rows.Schema.Classes))
+func newSearch(ctx context.Context, j *job, rows *data.Dataset, tune Search, penalty string) (s *search, err error) {
+	s = &search{tune: tune, job: j, penalty: penalty}
+	s.metric, _ = tune.metric(j.spec.Family())
+	if s.metric.name == "auc" && j.spec.Classes > 2 {
+		return nil, Invalidf("--metric auc is for two classes, and the data has %d", j.spec.Classes)
 	}
-	// The job is checked with a stand-in for the penalty that is searched.
-	job := o
-	if s.penalty == "l1" {
-		job.L1 = 1
-	} else {
-		job.L2 = 1
-	}
-	if s.spec, err = job.spec(&rows.Schema, 0); err != nil {
+	if s.grid, err = s.makeGrid(ctx, rows); err != nil {
 		return nil, err
 	}
-	if s.grid, err = tune.grid(ctx, rows, s.spec, o); err != nil {
-		return nil, err
-	}
-	if s.folds, err = o.folds(rows, cmp.Or(tune.Folds, DefaultFolds)); err != nil {
+	if s.folds, err = j.settings.folds(rows, cmp.Or(tune.Folds, DefaultFolds)); err != nil {
 		return nil, err
 	}
 	s.whole = concat(s.folds)
 	return s, nil
 }
 
-// at returns the job for one value of the penalty.
-func (s *search) at(value float64) *method.Spec {
-	spec := *s.spec
+// at returns the job for one value of the penalty, to be run with these settings.
+func (s *search) at(value float64, settings *Settings) *job {
+	spec := *s.job.spec
 	if s.penalty == "l1" {
 		spec.L1 = value
 	} else {
 		spec.L2 = value
 	}
-	return &spec
+	return &job{settings, &spec, s.job.schema, s.job.start}
 }
 
 // walk cross-validates each value until ctx is done. It starts from *weights, and leaves there the
@@ -78,13 +68,14 @@ func (s *search) walk(ctx context.Context, weights *[]float64) (*Tuning, error) 
 	if s.tune.WeightPaths > 0 {
 		fits = append(fits, nil) // one more holds nothing out
 	}
-	turns, init := make(chan struct{}, s.threads), *weights
+	threads := s.job.settings.Threads
+	turns, init := make(chan struct{}, threads), *weights
 	group, ctx := errgroup.WithContext(ctx)
 	for k := range fits {
 		fits[k] = make(chan fit, 1)
 		group.Go(func() error {
 			defer close(fits[k])
-			return s.follow(ctx, k, init, max(1, s.threads/len(fits)), turns, fits[k])
+			return s.follow(ctx, k, init, max(1, threads/len(fits)), turns, fits[k])
 		})
 	}
 	tuning := &Tuning{Penalty: s.penalty, Metric: s.metric.name}
@@ -118,17 +109,18 @@ func (s *search) follow(ctx context.Context, k int, init []float64, threads int,
 	if k < len(s.folds) {
 		rows = concat(slices.Delete(slices.Clone(s.folds), k, k+1))
 	}
+	quiet := &Settings{Threads: threads}
 	turns <- struct{}{}
-	group := alone(rows, s.at(s.grid[0]), threads)
+	group := s.at(s.grid[0], quiet).alone(rows)
 	<-turns
 	var previous []float64
 	for at, value := range s.grid {
-		spec := s.at(value)
+		j := s.at(value, quiet)
 		turns <- struct{}{}
-		outcome, err := method.Run(ctx, group, spec, method.Hooks{Init: init})
+		outcome, err := j.solve(ctx, group, init, nil)
 		result := fit{outcome: outcome}
 		if err == nil && k < len(s.folds) {
-			result.score = s.metric.of(newModel(spec, &rows.Schema, outcome).Evaluate(s.folds[k]))
+			result.score = s.metric.of(j.model(outcome).Evaluate(s.folds[k]))
 		}
 		<-turns
 		if err != nil || ctx.Err() != nil {
@@ -190,10 +182,10 @@ func narrow(weights []float64) []float32 {
 
 // largestWeights follows the weights that are largest at the best value, or failing that at the last.
 func (s *search) largestWeights(path [][]float32, best int) []WeightPath {
-	schema, outputs, last := &s.whole.Schema, s.spec.Outputs(), len(path)-1
+	schema, outputs, last := &s.whole.Schema, s.job.spec.Outputs(), len(path)-1
 	size := func(at, i int) float64 { return math.Abs(float64(path[at][i])) }
 	var order []int
-	for i := range s.spec.Features * outputs {
+	for i := range s.job.spec.Features * outputs {
 		if size(best, i) > 0 || size(last, i) > 0 {
 			order = append(order, i)
 		}

@@ -1,0 +1,265 @@
+package job
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"reflect"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/laconic-ml/laconic/comm"
+	"github.com/laconic-ml/laconic/data"
+	"github.com/laconic-ml/laconic/internal/method"
+	"github.com/laconic-ml/laconic/model"
+)
+
+// MemberOptions are the settings that belong to one process, whatever the others ask.
+type MemberOptions struct {
+	// Name is what others' messages call this member, such as "site north".
+	Name string
+	// MinRows refuses to take part with fewer rows, or to send a Hessian if any column is non-zero in fewer.
+	MinRows int
+	// RevealLoneRows takes part even if a class has only one row here, which the sums then spell out.
+	// It matters only with MinRows.
+	RevealLoneRows bool
+	// Peer is for a graph of peers: the worker takes part for all features, and auto sends least.
+	Peer bool
+	// Fingerprint puts a hash of the rows in the offer even without Options.Checkpoint, for a leader
+	// that keeps checkpoints or that must know a restarted member's rows to be the same.
+	Fingerprint bool
+	// SameProblem refuses a job with members that set it too and were given another problem. It is for
+	// the ranks of an MPI job, where each has options of its own and none should win silently.
+	SameProblem bool
+	// Agreed, if set, is shown each job, as a model without weights, with its C and number of workers.
+	Agreed func(job *model.Model, c float64, workers int)
+}
+
+// Member is one process's part in a job that a [comm.Engine] runs. The settings of the member that
+// decides the job state the problem; of the others', only Threads, Checkpoint and Notice count.
+type Member struct {
+	settings *Settings
+	own      MemberOptions
+	offer    []byte
+	rows     *data.Dataset
+	print    fingerprint
+
+	// mu lets an engine lead on one goroutine and serve on another.
+	mu        sync.Mutex
+	conformed bool
+	job       []byte
+	worker    *memberWorker
+	start     time.Time
+	best      []float64
+}
+
+// NewMember returns the member that holds these rows, which are nil for a coordinator. The settings must
+// be valid.
+func NewMember(rows *data.Dataset, s *Settings, own MemberOptions) (*Member, error) {
+	m, store := &Member{settings: s, own: own, rows: rows}, s.checkpoints()
+	if err := s.prepareCheckpoints(); err != nil {
+		return nil, err
+	}
+	if rows == nil {
+		// This much can be refused before anyone is waited for.
+		err := s.checkMethodWithWorkers()
+		if err == nil && store != nil {
+			_, _, err = store.load(&s.Spec)
+		}
+		return m, err
+	}
+	if err := rows.Validate(); err != nil {
+		return nil, err
+	}
+	if err := checkExposure(rows, own); err != nil {
+		return nil, err
+	}
+	if store != nil || own.Fingerprint {
+		m.print = fingerprintOf(rows, s.Threads)
+	}
+	offer := terms{Name: cmp.Or(own.Name, "a worker"), Schema: rows.Schema, Rows: m.print.Set}
+	if own.SameProblem {
+		offer.Problem = s.flags()
+	}
+	var err error
+	m.offer, err = offer.encode()
+	return m, err
+}
+
+// agreed returns the job that was decided, as this member sees it, and the fingerprint of all its rows.
+func (m *Member) agreed(encoded []byte) (*job, uint64, error) {
+	t, err := decodeJob(encoded)
+	return &job{m.settings, t.Spec, t.Schema, m.began()}, t.Rows, err
+}
+
+// Result returns the model that a job ended with. Its time runs from the agreement on the job.
+func (m *Member) Result(end comm.Ending) (*Result, error) {
+	j, _, err := m.agreed(end.Job)
+	if err != nil {
+		return nil, err
+	}
+	outcome, err := decodeOutcome(end.Result, j.spec)
+	if err != nil {
+		return nil, err
+	}
+	outcome.Round, outcome.Bytes, outcome.LinkSeconds = end.Traffic.Rounds, end.Traffic.Bytes, end.Traffic.LinkSeconds
+	return j.result(outcome), nil
+}
+
+// began returns when the first job was agreed, which is now if none has been.
+func (m *Member) began() time.Time {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.start.IsZero() {
+		m.start = time.Now()
+	}
+	return m.start
+}
+
+// Offer implements [comm.Member]. It holds the rows' schema and fingerprint.
+func (m *Member) Offer() []byte { return m.offer }
+
+// Merge implements [comm.Member].
+func (m *Member) Merge(a, b []byte) ([]byte, error) {
+	second, err := decodeOffer(b)
+	if err != nil || a == nil {
+		return b, err
+	}
+	first, err := decodeOffer(a)
+	if err != nil {
+		return nil, err
+	}
+	merged, err := mergeOffers(first, second)
+	if err != nil {
+		return nil, err
+	}
+	return merged.encode()
+}
+
+// Decide implements [comm.Member].
+func (m *Member) Decide(merged []byte, size int) ([]byte, error) {
+	offer, err := decodeOffer(merged)
+	if err != nil {
+		return nil, err
+	}
+	// This merge gives the notices, once, and is the only one for a single offer.
+	schema, err := data.Merge([]data.Schema{offer.Schema}, []string{"a participant"}, m.settings.Notice)
+	if err != nil {
+		return nil, err
+	}
+	if m.settings.Spec.Family().Classifier && len(schema.Classes) == 0 {
+		return nil, errors.New("no rows to train on")
+	}
+	j, err := newJob(m.settings, schema, size, time.Time{})
+	if err != nil {
+		return nil, err
+	}
+	return terms{Schema: schema, Rows: offer.Rows, Spec: j.spec}.encode()
+}
+
+// Worker implements [comm.Member].
+func (m *Member) Worker(encoded []byte, rank int) (comm.Worker, error) {
+	j, _, err := m.agreed(encoded)
+	if err != nil {
+		return nil, err
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.worker != nil && slices.Equal(encoded, m.job) && rank == m.worker.rank {
+		return m.worker, nil
+	}
+	rows, columns, err := m.shard(&j.schema)
+	if err != nil {
+		return nil, err
+	}
+	if m.own.Agreed != nil {
+		m.own.Agreed(j.model(&method.Outcome{L2: j.spec.L2}), j.spec.C, j.spec.Workers)
+	}
+	w := &memberWorker{rank: rank}
+	w.worker = method.NewWorker(rows, j.spec, rank, method.WorkerOptions{
+		Threads: m.settings.Threads, MinRows: m.own.MinRows, AllFeatures: m.own.Peer, Columns: columns,
+	})
+	if store := m.settings.checkpoints(); store != nil {
+		w.savedWorker = store.restore(w.worker, j.spec, rank, m.print)
+	}
+	m.job, m.worker = encoded, w
+	return w, nil
+}
+
+// shard returns the rows in the job's classes. Where it can, it leaves their columns as they are, which
+// saves a copy, and returns those columns' numbers in the job.
+func (m *Member) shard(job *data.Schema) (rows *data.Dataset, columns []uint32, err error) {
+	if job.Table != nil || m.rows.Schema.Table != nil || m.own.Peer {
+		err = m.conform(job)
+		return m.rows, nil, err
+	}
+	columns = make([]uint32, 0, m.rows.X.Cols+1)
+	for _, j := range m.rows.Schema.Match(job) {
+		if j < 0 {
+			return nil, nil, errors.New("the job lacks some of this process's features")
+		}
+		columns = append(columns, uint32(j))
+	}
+	rows = new(*m.rows)
+	rows.Y, err = m.rows.ClassesIn(job)
+	return rows, columns, err
+}
+
+// conform replaces the rows by a copy in the job's columns and classes, which can be done once.
+func (m *Member) conform(job *data.Schema) error {
+	if m.conformed {
+		if !reflect.DeepEqual(*job, m.rows.Schema) {
+			return errors.New("the job's columns or classes have changed since this process joined: run the same command again")
+		}
+		return nil
+	}
+	rows, err := m.rows.Conform(*job)
+	if err == nil {
+		m.rows, m.conformed = rows, true
+	}
+	return err
+}
+
+// Lead implements [comm.Member].
+func (m *Member) Lead(ctx context.Context, encoded []byte, group comm.Group) ([]byte, error) {
+	j, rows, err := m.agreed(encoded)
+	if err != nil {
+		return nil, err
+	}
+	init, err := j.startingWeights()
+	if err != nil {
+		return nil, err
+	}
+	if latest := m.latest(); len(latest) == modelSize(j.spec) {
+		init = latest
+	}
+	if wary, ok := group.(comm.Wary); ok {
+		wary.Expect(j.spec.Features + 1)
+	}
+	ctx, cancel := j.limitTime(ctx)
+	defer cancel()
+	outcome, failure := j.solve(ctx, group, init, m.settings.checkpoints().forRun(j.spec, rows))
+	if outcome == nil {
+		return nil, failure
+	}
+	m.mu.Lock()
+	m.best = outcome.Weights
+	m.mu.Unlock()
+	result, err := encodeOutcome(outcome)
+	return result, errors.Join(failure, err)
+}
+
+// latest returns the model to take over from: the last that a peer was sent, or the best that it led to.
+func (m *Member) latest() []float64 {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if w := m.worker; w != nil && m.own.Peer {
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		if weights := w.worker.Model(); weights != nil {
+			return weights
+		}
+	}
+	return m.best
+}
