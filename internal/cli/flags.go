@@ -66,25 +66,6 @@ func (t *training) addProblemFlags() {
 	})
 }
 
-// addDataFlags adds the flags that say how to read a table.
-func (t *training) addDataFlags() {
-	r := &t.read
-	flagGroup(t.cmd, "Tables (CSV, TSV, Parquet)", func(f *pflag.FlagSet) {
-		f.StringVar(&r.Label, "label", "", "the `COLUMN` to predict (default: the one named label)")
-		f.StringVar(&r.Weight, "weight", "", "the `COLUMN` of row weights")
-		f.StringVar(&r.Offset, "offset", "", "the `COLUMN` that is added to each row's score")
-		f.StringSliceVar(&r.Ignore, "ignore", nil, "`COLUMNS` to leave out, as A,B")
-		f.StringSliceVar(&r.Categorical, "categorical", nil, "`COLUMNS` whose numbers are categories, as A,B")
-		f.Func("missing", "with `mean`, fill a numeric column's gaps with its mean", func(s string) error {
-			if r.MissingMean = s == "mean"; !r.MissingMean {
-				return errors.New("the only choice is mean")
-			}
-			return nil
-		})
-		addEncodingFlag(f, &r.Encoding)
-	})
-}
-
 // addWorkerFlags adds --workers and --split.
 func (t *training) addWorkerFlags() {
 	flagGroup(t.cmd, workerFlags, func(f *pflag.FlagSet) {
