@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 	"sort"
 )
 
@@ -21,7 +22,11 @@ type Dataset struct {
 	Weight []float64
 	// Offset holds a fixed amount added to each row's score, or is nil.
 	Offset []float64
-	Schema Schema
+	// Group holds each row's group as a position in GroupNames, or is nil. Shards that were read apart
+	// number their groups apart.
+	Group      []int32
+	GroupNames []string
+	Schema     Schema
 	// FileRows counts the rows that came from each file, in order.
 	FileRows []int
 
@@ -43,15 +48,15 @@ func (d *Dataset) Select(rows []int) *Dataset {
 	})
 	return &Dataset{
 		X: x, Y: pick(d.Y, rows), Weight: pick(d.Weight, rows), Offset: pick(d.Offset, rows),
-		Schema: d.Schema,
+		Group: pick(d.Group, rows), GroupNames: d.GroupNames, Schema: d.Schema,
 	}
 }
 
-func pick(values []float64, rows []int) []float64 {
+func pick[T any](values []T, rows []int) []T {
 	if values == nil {
 		return nil
 	}
-	out := make([]float64, len(rows))
+	out := make([]T, len(rows))
 	for i, row := range rows {
 		out[i] = values[row]
 	}
@@ -77,6 +82,9 @@ func (d *Dataset) Validate() error {
 	}
 	if err == nil && d.Offset != nil {
 		err = checkRows("offset", d.Offset, d.X.Rows, finite)
+	}
+	if err == nil && d.Group != nil && (len(d.Group) != d.X.Rows || slices.ContainsFunc(d.Group, func(g int32) bool { return g < 0 })) {
+		err = fmt.Errorf("each of the %d rows needs a group, numbered from 0", d.X.Rows)
 	}
 	return err
 }

@@ -15,6 +15,7 @@ const (
 	labelRole
 	weightRole
 	offsetRole
+	groupRole
 )
 
 // A field is a column that is read.
@@ -110,6 +111,7 @@ func planTraining(h *heading, o *ReadOptions) (*plan, error) {
 		{"--label", []string{o.labelName(h)}, false, setRole(labelRole, &p.table.Label)},
 		{"--weight", []string{o.Weight}, false, setRole(weightRole, &p.table.Weight)},
 		{"--offset", []string{o.Offset}, false, setRole(offsetRole, &p.table.Offset)},
+		{"--group", []string{o.Group}, false, func(f *field) { *f = field{name: f.name, role: groupRole, kind: Categorical} }},
 		{"--withhold", o.Withhold, false, func(f *field) { p.table.Withheld, f.name = append(p.table.Withheld, f.name), "" }},
 		{"--ignore", o.Ignore, true, func(f *field) { f.name = "" }},
 		{"--categorical", o.Categorical, true, func(f *field) { f.kind = Categorical }},

@@ -27,6 +27,8 @@ type ReadOptions struct {
 	Label string
 	// Weight and Offset name the columns of row weights and of offsets, if there are any.
 	Weight, Offset string
+	// Group names the column that says which rows belong together. It fills Dataset.Group.
+	Group string
 	// Ignore lists columns to leave out, and Categorical those whose numbers are categories.
 	Ignore, Categorical []string
 	// MissingMean fills a missing number with its column's mean, instead of refusing it.
@@ -64,7 +66,7 @@ func (o *ReadOptions) notifyOf(file string, notices []string) {
 
 // tableOnly refuses the options that LIBSVM text cannot honour.
 func (o *ReadOptions) tableOnly() error {
-	if o.Label+o.Weight+o.Offset != "" || len(o.Ignore)+len(o.Categorical)+len(o.Keep)+len(o.Withhold) > 0 {
+	if o.Label+o.Weight+o.Offset+o.Group != "" || len(o.Ignore)+len(o.Categorical)+len(o.Keep)+len(o.Withhold) > 0 {
 		return errorAt(0, "this is LIBSVM text, which has no named columns; leave out the options that name them")
 	}
 	return nil

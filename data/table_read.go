@@ -3,6 +3,7 @@ package data
 import (
 	"bytes"
 	"context"
+	"maps"
 	"math"
 	"slices"
 
@@ -177,6 +178,16 @@ func joinTables(files []loaded, p *plan, options *ReadOptions) (*Dataset, error)
 		return nil, err
 	}
 	d, err := t.dataset(&schema, options.threads())
+	if f := p.find(groupRole); err == nil && f >= 0 {
+		s := survey{t, options, t.countCodes()}
+		d.GroupNames = slices.Sorted(maps.Keys(s.levels(f)))
+		for _, frame := range t.frames {
+			for row := range frame.rows {
+				at, _ := slices.BinarySearch(d.GroupNames, frame.dictionaries.fields[f].names[frame.row(row)[f]])
+				d.Group = append(d.Group, int32(at))
+			}
+		}
+	}
 	if err == nil && options.Shares > 0 {
 		d.table = t
 	}

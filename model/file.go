@@ -29,7 +29,7 @@ import (
 // docs/model-files.md gives the layout.
 const (
 	magic   = "\x89LACONIC"
-	version = 1
+	version = 2
 
 	// maxWeights bounds what a decoder allocates.
 	maxWeights = 1 << 30

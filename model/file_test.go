@@ -86,7 +86,7 @@ func TestDamageIsNoticed(t *testing.T) {
 		}
 	}
 	content[len(magic)]++
-	if err := new(Model).UnmarshalBinary(content); err == nil || !strings.Contains(err.Error(), "version 2") {
+	if err := new(Model).UnmarshalBinary(content); err == nil || !strings.Contains(err.Error(), "version 3") {
 		t.Errorf("a later version gave %v", err)
 	}
 }
