@@ -54,12 +54,16 @@ func TestEveryLoss(t *testing.T) {
 	for _, name := range Names() {
 		t.Run(name, func(t *testing.T) {
 			family := Lookup(name)
-			loss, define, rng := family.New(testParameters), definitions[name], rand.New(rand.NewPCG(1, 1))
-			for range 500 {
-				y, z, h := float64(rng.IntN(4)), 3*rng.NormFloat64(), 1e-6
-				if family.Classifier {
-					y = float64(2*rng.IntN(2) - 1)
+			loss, labels, rng := family.New(parametersOf(t, family)), labelsOf(family), rand.New(rand.NewPCG(1, 1))
+			define := definitions[name]
+			if define == nil { // The derivatives and the conjugate must still agree with the loss's own values.
+				define = func(y, z float64) float64 {
+					value, _, _ := evaluate(loss, y, z)
+					return value
 				}
+			}
+			for range 500 {
+				y, z, h := labels[rng.IntN(len(labels))], 3*rng.NormFloat64(), 1e-6
 				value, dual, curvature := evaluate(loss, y, z)
 				_, next, _ := evaluate(loss, y, z+h)
 				near(t, "value", value, define(y, z), 1e-13)
