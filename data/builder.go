@@ -21,11 +21,14 @@ type Builder struct {
 
 // NewBuilder starts a matrix with the given number of columns.
 func NewBuilder(cols int) *Builder {
-	b := &Builder{built: Matrix{Cols: cols}}
+	return &Builder{built: Matrix{Cols: cols}, err: checkWidth(cols)}
+}
+
+func checkWidth(cols int) error {
 	if cols < 0 || cols > MaxFeatures {
-		b.err = fmt.Errorf("a matrix has from 0 to %d columns, not %d", MaxFeatures, cols)
+		return fmt.Errorf("a matrix has from 0 to %d columns, not %d", MaxFeatures, cols)
 	}
-	return b
+	return nil
 }
 
 // Add sets a value in the open row. Columns count from 0 and may come in any order, but once each.
@@ -83,9 +86,12 @@ func (b *Builder) fail(format string, args ...any) {
 	}
 }
 
+// rowsInBlock returns how many rows of a matrix to take at a time, so that most parts are one block.
+func rowsInBlock(rows, values int) int { return max(1, blockValues*rows/(values+rows+1)*7/8) }
+
 // build makes a matrix of about so many values on all cores, from a function that adds those of row i.
 func build(rows, cols, values int, addRow func(b *Builder, i int)) (*Matrix, error) {
-	step := max(1, blockValues*rows/(values+rows+1)*7/8) // so that most parts are one block
+	step := rowsInBlock(rows, values)
 	parts := make([][]Block, (rows+step-1)/step)
 	errs := make([]error, len(parts))
 	builders := make([]*Builder, runtime.GOMAXPROCS(0))
@@ -110,36 +116,6 @@ func build(rows, cols, values int, addRow func(b *Builder, i int)) (*Matrix, err
 		return nil, err
 	}
 	return &Matrix{Rows: rows, Cols: cols, Blocks: slices.Concat(parts...)}, nil
-}
-
-// FromDense copies a matrix whose rows lie one after another in values.
-func FromDense[T float32 | float64](rows, cols int, values []T) (*Matrix, error) {
-	if rows < 0 || cols < 0 || float64(rows)*float64(cols) != float64(len(values)) {
-		return nil, fmt.Errorf("%d values do not fill %d rows of %d columns", len(values), rows, cols)
-	}
-	return build(rows, cols, len(values), func(b *Builder, i int) {
-		for j, v := range values[i*cols:][:cols] {
-			if v != 0 {
-				b.Add(j, float64(v))
-			}
-		}
-	})
-}
-
-// FromCSR copies a matrix in compressed sparse row form: row i has the values at positions start[i]
-// to start[i+1]-1, in the columns that index gives there.
-func FromCSR[I int | int32 | int64 | uint32, T float32 | float64](cols int, start, index []I, values []T) (*Matrix, error) {
-	if len(index) != len(values) {
-		return nil, fmt.Errorf("%d column indices for %d values", len(index), len(values))
-	}
-	if len(start) == 0 || start[0] != 0 || int(start[len(start)-1]) != len(values) || !slices.IsSorted(start) {
-		return nil, fmt.Errorf("the row starts must go from 0 to the number of values, %d, without falling", len(values))
-	}
-	return build(len(start)-1, cols, len(values), func(b *Builder, i int) {
-		for at := start[i]; at < start[i+1]; at++ {
-			b.Add(int(index[at]), float64(values[at]))
-		}
-	})
 }
 
 // NewRegression pairs a matrix with a target for each row.

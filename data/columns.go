@@ -54,7 +54,7 @@ func (m *Matrix) Transform(shift, scale []float64) *Matrix {
 				values[at] = (old[at] - shift[j]) * scale[j]
 			}
 		}
-		b.Floats, b.Decimals, b.Mask = values, nil, nil
+		b.Floats, b.Singles, b.Decimals, b.Mask = values, nil, nil, nil
 	})
 	return out
 }
@@ -90,6 +90,8 @@ func (b *Block) occurring() []uint32 {
 		return b.Index
 	case b.Floats != nil:
 		return b.nonZeroColumns(func(at int) bool { return b.Floats[at] != 0 })
+	case b.Singles != nil:
+		return b.nonZeroColumns(func(at int) bool { return b.Singles[at] != 0 })
 	case b.Mask != nil:
 		return b.nonZeroColumns(b.Mask.Has)
 	}
@@ -343,6 +345,8 @@ func (b *Block) renumberDense(to *columnList, cols int, inPlace bool, arena *ker
 		s.reset()
 	case b.Floats != nil:
 		b.Floats = moveColumns(b.Floats, b.Width, width, moves, inPlace, arena)
+	case b.Singles != nil:
+		b.Singles = moveColumns(b.Singles, b.Width, width, moves, inPlace, arena)
 	default:
 		b.Decimals = moveColumns(b.Decimals, b.Width, width, moves, inPlace, arena)
 	}

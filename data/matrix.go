@@ -12,9 +12,9 @@ type Matrix struct {
 //
 // A block is dense if Start is nil: row i holds columns 0 to Width-1, at positions i*Width onward.
 // Otherwise row i is at positions Start[i] to Start[i+1]-1, and Index gives each position's column,
-// rising within a row. Values come from Decimals or Floats, whichever is not nil; a sparse block with
-// neither holds only ones. A dense block with a Mask keeps only its non-zeros in Decimals, so read
-// them through Values.
+// rising within a row. Values come from Decimals, Floats or Singles, whichever is not nil; a sparse
+// block with none holds only ones. A dense block with a Mask keeps only its non-zeros in Decimals,
+// so read them through Values.
 type Block struct {
 	Rows     int
 	Width    int
@@ -22,6 +22,7 @@ type Block struct {
 	Index    []uint32
 	Decimals []kernel.Decimal
 	Floats   []float64
+	Singles  []float32
 	Mask     *kernel.Mask
 }
 
@@ -42,6 +43,9 @@ func (b *Block) Values(lo, hi int, scratch []float64) []float64 {
 	switch {
 	case b.Floats != nil:
 		return b.Floats[lo:hi]
+	case b.Singles != nil:
+		kernel.Widen(scratch[:hi-lo], b.Singles[lo:hi], 1)
+		return scratch[:hi-lo]
 	case b.Mask != nil:
 		b.Mask.Unpack(scratch[:hi-lo], b.Decimals, lo)
 		return scratch[:hi-lo]
@@ -60,6 +64,8 @@ func (b *Block) Prefetch(lo, hi int) {
 	switch {
 	case b.Floats != nil:
 		kernel.Prefetch(b.Floats[lo:hi])
+	case b.Singles != nil:
+		kernel.Prefetch(b.Singles[lo:hi])
 	case b.Mask != nil:
 		kernel.Prefetch(b.Decimals[b.Mask.Rank(lo):b.Mask.Rank(hi)])
 	case b.Decimals != nil:

@@ -31,6 +31,15 @@ func mixedMatrix(t *testing.T, cols int) (*Matrix, []float64) {
 				t.Fatal(err)
 			}
 			m.Rows, m.Blocks, all = m.Rows+20, append(m.Blocks, part.Blocks...), append(all, values...)
+			singles := make([]float32, len(values))
+			for at, v := range values {
+				singles[at] = float32(v)
+				all = append(all, float64(singles[at]))
+			}
+			if part, err = FromDense(20, cols, singles); err != nil {
+				t.Fatal(err)
+			}
+			m.Rows, m.Blocks = m.Rows+20, append(m.Blocks, part.Blocks...)
 		}
 	}
 	return m, all

@@ -26,6 +26,8 @@ type stage struct {
 	// floats takes over from decimals at the first value that does not fit one.
 	floats []float64
 	wide   bool
+	// single says that the floats came from float32, and are to be stored so.
+	single bool
 }
 
 func (s *stage) reset() {
@@ -82,6 +84,14 @@ func (s *stage) addRow(b *Block, row int) {
 	case b.Mask != nil:
 		s.index = b.Mask.AppendMarked(s.index, lo, hi)
 		s.decimals = append(s.decimals, b.Decimals[b.Mask.Rank(lo):b.Mask.Rank(hi)]...)
+	case b.Singles != nil:
+		for at := lo; at < hi; at++ {
+			column := uint32(at - lo)
+			if !b.Dense() {
+				column = b.Index[at]
+			}
+			s.addFloat(column, float64(b.Singles[at]))
+		}
 	case b.Dense() && b.Floats != nil:
 		s.widen()
 		s.index, s.floats = appendNonZeros(s.index, s.floats, b.Floats[lo:hi])
@@ -112,7 +122,7 @@ func (s *stage) addBlock(b *Block) {
 }
 
 // value is what a block stores.
-type value interface{ kernel.Decimal | float64 }
+type value interface{ kernel.Decimal | float32 | float64 }
 
 func appendNonZeros[T value](index []uint32, values, row []T) ([]uint32, []T) {
 	index, values = grow(index, len(row)), grow(values, len(row))
@@ -197,9 +207,12 @@ func (s *stage) block(arena *kernel.Arena, minWidth int) Block {
 	}
 	if share >= denseFrom {
 		b.Width = width
-		if s.wide {
+		switch {
+		case s.wide && s.single:
+			b.Singles = spread(arena, s.ends, s.index, narrowed(nil, s.floats), width)
+		case s.wide:
 			b.Floats = spread(arena, s.ends, s.index, s.floats, width)
-		} else {
+		default:
 			b.Decimals = spread(arena, s.ends, s.index, s.decimals, width)
 		}
 		return b
@@ -208,6 +221,8 @@ func (s *stage) block(arena *kernel.Arena, minWidth int) Block {
 	copy(b.Start[1:], s.ends)
 	b.Index = store(arena, s.index)
 	switch {
+	case s.wide && s.single:
+		b.Singles = narrowed(arena, s.floats)
 	case s.wide && slices.ContainsFunc(s.floats, func(v float64) bool { return v != 1 }):
 		b.Floats = store(arena, s.floats)
 	case !allOnes(s.decimals):
@@ -242,6 +257,12 @@ func sparseWidth(ends, index []uint32) int {
 func store[T kernel.Plain](arena *kernel.Arena, values []T) []T {
 	out := kernel.Take[T](arena, len(values))
 	copy(out, values)
+	return out
+}
+
+func narrowed(arena *kernel.Arena, values []float64) []float32 {
+	out := kernel.Take[float32](arena, len(values))
+	kernel.Narrow(out, values, 1)
 	return out
 }
 

@@ -71,7 +71,7 @@ type Reader struct {
 // Load unpacks a tile.
 func (r *Reader) Load(t Tile) {
 	lo, hi := t.Block.Position(t.Lo), t.Block.Position(t.Hi)
-	if hi-lo > len(r.scratch) && t.Block.Decimals != nil {
+	if hi-lo > len(r.scratch) && (t.Block.Decimals != nil || t.Block.Singles != nil) {
 		r.scratch = make([]float64, 2*(hi-lo))
 	}
 	r.Tile, r.values = t, t.Block.Values(lo, hi, r.scratch)
