@@ -102,11 +102,12 @@ func newRoot(args ...string) *cobra.Command {
 	return root
 }
 
-// noteStart makes every command set *started when it runs. An error before that is wrong usage.
+// noteStart makes every command set *started and guard its memory when it runs. An error before that is wrong usage.
 func noteStart(cmd *cobra.Command, started *bool) {
 	if run := cmd.RunE; run != nil {
 		cmd.RunE = func(cmd *cobra.Command, args []string) error {
 			*started = true
+			guardMemory(cmd, args)
 			return run(cmd, args)
 		}
 	}

@@ -140,12 +140,14 @@ func (t *training) progress(p laconic.Progress) {
 // reported before training.
 func (t *training) load(paths []string) (*data.Dataset, error) {
 	t.status.setf("reading")
+	t.expectReading(paths)
 	start := time.Now()
 	rows, err := data.Read(t.cmd.Context(), paths, t.read)
 	if err != nil {
 		return nil, err
 	}
 	t.loadSeconds = time.Since(start).Seconds()
+	t.expectTraining(rows)
 	if t.test != "" && t.read.Shares == 0 {
 		if t.testRows, err = readTestSet(t.cmd.Context(), t.test, rows.Schema, t.read); err != nil {
 			return nil, err

@@ -1,6 +1,10 @@
 package kernel
 
-import "unsafe"
+import (
+	"unsafe"
+
+	"github.com/laconic-ml/laconic/internal/memory"
+)
 
 // Plain lists the element types that hold no pointers.
 type Plain interface {
@@ -13,16 +17,26 @@ const (
 	// Clearing one huge page costs less than the faults of this many bytes of small ones.
 	hugeFrom = 512 << 10
 	maxSlab  = 64 << 20
+	// A slab wastes up to two huge pages. From this size on that is too little to matter, even when
+	// memory is short.
+	thriftyFrom = 16 * hugePage
+	// Each thread has a slab that it has not filled, so one takes at most this share of the memory.
+	slabShare = 64
 )
 
 // Alloc is make([]T, n) for long-lived arrays. Large ones lie on huge pages where the system has
 // them, which saves most page faults and TLB misses.
 func Alloc[T Plain](n int) []T {
 	size := n * int(unsafe.Sizeof(T(0)))
-	if size < hugeFrom {
+	if !onHugePages(size) {
 		return make([]T, n)
 	}
 	return view[T](slab(roundUp(size, hugePage)), n)
+}
+
+// onHugePages readies the heap for so many bytes, and reports whether they are worth a slab.
+func onHugePages(size int) bool {
+	return size >= hugeFrom && (memory.Reserve(size) || size >= thriftyFrom)
 }
 
 // An Arena cuts arrays from large slabs. A slab is freed once none of its arrays is in use. The zero
@@ -43,11 +57,12 @@ func Take[T Plain](a *Arena, n int) []T {
 	size := roundUp(n*int(unsafe.Sizeof(T(0))), cacheLine)
 	a.taken += size
 	if size > len(a.free) {
-		want := max(a.taken, a.Expected)
-		if want < hugeFrom {
+		largest := int(min(maxSlab, memory.Capacity()/slabShare))
+		want := max(size, min(max(a.taken, a.Expected), largest))
+		if !onHugePages(want) {
 			return make([]T, n)
 		}
-		a.free = slab(roundUp(max(size, min(want, maxSlab)), hugePage))
+		a.free = slab(roundUp(want, hugePage))
 	}
 	out := view[T](a.free, n)
 	a.free = a.free[size:]

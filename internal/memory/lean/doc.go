@@ -1,0 +1,8 @@
+// Package lean, when a program imports it, makes the program's threads cheap under ulimit -d or -v.
+//
+// A program that can load MPI gets its threads from the C library, which gives each a stack of 8 MiB and
+// 64 MiB of address space for a heap. Go uses neither, yet both count against those limits. The C library
+// takes its sizes when the program starts, so the program starts again with smaller ones.
+//
+// The package imports only syscall, so that Go initialises it before the packages that start threads.
+package lean
