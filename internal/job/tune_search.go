@@ -110,17 +110,16 @@ func (s *search) follow(ctx context.Context, k int, init []float64, threads int,
 		rows = concat(slices.Delete(slices.Clone(s.folds), k, k+1))
 	}
 	quiet := &Settings{Threads: threads}
-	turns <- struct{}{}
-	group := s.at(s.grid[0], quiet).alone(rows)
-	<-turns
-	var previous []float64
-	for at, value := range s.grid {
-		j := s.at(value, quiet)
+	path := s.at(s.grid[0], quiet).newPath(rows, init)
+	for _, value := range s.grid {
 		turns <- struct{}{}
-		outcome, err := j.solve(ctx, group, init, nil)
-		result := fit{outcome: outcome}
+		var result fit
+		fitted, err := path.follow(ctx, s.at(value, quiet))
+		if err == nil {
+			result.outcome = fitted.Outcome
+		}
 		if err == nil && k < len(s.folds) {
-			result.score = s.metric.of(j.model(outcome).Evaluate(s.folds[k]))
+			result.score = s.metric.of(fitted.Model.Evaluate(s.folds[k]))
 		}
 		<-turns
 		if err != nil || ctx.Err() != nil {
@@ -128,28 +127,11 @@ func (s *search) follow(ctx context.Context, k int, init []float64, threads int,
 		}
 		select {
 		case fits <- result:
-			init, previous = s.extrapolate(previous, outcome.Weights, at), outcome.Weights
 		case <-ctx.Done():
 			return nil
 		}
 	}
 	return nil
-}
-
-// extrapolate guesses the model after the one at a point of the grid, by continuing the path in a
-// straight line against the logarithm of the penalty. A weight stops at zero, where l1 would hold it.
-func (s *search) extrapolate(previous, current []float64, at int) []float64 {
-	if previous == nil || at+1 == len(s.grid) {
-		return current
-	}
-	reach := min(1, math.Log(s.grid[at+1]/s.grid[at])/math.Log(s.grid[at]/s.grid[at-1]))
-	guess := make([]float64, len(current))
-	for i, w := range current {
-		if next := w + reach*(w-previous[i]); next*w > 0 {
-			guess[i] = next
-		}
-	}
-	return guess
 }
 
 func receiveEach(channels []chan fit) ([]fit, bool) {

@@ -1,0 +1,94 @@
+package job
+
+import (
+	"context"
+	"math"
+
+	"github.com/laconic-ml/laconic/comm"
+	"github.com/laconic-ml/laconic/data"
+	"github.com/laconic-ml/laconic/internal/problem"
+)
+
+// A Path fits one set of rows at one penalty after another, on one machine. It prepares the rows once,
+// and starts each fit where the two before it point.
+type Path struct {
+	job   *job
+	rows  *data.Dataset
+	group comm.Group
+	// last and previous are the two latest fits. Before the first, last has only the starting weights.
+	last, previous pathFit
+}
+
+type pathFit struct {
+	penalty problem.Penalty
+	weights []float64
+}
+
+// NewPath returns a path for valid settings, whose own penalties play no part.
+func NewPath(rows *data.Dataset, s *Settings) (*Path, error) {
+	j, err := localJob(rows, s)
+	if err != nil {
+		return nil, err
+	}
+	if j.spec.Workers > 0 || s.Checkpoint != "" || s.MaxTime > 0 {
+		return nil, Invalidf("a path runs on one machine, without workers, checkpoints or --max-time")
+	}
+	init, err := j.startingWeights()
+	return j.newPath(rows, init), err
+}
+
+func (j *job) newPath(rows *data.Dataset, init []float64) *Path {
+	return &Path{job: j, rows: rows, last: pathFit{weights: init}}
+}
+
+// Fit solves the problem with this penalty, which may be none.
+func (p *Path) Fit(ctx context.Context, penalty problem.Penalty) (*Result, error) {
+	spec := *p.job.spec
+	spec.L2, spec.L1, spec.C = penalty.L2, penalty.L1, 0
+	if err := spec.Problem.Validate(); err != nil {
+		return nil, Invalidf("%w", err)
+	}
+	if err := checkMethod(&spec); err != nil {
+		return nil, err
+	}
+	return p.follow(ctx, &job{p.job.settings, &spec, p.job.schema, p.job.start})
+}
+
+// follow solves a job that differs from the path's own only in its penalties.
+func (p *Path) follow(ctx context.Context, j *job) (*Result, error) {
+	last, penalty := p.last.penalty, problem.Penalty{L2: j.spec.L2, L1: j.spec.L1}
+	// What a worker prepares may depend on which of the penalties there are.
+	if p.group == nil || (last.L1 > 0) != (penalty.L1 > 0) || (last.L2 > 0) != (penalty.L2 > 0) {
+		p.group = j.alone(p.rows)
+	}
+	outcome, err := j.solve(ctx, p.group, p.extrapolate(penalty), nil)
+	if err != nil {
+		return nil, err
+	}
+	p.previous, p.last = p.last, pathFit{penalty, outcome.Weights}
+	return j.result(outcome), nil
+}
+
+// extrapolate guesses the next model, by continuing the path in a straight line against the logarithm
+// of the penalty, for at most the length of the last step. A weight stops at zero, where l1 would hold it.
+func (p *Path) extrapolate(next problem.Penalty) []float64 {
+	reach := logStep(p.last.penalty, next) / logStep(p.previous.penalty, p.last.penalty)
+	if p.previous.weights == nil || !(reach > 0) {
+		return p.last.weights
+	}
+	guess := make([]float64, len(p.last.weights))
+	for i, w := range p.last.weights {
+		if ahead := w + min(reach, 1)*(w-p.previous.weights[i]); ahead*w > 0 {
+			guess[i] = ahead
+		}
+	}
+	return guess
+}
+
+// logStep returns the change in the logarithm of l1 or, if that stays, of l2.
+func logStep(from, to problem.Penalty) float64 {
+	if from.L1 != to.L1 {
+		return math.Log(to.L1 / from.L1)
+	}
+	return math.Log(to.L2 / from.L2)
+}
