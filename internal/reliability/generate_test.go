@@ -16,7 +16,7 @@ import (
 	"github.com/laconic-ml/laconic/codec"
 )
 
-// A trial is a random job. Weights and offsets may be nil.
+// A trial is a job. Weights and offsets may be nil.
 type trial struct {
 	*rand.Rand
 	x                 [][]float64
@@ -29,19 +29,25 @@ type trial struct {
 }
 
 func newTrial(seed uint64) *trial {
-	t := &trial{Rand: rand.New(rand.NewPCG(seed, 9))}
-	t.options.Seed = seed
-	t.options.Loss = pick(t, append(laconic.Losses(), "logistic", "logistic", "hinge", "squared")...)
-	if !t.options.Regression() {
-		t.classes = pick(t, 2, 2, 2, 3, 4)
-	}
+	return &trial{Rand: rand.New(rand.NewPCG(seed, 9)), options: laconic.Options{Seed: seed}}
+}
+
+// drawGeneral draws a job of any loss and shape, with the everyday faults of real rows.
+func (t *trial) drawGeneral() {
+	t.drawLoss(append(laconic.Losses(), "logistic", "logistic", "hinge", "squared")...)
 	t.drawMatrix()
 	t.drawLabels()
 	t.distort()
 	t.drawWeights()
 	t.drawPenalty()
 	t.drawEngine()
-	return t
+}
+
+func (t *trial) drawLoss(names ...string) {
+	t.options.Loss = pick(t, names...)
+	if !t.options.Regression() {
+		t.classes = pick(t, 2, 2, 2, 3, 4)
+	}
 }
 
 func pick[T any](t *trial, choices ...T) T { return choices[t.IntN(len(choices))] }
@@ -125,7 +131,11 @@ func (t *trial) drawLabels() {
 		}
 		t.y = append(t.y, y)
 	}
-	// Every class occurs, and so does a count above 0: otherwise the intercept has no optimum.
+	t.coverClasses()
+}
+
+// coverClasses makes every class occur, or a count above 0: otherwise the intercept has no optimum.
+func (t *trial) coverClasses() {
 	for k := range t.classes {
 		t.y[k] = float64(k)
 	}
@@ -213,7 +223,7 @@ func permute[T any](values []T, order []int) (permuted []T) {
 
 func (t *trial) drawPenalty() {
 	o := &t.options
-	smooth := o.Loss != "hinge" && o.Loss != "epsilon-insensitive"
+	smooth := t.smooth()
 	switch {
 	case t.chance(0.25):
 	case smooth && t.chance(0.3):
@@ -227,6 +237,19 @@ func (t *trial) drawPenalty() {
 	}
 	o.NoIntercept, o.Standardize = t.chance(0.35), t.chance(0.1)
 	o.Tol = pick(t, 1e-4, 1e-4, 1e-4, 1e-4, 1e-2, 1e-6, 1e-8)
+	t.drawLossParameter()
+}
+
+// smooth reports whether the loss has no kink.
+func (t *trial) smooth() bool {
+	return !slices.ContainsFunc(losses[t.options.Loss](&problem{}, 1), func(p piece) bool {
+		_, kinked := p.shape.(kink)
+		return kinked
+	})
+}
+
+func (t *trial) drawLossParameter() {
+	o := &t.options
 	if o.Loss == "huber" {
 		o.HuberDelta = t.power(-1, 1)
 	} else if strings.HasSuffix(o.Loss, "insensitive") {
@@ -258,7 +281,7 @@ func (t *trial) drawEngine() {
 	}
 }
 
-// problem states the job for the slow solver, from the documented meaning of the options.
+// problem states the job for the oracle, from the documented meaning of the options.
 func (t *trial) problem() *problem {
 	o, n, d := t.options, len(t.y), len(t.x[0])
 	p := &problem{
@@ -289,7 +312,7 @@ func (t *trial) problem() *problem {
 	total = floats.Sum(p.share)
 	floats.Scale(1/total, p.share)
 	if o.L2 == 0 && o.L1 == 0 && !o.Unpenalized {
-		p.l2 = 1 / total
+		p.l2 = 1 / (cmp.Or(o.C, 1) * total)
 	}
 	for j := 0; o.Standardize && j < d; j++ {
 		var column, shares []float64

@@ -2,34 +2,130 @@ package reliability
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"flag"
 	"fmt"
 	"maps"
-	"math"
-	"os"
 	"slices"
-	"strconv"
+	"strings"
+	"sync"
 	"testing"
 	"time"
 
 	"github.com/laconic-ml/laconic"
 	"github.com/laconic-ml/laconic/data"
-	"github.com/laconic-ml/laconic/objective"
 )
 
 var (
-	first    = flag.Uint64("first", 0, "the first problem's seed")
-	problems = flag.Uint64("problems", 0, "how many problems to train (default 150, or 30 with -short)")
-	patience = flag.Duration("patience", 2*time.Minute, "how long one problem may take before it counts as hung")
-	save     = flag.String("save", "", "write the problem's rows to this CSV `file`")
+	family   = flag.String("family", "general", "the `families` to draw from, as A,B, or all")
+	problems = flag.Int("problems", 0, "how many problems to train, over all the families (default: a quick share)")
+	first    = flag.Uint64("first", 0, "the first seed in each family")
+	oneSeed  = flag.Int64("seed", -1, "train only the problem with this seed")
+	patience = flag.Duration("patience", time.Minute, "how long one problem may take before it counts as hung")
+	save     = flag.String("save", "", "write one problem's rows to this CSV `file`, and print the command that trains on it")
 )
 
-// hardSeeds join the quick share. They reach paths that few problems do: a change from compressed to
+// quickShare is the number of each family's problems in a plain run, and shortShare that with -short.
+const quickShare, shortShare = 150, 15
+
+// A draw names a random problem.
+type draw struct {
+	family string
+	seed   uint64
+}
+
+// hardDraws join the quick share. They reach paths that few problems do: a change from compressed to
 // exact messages in mid-run (1904), the same with no penalty (745), a separable hinge (933) and an
 // optimum of 0 (403).
-var hardSeeds = []uint64{1904, 745, 933, 403}
+var hardDraws = []draw{{"general", 1904}, {"general", 745}, {"general", 933}, {"general", 403}}
+
+// chooseDraws lists the problems that the flags ask for, taking the families in turn.
+func chooseDraws(t *testing.T) (draws []draw) {
+	known, names := slices.Sorted(maps.Keys(families)), strings.Split(*family, ",")
+	if *family == "all" {
+		names = known
+	}
+	count, start := *problems, *first
+	switch {
+	case *oneSeed >= 0:
+		count, start = len(names), uint64(*oneSeed)
+	case count == 0 && testing.Short():
+		count = shortShare * len(names)
+	case count == 0:
+		count = quickShare * len(names)
+	}
+	for k := range count {
+		name := names[k%len(names)]
+		if families[name] == nil {
+			t.Fatalf("unknown -family %q; choose from all, %s", name, strings.Join(known, ", "))
+		}
+		draws = append(draws, draw{name, start + uint64(k/len(names))})
+	}
+	if *problems == 0 && *oneSeed < 0 {
+		for _, d := range hardDraws {
+			if slices.Contains(names, d.family) {
+				draws = append(draws, d)
+			}
+		}
+	}
+	if *save != "" && len(draws) > 1 {
+		t.Fatal("-save needs one problem: give -family and -seed")
+	}
+	return draws
+}
+
+func TestRandomProblems(t *testing.T) {
+	var (
+		mutex sync.Mutex
+		tally = map[string]map[string]int{}
+	)
+	t.Cleanup(func() { t.Log("verdicts, with faults in capitals:\n" + formatTally(tally)) })
+	for _, d := range chooseDraws(t) {
+		t.Run(fmt.Sprint(d.family, "/", d.seed), func(t *testing.T) {
+			t.Parallel()
+			trial := newTrial(d.seed)
+			families[d.family](trial)
+			v := trial.run(t)
+			if v.fault != "" {
+				t.Errorf("%s: %s; %v\nrepeat: go test ./internal/reliability -run Random -v -family %s -seed %d -save /tmp/rows.csv",
+					v.kind, v.fault, trial, d.family, d.seed)
+				v.kind = strings.ToUpper(v.kind)
+			}
+			mutex.Lock()
+			defer mutex.Unlock()
+			if tally[d.family] == nil {
+				tally[d.family] = map[string]int{}
+			}
+			tally[d.family][v.kind]++
+		})
+	}
+}
+
+func formatTally(tally map[string]map[string]int) string {
+	var lines []string
+	for _, name := range slices.Sorted(maps.Keys(tally)) {
+		var counts []string
+		for _, kind := range slices.Sorted(maps.Keys(tally[name])) {
+			counts = append(counts, fmt.Sprint(tally[name][kind], " ", kind))
+		}
+		lines = append(lines, fmt.Sprintf("%-16s %s", name, strings.Join(counts, ", ")))
+	}
+	return strings.Join(lines, "\n")
+}
+
+// run trains and judges a random job.
+func (t *trial) run(test *testing.T) verdict {
+	result, err := t.train(test.Context())
+	t.saveIfAsked(test)
+	if err != nil {
+		return verdict{"error", err.Error()}
+	}
+	if *oneSeed >= 0 {
+		test.Logf("%v\n%s: %s after %d rounds and %.3f s, objective %.12g, gap %.3g",
+			t, result.Method, result.Status, result.Rounds, result.Seconds, result.Objective, result.Gap)
+	}
+	return t.judge(result)
+}
 
 // roundLimit ends the run of a named method or codec, which need not converge.
 func (t *trial) roundLimit() int {
@@ -39,44 +135,8 @@ func (t *trial) roundLimit() int {
 	return 150
 }
 
-func TestRandomProblems(t *testing.T) {
-	count := *problems
-	if count == 0 && testing.Short() {
-		count = 30
-	} else if count == 0 {
-		count = 150
-	}
-	var seeds []uint64
-	for k := range count {
-		seeds = append(seeds, *first+k)
-	}
-	if *problems == 0 {
-		seeds = append(seeds, hardSeeds...)
-	}
-	for _, seed := range seeds {
-		t.Run(strconv.FormatUint(seed, 10), func(t *testing.T) {
-			t.Parallel()
-			trial := newTrial(seed)
-			if *save != "" {
-				if err := os.WriteFile(*save, trial.csv(), 0o666); err != nil {
-					t.Fatal(err)
-				}
-			}
-			result, err := trial.train(t.Context())
-			t.Log(trial)
-			if err != nil {
-				t.Fatal("error: ", err)
-			}
-			t.Logf("%s: %s after %d rounds and %.3f s, objective %.12g, gap %.3g",
-				result.Method, result.Status, result.Rounds, result.Seconds, result.Objective, result.Gap)
-			if err := trial.judge(result); err != nil {
-				t.Error(err)
-			}
-		})
-	}
-}
-
-// train runs the job. A third of the jobs name a method: the first, in random order, that accepts it.
+// train runs the job. Some jobs name a method: the first that accepts them, of the family's choice and
+// then all the methods in random order.
 func (t *trial) train(ctx context.Context) (*laconic.Result, error) {
 	rows, err := t.dataset()
 	if err != nil {
@@ -84,12 +144,17 @@ func (t *trial) train(ctx context.Context) (*laconic.Result, error) {
 	}
 	ctx, cancel := context.WithTimeout(ctx, *patience)
 	defer cancel()
+	var methods []string
+	if t.options.Method != "" {
+		methods = []string{t.options.Method}
+	}
 	if t.chance(1.0 / 3) {
-		for _, t.options.Method = range permute(laconic.Methods(), t.Perm(len(laconic.Methods()))) {
-			t.options.MaxRounds = t.roundLimit()
-			if result, err := laconic.Train(ctx, rows, t.options); !errors.Is(err, laconic.ErrOptions) {
-				return result, err
-			}
+		methods = append(methods, permute(laconic.Methods(), t.Perm(len(laconic.Methods())))...)
+	}
+	for _, t.options.Method = range methods {
+		t.options.MaxRounds = t.roundLimit()
+		if result, err := laconic.Train(ctx, rows, t.options); !errors.Is(err, laconic.ErrOptions) {
+			return result, err
 		}
 	}
 	if t.options.Method, t.options.MaxRounds = "", 0; t.options.Codec != "" {
@@ -113,71 +178,4 @@ func (t *trial) dataset() (*data.Dataset, error) {
 	}
 	rows.Weight, rows.Offset, rows.FileRows = slices.Clone(t.weight), slices.Clone(t.offset), t.fileRows
 	return rows, nil
-}
-
-// judge compares a result with the slow solver's. The error's first words name the kind of failure.
-func (t *trial) judge(result *laconic.Result) error {
-	p, o := t.problem(), t.options
-	if math.IsNaN(result.Gap) || slices.ContainsFunc(result.Model.Weights, func(w float64) bool { return w-w != 0 }) {
-		return errors.New("not a number: in the weights or the gap")
-	}
-	value, optimum := p.objective(result.Model.Weights), max(0, p.solve())
-	// zero is an objective that rounding cannot tell from 0, and slack what it may add to any other.
-	zero := 1e-11 * p.objective(make([]float64, p.size()))
-	slack := 1e-10*optimum + zero
-	excess := value - optimum - slack
-	switch {
-	case !(math.Abs(result.Objective-value) <= 1e-9*value+zero):
-		return fmt.Errorf("wrong objective: the weights give %.12g", value)
-	case result.Gap < 0 || excess > result.Gap*optimum:
-		return fmt.Errorf("false certificate: the error is %.3g, from %.12g", (value-optimum)/optimum, optimum)
-	case result.Converged() && excess > o.Tol*optimum:
-		return fmt.Errorf("false convergence: the error is %.3g, from %.12g", (value-optimum)/optimum, optimum)
-	case result.Converged() && !o.Unpenalized && result.Gap > o.Tol && value > zero:
-		return errors.New("unproved convergence: the gap is above the tolerance")
-	case result.Status == objective.MaxTime:
-		return fmt.Errorf("hang: the error is %.3g after %v", (value-optimum)/optimum, *patience)
-	case result.Status == objective.NoOptimum && o.Unpenalized && (t.classes > 0 || o.Loss == "poisson"):
-	case !result.Converged() && o.MaxRounds == 0:
-		return fmt.Errorf("no convergence: the error is %.3g, from %.12g", (value-optimum)/optimum, optimum)
-	case optimum > value+100*slack && !o.Unpenalized:
-		return fmt.Errorf("loose reference: the slow solver reached only %.12g", optimum)
-	}
-	return nil
-}
-
-// String describes the rows, and lists the options that are set.
-func (t *trial) String() string {
-	var options map[string]any
-	text, _ := json.Marshal(t.options)
-	_ = json.Unmarshal(text, &options)
-	maps.DeleteFunc(options, func(name string, value any) bool {
-		shown := fmt.Sprint(value)
-		return slices.Contains([]string{"", "false", "<nil>"}, shown) || shown == "0" && name != "Epsilon"
-	})
-	if delete(options, "Network"); t.options.Network.Graph != "" {
-		options["Graph"], options["Drop"] = t.options.Network.Graph, t.options.Network.Drop
-	}
-	return fmt.Sprintf("%d x %d, %d classes, %q, %v", len(t.x), len(t.x[0]), t.classes, t.traits, options)
-}
-
-func (t *trial) csv() []byte {
-	text := []byte("label,weight,offset")
-	for j := range t.x[0] {
-		text = fmt.Appendf(text, ",x%d", j)
-	}
-	for i, row := range t.x {
-		weight, offset := 1.0, 0.0
-		if t.weight != nil {
-			weight = t.weight[i]
-		}
-		if t.offset != nil {
-			offset = t.offset[i]
-		}
-		text = fmt.Appendf(text, "\n%v,%v,%v", t.y[i], weight, offset)
-		for _, v := range row {
-			text = fmt.Appendf(text, ",%v", v)
-		}
-	}
-	return append(text, '\n')
 }
