@@ -4,6 +4,8 @@ import (
 	"context"
 	"runtime"
 	"time"
+
+	"github.com/laconic-ml/laconic/internal/parallel"
 )
 
 // LocalOptions configures a group in this process.
@@ -67,7 +69,7 @@ func (g *local) Round(ctx context.Context, request Message) (Message, error) {
 		return Message{}, err
 	}
 	replies := make([][]byte, len(g.workers))
-	err = forEach(len(g.workers), g.options.Threads, func(k int) (err error) {
+	err = parallel.Try(len(g.workers), g.options.Threads, func(k int) (err error) {
 		if err = ctx.Err(); err != nil {
 			return err
 		}

@@ -5,8 +5,9 @@ import (
 	"fmt"
 	"slices"
 
-	"golang.org/x/sync/errgroup"
 	"gonum.org/v1/gonum/floats"
+
+	"github.com/laconic-ml/laconic/internal/parallel"
 )
 
 // wholeShare is the mean share of the features above which workers are sent one compressed vector
@@ -134,7 +135,7 @@ func (r *RootEnd) encodeFor(sets []*featureSet, p *part, x []float64, key uint64
 		return nil, err
 	}
 	payloads := make([][]byte, len(sets))
-	return payloads, forEach(len(sets), r.Threads, func(s int) error {
+	return payloads, parallel.Try(len(sets), r.Threads, func(s int) error {
 		payloads[s] = subset(sets[s])
 		return nil
 	})
@@ -266,7 +267,7 @@ func (r *RootEnd) sumVector(frames []frame, i int) (Vector, error) {
 	}
 	for start := 0; start < len(frames); start += len(decoded) {
 		n := min(len(decoded), len(frames)-start)
-		err := forEach(n, n, func(b int) error {
+		err := parallel.Try(n, n, func(b int) error {
 			k := start + b
 			p := &frames[k].parts[i]
 			decoded[b] = borrow(p.length)
@@ -296,27 +297,3 @@ func (r *RootEnd) sumVector(frames []frame, i int) (Vector, error) {
 
 // parallelLength is the length from which decoding a vector is worth a goroutine.
 const parallelLength = 2048
-
-// forEach calls f(0) to f(n-1) on at most so many goroutines, and returns the error of the lowest index.
-func forEach(n, threads int, f func(int) error) error {
-	errs := make([]error, n)
-	var group errgroup.Group
-	group.SetLimit(max(1, threads))
-	for i := range n {
-		if threads <= 1 || n == 1 {
-			errs[i] = f(i)
-			continue
-		}
-		group.Go(func() error {
-			errs[i] = f(i)
-			return errs[i]
-		})
-	}
-	first := group.Wait()
-	for _, err := range errs {
-		if err != nil {
-			return err
-		}
-	}
-	return first
-}

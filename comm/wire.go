@@ -8,6 +8,7 @@ import (
 	"math/bits"
 
 	"github.com/laconic-ml/laconic/codec"
+	"github.com/laconic-ml/laconic/internal/cursor"
 )
 
 // WireVersion is the version of the frames that the two ends exchange; docs/wire.md describes them.
@@ -96,7 +97,7 @@ func appendFrame(b []byte, f *frame, reply bool) []byte {
 		b[start] |= hasHello
 		b = binary.AppendUvarint(b, uint64(h.sender))
 		b = binary.AppendUvarint(b, uint64(h.total))
-		b = appendField(b, h.set)
+		b = cursor.AppendField(b, h.set)
 	}
 	if len(f.scalars) > 0 {
 		b[start] |= hasScalars
@@ -119,17 +120,13 @@ func appendFrame(b []byte, f *frame, reply bool) []byte {
 		if reply && !p.exact() {
 			b = binary.LittleEndian.AppendUint16(b, packBound(p.bound))
 		}
-		b = appendField(b, p.payload)
+		b = cursor.AppendField(b, p.payload)
 	}
 	return b
 }
 
-func appendField(b, field []byte) []byte {
-	return append(binary.AppendUvarint(b, uint64(len(field))), field...)
-}
-
 func appendNumbers(b []byte, x []float64) []byte {
-	return appendField(binary.AppendUvarint(b, uint64(len(x))), codec.AppendExact(nil, x))
+	return cursor.AppendField(binary.AppendUvarint(b, uint64(len(x))), codec.AppendExact(nil, x))
 }
 
 func appendFormat(b []byte, f format) []byte {
@@ -146,7 +143,7 @@ func appendFormat(b []byte, f format) []byte {
 	// Round numbers end in zero bytes, so reversed they are small.
 	b = binary.AppendUvarint(b, bits.ReverseBytes64(math.Float64bits(f.Bits)))
 	b = binary.AppendUvarint(b, bits.ReverseBytes64(math.Float64bits(f.Tolerance)))
-	return appendField(b, []byte(f.Codec))
+	return cursor.AppendField(b, []byte(f.Codec))
 }
 
 // packBound rounds an error bound up to the leading 16 bits of a float32, which adds under 1%.
@@ -171,17 +168,17 @@ type formats map[uint8]format
 
 // parseFrame decodes all of a frame but its payloads, which alias b. It updates the link's formats.
 func parseFrame(b []byte, known formats, reply bool) (frame, error) {
-	r := reader{rest: b}
-	head := r.take(2)
-	if r.err != nil {
-		return frame{}, r.err
+	r := reader{cursor.Cursor{Rest: b}}
+	head := r.fixed(2)
+	if r.Err != nil {
+		return frame{}, r.err()
 	}
 	if version := head[0] >> 4; version != WireVersion {
 		return frame{}, fmt.Errorf("its messages have wire version %d, not %d: run the same release of laconic everywhere", version, WireVersion)
 	}
 	f := frame{op: head[1]}
 	if head[0]&hasHello != 0 {
-		f.hello = &hello{sender: r.count(math.MaxInt), total: r.count(maxFeatures), set: r.field(len(b))}
+		f.hello = &hello{sender: r.Count(math.MaxInt), total: r.Count(maxFeatures), set: r.Field()}
 	}
 	if head[0]&hasScalars != 0 {
 		f.scalars = r.numbers()
@@ -190,12 +187,12 @@ func parseFrame(b []byte, known formats, reply bool) (frame, error) {
 		f.maxima = r.numbers()
 	}
 	if head[0]&hasVectors != 0 {
-		f.parts = make([]part, r.count(maxStreams))
+		f.parts = make([]part, r.Count(maxStreams))
 	}
 	var seen [maxStreams]bool
 	for i := range f.parts {
 		p := &f.parts[i]
-		tag := r.count(maxStreams<<tagBits - 1)
+		tag := r.Count(maxStreams<<tagBits - 1)
 		id := uint8(tag >> tagBits)
 		p.tags = uint64(tag) & (1<<tagBits - 1)
 		if p.tags&tagFormat != 0 {
@@ -207,67 +204,42 @@ func parseFrame(b []byte, known formats, reply bool) (frame, error) {
 		}
 		seen[id] = true
 		if reply && !p.exact() {
-			if p.bound = unpackBound(binary.LittleEndian.Uint16(r.take(2))); !(p.bound >= 0) {
+			if p.bound = unpackBound(binary.LittleEndian.Uint16(r.fixed(2))); !(p.bound >= 0) {
 				r.fail("an error bound of %v", p.bound)
 			}
 		}
-		p.payload = r.field(len(b))
+		p.payload = r.Field()
 	}
-	if len(r.rest) > 0 {
-		r.fail("%d bytes after its end", len(r.rest))
+	if len(r.Rest) > 0 {
+		r.fail("%d bytes after its end", len(r.Rest))
 	}
-	return f, r.err
+	return f, r.err()
 }
 
-// reader takes a frame apart. After its first error it returns zeros.
-type reader struct {
-	rest []byte
-	err  error
-}
+// reader takes a frame apart.
+type reader struct{ cursor.Cursor }
 
-func (r *reader) fail(format string, args ...any) {
-	if r.err == nil {
-		r.err = malformed(format, args...)
+func (r *reader) fail(format string, args ...any) { r.Fail(fmt.Errorf(format, args...)) }
+
+// fixed returns the next n bytes, or zeros if the frame is cut short.
+func (r *reader) fixed(n int) []byte {
+	if b := r.Take(n); r.Err == nil {
+		return b
 	}
-	r.rest = nil
+	return make([]byte, n)
 }
 
-func (r *reader) take(n int) []byte {
-	if n > len(r.rest) {
-		r.fail("it is cut short")
-		return make([]byte, min(n, 8))
+// err returns the first fault, as one of a malformed message.
+func (r *reader) err() error {
+	if r.Err == nil {
+		return nil
 	}
-	b := r.rest[:n:n]
-	r.rest = r.rest[n:]
-	return b
-}
-
-func (r *reader) uvarint() uint64 {
-	x, n := binary.Uvarint(r.rest)
-	if n <= 0 {
-		r.fail("it is cut short")
-		return 0
-	}
-	r.rest = r.rest[n:]
-	return x
-}
-
-func (r *reader) count(limit int) int {
-	x := r.uvarint()
-	if x > uint64(limit) {
-		r.fail("a count of %d, where the limit is %d", x, limit)
-		return 0
-	}
-	return int(x)
-}
-
-func (r *reader) field(limit int) []byte {
-	return r.take(r.count(limit))
+	return malformed("%v", r.Err)
 }
 
 func (r *reader) numbers() []float64 {
-	n, payload := r.count(maxScalars), r.field(len(r.rest))
-	if r.err != nil {
+	n, payload := r.Count(maxScalars), r.Field()
+	if r.Err != nil {
 		return nil
 	}
 	x := make([]float64, n)
@@ -278,12 +250,12 @@ func (r *reader) numbers() []float64 {
 }
 
 func (r *reader) format(id uint8) format {
-	flags := r.take(1)[0]
+	flags := r.fixed(1)[0]
 	f := format{Stream: Stream{ID: id, Delta: flags&formatDelta != 0, Unbiased: flags&formatUnbiased != 0}}
-	f.length = r.count(math.MaxInt)
-	f.PerFeature = r.count(math.MaxInt32)
-	f.Bits = math.Float64frombits(bits.ReverseBytes64(r.uvarint()))
-	f.Tolerance = math.Float64frombits(bits.ReverseBytes64(r.uvarint()))
-	f.Codec = string(r.field(maxName))
+	f.length = r.Count(math.MaxInt)
+	f.PerFeature = r.Count(math.MaxInt32)
+	f.Bits = math.Float64frombits(bits.ReverseBytes64(r.Uvarint()))
+	f.Tolerance = math.Float64frombits(bits.ReverseBytes64(r.Uvarint()))
+	f.Codec = string(r.Take(r.Count(maxName)))
 	return f
 }

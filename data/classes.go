@@ -40,8 +40,8 @@ func notClass(label string) string {
 	return fmt.Sprintf("the label %s is not a class, which must be a whole number or a word; %s", label, suggestRegression)
 }
 
-func notCount(label string) string {
-	return fmt.Sprintf("the label %s is negative, and the Poisson loss needs 0 or more; correct it, or choose a loss such as --loss squared", label)
+func outsideDomain(label string, reason error) string {
+	return fmt.Sprintf("the label is %s, but %v; correct it, or choose a loss such as --loss squared", label, reason)
 }
 
 func tooManyClasses() error {

@@ -11,14 +11,14 @@ import (
 const window = 8000
 
 // labelRule says which labels a LIBSVM row may have.
-type labelRule int
+type labelRule struct {
+	// classes asks for whole numbers, and optional allows a row with no label.
+	classes, optional bool
+	// check, if set, is [ReadOptions].CheckLabel.
+	check func(float64) error
+}
 
-const (
-	classLabels labelRule = iota
-	numberLabels
-	countLabels
-	optionalLabels
-)
+var optionalLabels = labelRule{optional: true}
 
 // A libsvmParser stages lines of the form "label index:value index:value ... # comment".
 //
@@ -113,10 +113,10 @@ func (p *libsvmParser) label(k int) error {
 		return p.fail("the label %s is not one number; a row has one label, and decimals take a point", quote(p.tokens.Text(k)))
 	case !ok:
 		return p.fail("the label %s is not a finite number; a LIBSVM row is: label index:value ...", quote(p.tokens.Text(k)))
-	case p.rule == classLabels && !isClass(y):
+	case p.rule.classes && !isClass(y):
 		return p.fail("%s", notClass(quote(p.tokens.Text(k))))
-	case p.rule == countLabels && y < 0:
-		return p.fail("%s", notCount(quote(p.tokens.Text(k))))
+	case p.rule.check != nil && p.rule.check(y) != nil:
+		return p.fail("%s", outsideDomain(quote(p.tokens.Text(k)), p.rule.check(y)))
 	}
 	p.startRow(y)
 	return nil
@@ -131,7 +131,7 @@ func (p *libsvmParser) startRow(y float64) {
 func (p *libsvmParser) pairs(k int) (int, error) {
 	t, s := p.tokens, p.stage
 	if !p.inRow {
-		if p.rule != optionalLabels {
+		if !p.rule.optional {
 			return k, p.fail("missing label: the row starts with %s", p.quotePair(k))
 		}
 		p.startRow(math.NaN())

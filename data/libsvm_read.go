@@ -93,11 +93,9 @@ func (w *worker) parseSpan(in *input, s span) error {
 }
 
 func (f *loaded) loadLIBSVM(ctx context.Context, in *input, s span, c crew, options *ReadOptions) error {
-	rule := classLabels
-	if options.Regression && options.Counts {
-		rule = countLabels
-	} else if options.Regression {
-		rule = numberLabels
+	rule := labelRule{classes: true}
+	if options.Regression {
+		rule = labelRule{check: options.CheckLabel}
 	}
 	finish := func(w *worker) libsvmChunk {
 		return libsvmChunk{w.stage.block(&w.arena, 0), store(&w.arena, w.libsvm.labels), w.libsvm.base}

@@ -178,7 +178,7 @@ func FuzzLIBSVM(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, text string) {
 		var w worker
-		w.beginLIBSVM(numberLabels, 0)
+		w.beginLIBSVM(labelRule{}, 0)
 		err := w.libsvm.parse([]byte(text + "\n"))
 		want, badLine := slowLIBSVM(text)
 		if e, ok := errors.AsType[*Error](err); ok && len(text) < window && (badLine == 0 || e.Line < int64(badLine)) {

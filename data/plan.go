@@ -26,8 +26,8 @@ type field struct {
 	kind Kind
 	// optional says that a file may lack the column, and gaps that a row may.
 	optional, gaps bool
-	// counts refuses a negative label.
-	counts bool
+	// check, if set, refuses a label outside the domain of the loss.
+	check func(float64) error
 }
 
 // A plan says which columns are read from every table, and as what.
@@ -139,7 +139,9 @@ func planTraining(h *heading, o *ReadOptions) (*plan, error) {
 		if f.role == labelRole && !o.Regression {
 			f.kind = Categorical
 		}
-		f.counts = f.role == labelRole && o.Counts
+		if f.role == labelRole {
+			f.check = o.CheckLabel
+		}
 		if f.name != "" {
 			p.fields = append(p.fields, f)
 		}
@@ -218,7 +220,7 @@ func (p *plan) bind(h *heading, at origin) (*source, error) {
 		column, ok := index.find(field.name)
 		if ok && s.fieldOf[column] < 0 {
 			s.fieldOf[column], s.has[f] = f, true
-			s.anyDecimal[column] = field.kind == Numeric && field.role != weightRole && !field.counts && h.mark != markComma
+			s.anyDecimal[column] = field.kind == Numeric && field.role != weightRole && field.check == nil && h.mark != markComma
 		} else if !field.optional {
 			missing = append(missing, field.name)
 		}

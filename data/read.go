@@ -13,8 +13,8 @@ import (
 type ReadOptions struct {
 	// Regression reads labels as numbers, not classes.
 	Regression bool
-	// Counts refuses a regression's negative labels, as the Poisson loss must.
-	Counts bool
+	// CheckLabel, if set, refuses a regression's labels that lie outside the domain of the loss.
+	CheckLabel func(y float64) error
 	// Threads is 0 for all cores. The result does not depend on it.
 	Threads int
 	// Encoding names the text's encoding, if it is neither UTF-8 nor marked as UTF-16.

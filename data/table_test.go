@@ -10,6 +10,8 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/laconic-ml/laconic/internal/problem"
 )
 
 func TestNumbersAsSpreadsheetsShowThem(t *testing.T) {
@@ -258,7 +260,7 @@ func TestAHeaderOfColumnNumbersIsNoRow(t *testing.T) {
 func TestNegativeCountsAreRefused(t *testing.T) {
 	for _, text := range []string{"label,x\n0,-1\n-2,1\n", "# counts\n0 1:-1\n-2 1:1\n"} {
 		path := writeFile(t, "rows", text)
-		mentions(t, readError(t, ReadOptions{Regression: true, Counts: true}, path), "line 3:", `"-2"`, "Poisson")
+		mentions(t, readError(t, ReadOptions{Regression: true, CheckLabel: problem.Lookup("poisson").CheckLabel}, path), "line 3:", `"-2"`, "Poisson")
 		same(t, "labels", mustRead(t, ReadOptions{Regression: true}, path).Y, []float64{0, -2})
 	}
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/laconic-ml/laconic/codec"
 	"github.com/laconic-ml/laconic/data"
+	"github.com/laconic-ml/laconic/internal/cursor"
 )
 
 const (
@@ -42,7 +43,7 @@ func (m *Model) Compress(ctx context.Context, bits float64, rows *data.Dataset) 
 	switch {
 	case allZero(weights):
 		message, _ := codec.Encode(nil, weights, nil, codec.Options{Bits: bits, Bare: true})
-		packed.Packed.Payload = codec.AppendExact(appendField(nil, message), nil)
+		packed.Packed.Payload = codec.AppendExact(cursor.AppendField(nil, message), nil)
 	case rows == nil:
 		packed.Packed.Payload = m.blindRounder(bytes).pack(bytes)
 	default:

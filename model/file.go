@@ -21,6 +21,9 @@ import (
 	"github.com/laconic-ml/laconic/codec"
 	"github.com/laconic-ml/laconic/data"
 	"github.com/laconic-ml/laconic/internal/atomicfile"
+	"github.com/laconic-ml/laconic/internal/cursor"
+	"github.com/laconic-ml/laconic/internal/envelope"
+	"github.com/laconic-ml/laconic/internal/kernel"
 	"github.com/laconic-ml/laconic/internal/problem"
 	"github.com/laconic-ml/laconic/objective"
 )
@@ -34,6 +37,8 @@ const (
 	// maxWeights bounds what a decoder allocates.
 	maxWeights = 1 << 30
 )
+
+var fileFormat = envelope.Format{Name: "model file", Magic: magic, Version: version, Polynomial: crc32.IEEE}
 
 // The encodings of the features' weights.
 const (
@@ -135,7 +140,7 @@ func (m *Model) MarshalBinary() ([]byte, error) {
 	if m.Packed != nil {
 		h.Encoding = packedWeights
 	}
-	out, err := binary.Append(append([]byte(magic), version), binary.LittleEndian, h)
+	out, err := binary.Append(fileFormat.Begin(), binary.LittleEndian, h)
 	if err != nil {
 		return nil, err
 	}
@@ -144,16 +149,16 @@ func (m *Model) MarshalBinary() ([]byte, error) {
 		return nil, err
 	}
 	for _, field := range [][]byte{loss, []byte(t.Method), []byte(t.Status), schema} {
-		out = appendField(out, field)
+		out = cursor.AppendField(out, field)
 	}
 	if m.Packed != nil {
-		out = appendField(appendFloats(out, []float64{m.Packed.Bits}), m.Packed.Payload)
-		out = appendField(out, codec.AppendExact(nil, m.Intercepts()))
+		out = cursor.AppendField(appendFloats(out, []float64{m.Packed.Bits}), m.Packed.Payload)
+		out = cursor.AppendField(out, codec.AppendExact(nil, m.Intercepts()))
 	} else {
 		out = appendFloats(appendFloats(out, m.Weights[:m.Features()*m.Outputs()]), m.Intercepts())
 	}
 	out = appendFloats(out, m.StandardErrors)
-	return binary.LittleEndian.AppendUint32(out, crc32.ChecksumIEEE(out)), nil
+	return fileFormat.End(out), nil
 }
 
 // lossField returns the loss's name. Parameters for which the header has no place follow it, after a
@@ -170,7 +175,7 @@ func (m *Model) lossField() ([]byte, error) {
 
 // UnmarshalBinary sets the model from the content of its file.
 func (m *Model) UnmarshalBinary(content []byte) error {
-	body, err := openEnvelope(content)
+	body, err := fileFormat.Open(content)
 	if err != nil {
 		return err
 	}
@@ -179,8 +184,8 @@ func (m *Model) UnmarshalBinary(content []byte) error {
 	if err != nil {
 		return errMalformed
 	}
-	d := &decoder{rest: body[n:]}
-	loss, parameters, more := strings.Cut(string(d.field()), " ")
+	d := &cursor.Cursor{Rest: body[n:]}
+	loss, parameters, more := strings.Cut(string(d.Field()), " ")
 	read := Model{
 		Problem: problem.Problem{
 			Loss: loss, Parameters: problem.Parameters{Epsilon: h.Epsilon, HuberDelta: h.HuberDelta}, L2: h.L2, L1: h.L1,
@@ -188,12 +193,12 @@ func (m *Model) UnmarshalBinary(content []byte) error {
 		},
 		OneVsRest: h.OneVsRest,
 		Training: Training{
-			Method: string(d.field()), Status: objective.Status(d.field()),
+			Method: string(d.Field()), Status: objective.Status(d.Field()),
 			Objective: h.Objective, Gap: h.Gap, Tol: h.Tol, Rows: h.Rows, N: h.N, Features: int(h.Features),
 		},
 	}
 	described := schemaField{Schema: &read.Schema}
-	if err := json.Unmarshal(d.field(), &described); err != nil {
+	if err := json.Unmarshal(d.Field(), &described); err != nil {
 		return fmt.Errorf("%w: %w", errMalformed, err)
 	}
 	read.Classes, read.Training.Precision = len(read.Schema.Classes), described.Precision
@@ -210,32 +215,17 @@ func (m *Model) UnmarshalBinary(content []byte) error {
 	return nil
 }
 
-// openEnvelope checks a file's magic, version and checksum, and returns what lies between them.
-func openEnvelope(content []byte) ([]byte, error) {
-	end := len(content) - crc32.Size
-	switch {
-	case !bytes.HasPrefix(content, []byte(magic)):
-		return nil, errors.New("not a laconic model file")
-	case end > len(magic) && content[len(magic)] > version:
-		return nil, fmt.Errorf("the model file has format version %d, and this laconic reads up to %d; upgrade it",
-			content[len(magic)], version)
-	case end <= len(magic) || crc32.ChecksumIEEE(content[:end]) != binary.LittleEndian.Uint32(content[end:]):
-		return nil, errors.New("the model file is damaged or cut short: its checksum does not match")
-	}
-	return content[len(magic)+1 : end], nil
-}
-
-func (m *Model) decodeWeights(d *decoder, h header) error {
+func (m *Model) decodeWeights(d *cursor.Cursor, h header) error {
 	features, outputs := m.Schema.Features(), m.Outputs()
 	if features >= maxWeights/outputs {
 		return errMalformed
 	}
 	switch h.Encoding {
 	case exactWeights:
-		m.Weights = d.floats(d.floats(nil, features*outputs, outputs), outputs, 0)
+		m.Weights = readFloats(d, readFloats(d, nil, features*outputs, outputs), outputs, 0)
 	case packedWeights:
-		budget, payload, intercepts := d.floats(nil, 1, 0), d.field(), d.field()
-		if d.failed {
+		budget, payload, intercepts := readFloats(d, nil, 1, 0), d.Field(), d.Field()
+		if d.Err != nil {
 			return errMalformed
 		}
 		m.Packed = &Packed{Bits: budget[0], Payload: bytes.Clone(payload)}
@@ -251,9 +241,9 @@ func (m *Model) decodeWeights(d *decoder, h header) error {
 		return errMalformed
 	}
 	if h.StandardErrors {
-		m.StandardErrors = d.floats(nil, len(m.Weights), 0)
+		m.StandardErrors = readFloats(d, nil, len(m.Weights), 0)
 	}
-	if d.failed || len(d.rest) > 0 {
+	if d.Err != nil || len(d.Rest) > 0 {
 		return errMalformed
 	}
 	return nil
@@ -272,7 +262,7 @@ func (m *Model) check() error {
 		return fmt.Errorf("the model has the loss %q, which this laconic does not know; upgrade it", m.Loss)
 	case classes == 1 || m.Positive < 0 || m.Positive > 1 || classes == 0 && m.Probabilistic():
 		return errors.New("the model's classes do not suit its loss")
-	case slices.ContainsFunc(m.Weights, func(w float64) bool { return !finite(w) }):
+	case !kernel.AllFinite(m.Weights...):
 		return errors.New("the model has a weight that is not a finite number")
 	}
 	return m.Schema.Validate()
@@ -303,10 +293,6 @@ func (m *Model) withoutZeros() *Model {
 	return &sparse
 }
 
-func appendField(out, field []byte) []byte {
-	return append(binary.AppendUvarint(out, uint64(len(field))), field...)
-}
-
 // appendFloats writes a bit for each value, set if it is not zero, and then those values.
 func appendFloats(out []byte, values []float64) []byte {
 	marks, size := len(out), (len(values)+7)/8
@@ -320,36 +306,14 @@ func appendFloats(out []byte, values []float64) []byte {
 	return out
 }
 
-// A decoder reads a file's parts. Once the bytes run out it sets failed and returns nothing.
-type decoder struct {
-	rest   []byte
-	failed bool
-}
-
-func (d *decoder) take(n uint64) []byte {
-	if d.failed = d.failed || n > uint64(len(d.rest)); d.failed {
-		return nil
-	}
-	taken := d.rest[:n]
-	d.rest = d.rest[n:]
-	return taken
-}
-
-func (d *decoder) field() []byte {
-	n, size := binary.Uvarint(d.rest)
-	d.failed = d.failed || size <= 0
-	d.take(uint64(max(size, 0)))
-	return d.take(n)
-}
-
-// floats appends count values to dst, leaving room for spare more.
-func (d *decoder) floats(dst []float64, count, spare int) []float64 {
-	marks, present := d.take(uint64(count+7)/8), 0
+// readFloats appends count values to dst, leaving room for spare more.
+func readFloats(d *cursor.Cursor, dst []float64, count, spare int) []float64 {
+	marks, present := d.Take((count+7)/8), 0
 	for _, mark := range marks {
 		present += bits.OnesCount8(mark)
 	}
-	values := d.take(8 * uint64(present))
-	if d.failed {
+	values := d.Take(8 * present)
+	if d.Err != nil {
 		return nil
 	}
 	dst = slices.Grow(dst, count+spare)

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/laconic-ml/laconic/internal/kernel"
 	"github.com/laconic-ml/laconic/internal/problem"
 )
 
@@ -151,7 +152,7 @@ func (w *wordReader) integer(what string) int {
 
 func (w *wordReader) float(what string) float64 {
 	x, err := strconv.ParseFloat(string(w.next(what)), 64)
-	w.expect(err == nil && finite(x), what)
+	w.expect(err == nil && kernel.Finite(x), what)
 	return x
 }
 

@@ -11,6 +11,7 @@ import (
 	"gonum.org/v1/gonum/stat/distuv"
 
 	"github.com/laconic-ml/laconic/data"
+	"github.com/laconic-ml/laconic/internal/kernel"
 	"github.com/laconic-ml/laconic/internal/problem"
 	"github.com/laconic-ml/laconic/objective"
 )
@@ -125,11 +126,11 @@ func (m *Model) Estimates(level float64) []Estimate {
 	} = distuv.UnitNormal
 	freedom := m.Training.N
 	for _, e := range m.StandardErrors {
-		if e > 0 && finite(e) {
+		if e > 0 && kernel.Finite(e) {
 			freedom--
 		}
 	}
-	if l := m.Family().Likelihood; l != nil && l.EstimatesDispersion && freedom > 0 && finite(freedom) {
+	if l := m.Family().Likelihood; l != nil && l.EstimatesDispersion && freedom > 0 && kernel.Finite(freedom) {
 		statistic = distuv.StudentsT{Sigma: 1, Nu: freedom}
 	}
 	reach := statistic.Quantile((1 + level) / 2)
@@ -137,14 +138,12 @@ func (m *Model) Estimates(level float64) []Estimate {
 	for i, w := range m.Weights {
 		e := m.StandardErrors[i]
 		estimates[i] = Estimate{Weight: w, StandardError: e, Low: w - reach*e, High: w + reach*e, P: math.NaN()}
-		if finite(w / e) {
+		if kernel.Finite(w / e) {
 			estimates[i].P = 2 * statistic.CDF(-math.Abs(w/e))
 		}
 	}
 	return estimates
 }
-
-func finite(x float64) bool { return math.Abs(x) <= math.MaxFloat64 }
 
 func allZero(values []float64) bool {
 	for _, x := range values {

@@ -112,7 +112,7 @@ func (m *Model) measure(ctx context.Context, rows *data.Dataset) (*moments, erro
 	rarest, contribution := math.Inf(1), make([]float64, m.Features())
 	for j, mean := range s.mean {
 		square := s.variance[j]
-		if !finite(square) {
+		if !kernel.Finite(square) {
 			return nil, errors.New("the data's values are too large to square, or its rows have no weight")
 		}
 		if s.variance[j] = max(square-mean*mean, 1e-12*square); square > 0 && !allZero(m.Feature(j)) {

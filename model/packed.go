@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/laconic-ml/laconic/codec"
+	"github.com/laconic-ml/laconic/internal/cursor"
 	"github.com/laconic-ml/laconic/internal/kernel"
 )
 
@@ -29,9 +30,9 @@ func appendExponents(dst []byte, exponents []float64, k []int32) []byte {
 
 // unpack decodes the payload of a [Packed] into outputs weights for each feature.
 func unpack(payload []byte, features, outputs int) ([]float64, error) {
-	d := decoder{rest: payload}
+	d := &cursor.Cursor{Rest: payload}
 	weights := make([]float64, features*outputs, (features+1)*outputs)
-	if err := codec.DecodeBare(weights, d.field(), 0); err != nil {
+	if err := codec.DecodeBare(weights, d.Field(), 0); err != nil {
 		return nil, err
 	}
 	used := 0
@@ -41,7 +42,7 @@ func unpack(payload []byte, features, outputs int) ([]float64, error) {
 		}
 	}
 	exponents := make([]float64, used)
-	if err := codec.DecodeExact(exponents, d.rest); err != nil {
+	if err := codec.DecodeExact(exponents, d.Rest); err != nil {
 		return nil, err
 	}
 	for feature := range slices.Chunk(weights, outputs) {

@@ -9,6 +9,7 @@ import (
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/laconic-ml/laconic/codec"
+	"github.com/laconic-ml/laconic/internal/cursor"
 	"github.com/laconic-ml/laconic/internal/kernel"
 )
 
@@ -87,7 +88,7 @@ func (r *rounder) pack(bytes int) []byte {
 			return spacing, len(exponents)
 		},
 	}.Append(nil, bytes-lengthBytes)
-	return append(appendField(nil, message), exponents...)
+	return append(cursor.AppendField(nil, message), exponents...)
 }
 
 // nearest rounds weight i, aimed this much lower, and returns the error. It leans a little towards zero,

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/laconic-ml/laconic/comm"
+	"github.com/laconic-ml/laconic/internal/cursor"
 )
 
 // A packet's first byte gives its kind. The link tells who sent it. Every kind is safe to receive
@@ -147,9 +148,9 @@ func (n *Node) Receive(from int, packet []byte) {
 
 // beat counts the beats that arrive, each once.
 func (l *inLink) beat(body []byte) {
-	c := cursor{rest: body}
-	switch count := c.below(math.MaxInt32); {
-	case c.bad:
+	c := cursor.Cursor{Rest: body}
+	switch count := c.Below(math.MaxInt32); {
+	case c.Err != nil:
 	case l.got == 0:
 		l.first, l.newest, l.got, l.window = count, count, 1, 1
 	case count > l.newest:
@@ -179,10 +180,10 @@ func (n *Node) loss() int {
 }
 
 func (n *Node) receiveRecords(body []byte) {
-	for c := (cursor{rest: body}); len(c.rest) > 0; {
-		peer, r, loss := c.record(n.Peers, nil)
+	for c := (cursor.Cursor{Rest: body}); len(c.Rest) > 0; {
+		peer, r, loss := readRecord(&c, n.Peers, nil)
 		switch old := n.table.records[peer]; {
-		case c.bad || !r.newer(old):
+		case c.Err != nil || !r.newer(old):
 		case peer != n.ID:
 			n.learn(peer, r, loss)
 		case r.incarnation >= n.Incarnation:

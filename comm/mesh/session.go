@@ -10,6 +10,7 @@ import (
 	"math"
 
 	"github.com/laconic-ml/laconic/comm"
+	"github.com/laconic-ml/laconic/internal/cursor"
 )
 
 // A request's first byte says what is asked.
@@ -122,10 +123,10 @@ func (s *Session) serve(ctx context.Context, request []byte) error {
 }
 
 func (s *Session) gossip(ctx context.Context, request []byte) error {
-	c := cursor{rest: request}
-	rounds, fresh := c.below(math.MaxInt32), c.below(2) == 1
+	c := cursor.Cursor{Rest: request}
+	rounds, fresh := c.Below(math.MaxInt32), c.Below(2) == 1
 	worker, ok := s.worker.(comm.Gossiper)
-	if c.bad || !ok || worker.Peer() == nil {
+	if c.Err != nil || !ok || worker.Peer() == nil {
 		return errMalformed
 	}
 	first := s.gossiped + 1
@@ -152,11 +153,11 @@ func (s *Session) meter(children [][]byte) error {
 	}
 	s.traffic.Bytes = s.host.Sent()
 	for i, reply := range children {
-		c := cursor{rest: reply}
-		if s.traffic.Bytes += int64(c.below(1 << 56)); c.bad {
+		c := cursor.Cursor{Rest: reply}
+		if s.traffic.Bytes += int64(c.Below(1 << 56)); c.Err != nil {
 			return errMalformed
 		}
-		children[i] = c.rest
+		children[i] = c.Rest
 	}
 	return nil
 }
@@ -181,34 +182,19 @@ func (s *Session) Reply(children [][]byte) ([]byte, error) {
 }
 
 func (s *Session) appendOffers(list []byte, children [][]byte) []byte {
-	list = appendField(binary.AppendUvarint(list, uint64(s.place.ID)), s.member.Offer())
+	list = cursor.AppendField(binary.AppendUvarint(list, uint64(s.place.ID)), s.member.Offer())
 	for _, below := range children {
 		list = append(list, below...)
 	}
 	return list
 }
 
-func appendField(b, field []byte) []byte {
-	return append(binary.AppendUvarint(b, uint64(len(field))), field...)
-}
-
-func (c *cursor) field() []byte {
-	size := c.below(math.MaxInt)
-	if size > uint64(len(c.rest)) {
-		c.rest, c.bad = nil, true
-		return nil
-	}
-	field := c.rest[:size]
-	c.rest = c.rest[size:]
-	return field
-}
-
 // decide merges the offers in order of rank, so that the job does not depend on the routes.
 func (s *Session) decide(list []byte) (job []byte, err error) {
 	offers := make([][]byte, s.place.Peers)
-	for c := (cursor{rest: list}); len(c.rest) > 0; {
-		rank := c.below(uint64(len(offers)))
-		if offers[rank] = c.field(); c.bad {
+	for c := (cursor.Cursor{Rest: list}); len(c.Rest) > 0; {
+		rank := c.Below(uint64(len(offers)))
+		if offers[rank] = c.Field(); c.Err != nil {
 			return nil, errMalformed
 		}
 	}
@@ -248,7 +234,7 @@ func (s *Session) Lead(children [][]byte) (payload []byte, last bool, err error)
 		return l.result, true, l.err
 	}
 	payload = binary.AppendUvarint(binary.AppendUvarint(nil, uint64(s.traffic.Rounds)), uint64(s.traffic.Bytes))
-	return append(appendField(appendField(payload, s.digests), s.job), l.result...), true, nil
+	return append(cursor.AppendField(cursor.AppendField(payload, s.digests), s.job), l.result...), true, nil
 }
 
 const digestSize = 8
@@ -260,16 +246,16 @@ func digest(offer []byte) []byte {
 
 // ParseEnding reads the result of a run among real peers, which this peer must have joined with this offer.
 func ParseEnding(result []byte, id int, offer []byte) (comm.Ending, error) {
-	c := cursor{rest: result}
-	traffic := comm.Traffic{Rounds: int(c.below(math.MaxInt)), Bytes: int64(c.below(math.MaxInt64))}
-	digests, job := c.field(), c.field()
-	if c.bad {
+	c := cursor.Cursor{Rest: result}
+	traffic := comm.Traffic{Rounds: int(c.Below(math.MaxInt)), Bytes: int64(c.Below(math.MaxInt64))}
+	digests, job := c.Field(), c.Field()
+	if c.Err != nil {
 		return comm.Ending{}, errMalformed
 	}
 	if !bytes.HasPrefix(digests[min(len(digests), id*digestSize):], digest(offer)) {
 		return comm.Ending{}, errors.New("the group has finished a run in which this peer had other rows: start every peer again")
 	}
-	return comm.Ending{Job: job, Result: c.rest, Traffic: traffic}, nil
+	return comm.Ending{Job: job, Result: c.Rest, Traffic: traffic}, nil
 }
 
 // EncodeGossip wraps a packet of the workers' own protocol, to share a link with the relay.

@@ -4,6 +4,8 @@ import (
 	"context"
 	"encoding/binary"
 	"math"
+
+	"github.com/laconic-ml/laconic/internal/cursor"
 )
 
 // Program is what the relay carries. In each step of a view the meeting point makes a request, every
@@ -71,10 +73,10 @@ func decodeStep(packet []byte) (p stepPacket, ok bool) {
 	if len(packet) < 6 {
 		return p, false
 	}
-	c := cursor{rest: packet[5:]}
-	p = stepPacket{view: binary.LittleEndian.Uint32(packet[1:]), step: c.below(math.MaxInt64), packet: packet}
-	p.payload = c.rest
-	return p, !c.bad
+	c := cursor.Cursor{Rest: packet[5:]}
+	p = stepPacket{view: binary.LittleEndian.Uint32(packet[1:]), step: c.Below(math.MaxInt64), packet: packet}
+	p.payload = c.Rest
+	return p, c.Err == nil
 }
 
 func (n *Node) receiveStep(l *inLink, packet []byte) {

@@ -5,6 +5,8 @@ import (
 	"encoding/binary"
 	"math"
 	"slices"
+
+	"github.com/laconic-ml/laconic/internal/cursor"
 )
 
 // record is what a peer says of itself. Only a receiver can tell that a one-way link works, so a
@@ -30,34 +32,18 @@ func encodeRecord(peer int, incarnation, version uint64, loss int, in []int) rec
 	return record{incarnation, version, raw}
 }
 
-// cursor reads varints. After the first that is malformed or too large, it is bad and reads zeros.
-type cursor struct {
-	rest []byte
-	bad  bool
-}
-
-func (c *cursor) below(limit uint64) uint64 {
-	v, size := binary.Uvarint(c.rest)
-	if size <= 0 || v >= limit {
-		c.rest, c.bad = nil, true
-		return 0
-	}
-	c.rest = c.rest[size:]
-	return v
-}
-
-// record reads one record of a group of n peers, and appends its in-neighbours to in, unless that is nil.
-func (c *cursor) record(n int, in *[]int) (peer int, r record, loss int) {
-	start := c.rest
-	peer = int(c.below(uint64(n)))
-	r.incarnation, r.version = c.below(math.MaxInt64), c.below(math.MaxInt64)
-	loss = int(c.below(lossScale + 2))
-	for range c.below(uint64(n)) {
-		if p := int(c.below(uint64(n))); in != nil {
+// readRecord reads one record of a group of n peers, and appends its in-neighbours to in, unless that is nil.
+func readRecord(c *cursor.Cursor, n int, in *[]int) (peer int, r record, loss int) {
+	start := c.Rest
+	peer = int(c.Below(uint64(n)))
+	r.incarnation, r.version = c.Below(math.MaxInt64), c.Below(math.MaxInt64)
+	loss = int(c.Below(lossScale + 2))
+	for range c.Below(uint64(n)) {
+		if p := int(c.Below(uint64(n))); in != nil {
 			*in = append(*in, p)
 		}
 	}
-	r.raw = start[:len(start)-len(c.rest)]
+	r.raw = start[:len(start)-len(c.Rest)]
 	return peer, r, loss
 }
 
@@ -96,8 +82,8 @@ func (t *table) graph() (in adjacency, loss float64) {
 	in = make(adjacency, len(t.records))
 	measured := 0
 	for p, r := range t.records {
-		c := cursor{rest: r.raw}
-		if _, _, l := c.record(len(in), &in[p]); !c.bad && l <= lossScale {
+		c := cursor.Cursor{Rest: r.raw}
+		if _, _, l := readRecord(&c, len(in), &in[p]); c.Err == nil && l <= lossScale {
 			loss += float64(l) / lossScale
 			measured++
 		}

@@ -14,6 +14,7 @@ import (
 	"unicode"
 
 	"github.com/laconic-ml/laconic/comm"
+	"github.com/laconic-ml/laconic/internal/cursor"
 )
 
 // Options holds what coordinators and sites have in common.
@@ -83,14 +84,12 @@ func decodeMessage(b []byte) (m message, err error) {
 	if len(b) == 0 {
 		return m, fmt.Errorf("%w: it is empty", comm.ErrMalformed)
 	}
-	m.kind, m.body = b[0], b[1:]
-	for _, x := range []*uint64{&m.a, &m.b} {
-		var n int
-		if *x, n = binary.Uvarint(m.body); n <= 0 {
-			return m, fmt.Errorf("%w: it is cut short", comm.ErrMalformed)
-		}
-		m.body = m.body[n:]
+	c := cursor.Cursor{Rest: b[1:]}
+	m.kind, m.a, m.b = b[0], c.Uvarint(), c.Uvarint()
+	if c.Err != nil {
+		return m, fmt.Errorf("%w: %w", comm.ErrMalformed, c.Err)
 	}
+	m.body = c.Rest
 	return m, nil
 }
 

@@ -5,7 +5,6 @@
 package checkpoint
 
 import (
-	"bytes"
 	"encoding/binary"
 	"encoding/json"
 	"errors"
@@ -18,12 +17,13 @@ import (
 	"time"
 
 	"github.com/laconic-ml/laconic/internal/atomicfile"
+	"github.com/laconic-ml/laconic/internal/cursor"
+	"github.com/laconic-ml/laconic/internal/envelope"
 )
 
-const (
-	magic   = "laconic checkpoint\n"
-	version = 1
-)
+const magic = "laconic checkpoint\n"
+
+var format = envelope.Format{Name: "checkpoint", Magic: magic, Version: 1, Polynomial: crc32.Castagnoli}
 
 // Write saves a header and values atomically.
 func Write(path string, header any, values []float64) error {
@@ -31,11 +31,8 @@ func Write(path string, header any, values []float64) error {
 	if err != nil {
 		return err
 	}
-	return atomicfile.Write(path, func(file io.Writer) error {
-		sum := crc32.New(crc32.MakeTable(crc32.Castagnoli))
-		w := io.MultiWriter(file, sum)
-		head := binary.LittleEndian.AppendUint32(append([]byte(magic), version), uint32(len(text)))
-		if _, err := w.Write(append(head, text...)); err != nil {
+	body := func(w io.Writer) error {
+		if _, err := w.Write(append(binary.LittleEndian.AppendUint32(nil, uint32(len(text))), text...)); err != nil {
 			return err
 		}
 		for piece := range slices.Chunk(values, 8192) {
@@ -43,8 +40,9 @@ func Write(path string, header any, values []float64) error {
 				return err
 			}
 		}
-		return binary.Write(file, binary.LittleEndian, sum.Sum32())
-	})
+		return nil
+	}
+	return atomicfile.Write(path, func(file io.Writer) error { return format.Write(file, body) })
 }
 
 // Read fills in the header and returns the values.
@@ -55,31 +53,27 @@ func Read(path string, header any) ([]float64, error) {
 	}
 	values, err := parse(content, header)
 	if err != nil {
-		return nil, fmt.Errorf("%s %w", path, err)
+		return nil, fmt.Errorf("%s: %w", path, err)
 	}
 	return values, nil
 }
 
-var errDamaged = errors.New("is cut short or damaged")
+var errMalformed = errors.New("the checkpoint is malformed")
 
 func parse(content []byte, header any) ([]float64, error) {
-	body, ok := bytes.CutPrefix(content, []byte(magic))
-	switch {
-	case !ok:
-		return nil, errors.New("is not a checkpoint")
-	case len(body) < 1+4+4:
-		return nil, errDamaged
-	case body[0] != version:
-		return nil, fmt.Errorf("is a checkpoint of version %d, and this release reads version %d", body[0], version)
+	body, err := format.Open(content)
+	if err != nil {
+		return nil, err
 	}
-	end := len(content) - 4
-	length, body := binary.LittleEndian.Uint32(body[1:]), body[5:len(body)-4]
-	if crc32.Checksum(content[:end], crc32.MakeTable(crc32.Castagnoli)) != binary.LittleEndian.Uint32(content[end:]) ||
-		int64(length) > int64(len(body)) || len(body[length:])%8 != 0 || json.Unmarshal(body[:length], header) != nil {
-		return nil, errDamaged
+	if len(body) < 4 {
+		return nil, errMalformed
 	}
-	values := make([]float64, len(body[length:])/8)
-	_, err := binary.Decode(body[length:], binary.LittleEndian, values)
+	c := cursor.Cursor{Rest: body[4:]}
+	if json.Unmarshal(c.Take(int(binary.LittleEndian.Uint32(body))), header) != nil || len(c.Rest)%8 != 0 {
+		return nil, errMalformed
+	}
+	values := make([]float64, len(c.Rest)/8)
+	_, err = binary.Decode(c.Rest, binary.LittleEndian, values)
 	return values, err
 }
 

@@ -94,7 +94,7 @@ func (t *training) open(inputs []string, fallback string) error {
 	t.status = newStatusLine()
 	t.options.Progress = t.progress
 	t.read.Regression, t.read.Threads = t.options.Regression(), t.options.Threads
-	t.read.Counts = problem.Lookup(cmp.Or(t.options.Loss, problem.DefaultLoss)).CheckLabel != nil
+	t.read.CheckLabel = problem.Lookup(cmp.Or(t.options.Loss, problem.DefaultLoss)).CheckLabel
 	t.read.Notice = func(notice string) { t.status.notef("%s", notice) }
 	t.options.Notice = t.read.Notice
 	return nil

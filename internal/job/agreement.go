@@ -3,7 +3,6 @@ package job
 import (
 	"bytes"
 	"compress/flate"
-	"encoding/binary"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -15,6 +14,7 @@ import (
 	"github.com/laconic-ml/laconic/codec"
 	"github.com/laconic-ml/laconic/data"
 	"github.com/laconic-ml/laconic/internal/cell"
+	"github.com/laconic-ml/laconic/internal/cursor"
 	"github.com/laconic-ml/laconic/internal/method"
 	"github.com/laconic-ml/laconic/internal/problem"
 	"github.com/laconic-ml/laconic/objective"
@@ -37,20 +37,17 @@ func pack(header any, rest []byte) ([]byte, error) {
 	if err := errors.Join(json.NewEncoder(w).Encode(header), w.Close()); err != nil {
 		return nil, err
 	}
-	return slices.Concat(binary.AppendUvarint(nil, uint64(deflated.Len())), deflated.Bytes(), rest), nil
+	return append(cursor.AppendField(nil, deflated.Bytes()), rest...), nil
 }
 
 func unpack(b []byte, header any) (rest []byte, err error) {
-	length, n := binary.Uvarint(b)
-	if n <= 0 || length > uint64(len(b)-n) {
-		return nil, errAgreement
-	}
-	decoder := json.NewDecoder(io.LimitReader(flate.NewReader(bytes.NewReader(b[n:][:length])), maxHeader))
+	c := cursor.Cursor{Rest: b}
+	decoder := json.NewDecoder(io.LimitReader(flate.NewReader(bytes.NewReader(c.Field())), maxHeader))
 	decoder.DisallowUnknownFields()
 	if decoder.Decode(header) != nil {
 		return nil, errAgreement
 	}
-	return b[n:][length:], nil
+	return c.Rest, nil
 }
 
 // terms is an offer, or with a spec the job.

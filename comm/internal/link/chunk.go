@@ -7,6 +7,8 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+
+	"github.com/laconic-ml/laconic/internal/cursor"
 )
 
 // MaxMessage is the size of the largest message: a model of 250 million weights.
@@ -113,12 +115,9 @@ func appendNumbers(b []byte, numbers ...uint64) []byte {
 }
 
 func readNumbers(b []byte, numbers ...*uint64) (rest []byte, ok bool) {
+	c := cursor.Cursor{Rest: b}
 	for _, x := range numbers {
-		var n int
-		if *x, n = binary.Uvarint(b); n <= 0 {
-			return nil, false
-		}
-		b = b[n:]
+		*x = c.Uvarint()
 	}
-	return b, true
+	return c.Rest, c.Err == nil
 }

@@ -1,0 +1,14 @@
+package kernel
+
+// Finite reports whether x is neither infinite nor NaN.
+func Finite(x float64) bool { return x-x == 0 }
+
+// AllFinite reports whether every value is [Finite].
+func AllFinite(values ...float64) bool {
+	for _, x := range values {
+		if !Finite(x) {
+			return false
+		}
+	}
+	return true
+}
