@@ -214,7 +214,11 @@ func (c *Coordinator) connect(s *state, users []secure.User) (pin string, err er
 	if err != nil {
 		return "", err
 	}
-	options := []nats.Option{auth, nats.RetryOnFailedConnect(false), nats.Secure(&tls.Config{MinVersion: tls.VersionTLS12})}
+	dialer := new(secure.Dialer)
+	if dialer.Proxy, err = secure.ProxyFor(address); err != nil {
+		return "", err
+	}
+	options := []nats.Option{auth, dialer.Option(), nats.RetryOnFailedConnect(false), nats.Secure(&tls.Config{MinVersion: tls.VersionTLS12})}
 	if c.config.CA != "" {
 		options = append(options, nats.RootCAs(c.config.CA))
 	}
@@ -222,7 +226,7 @@ func (c *Coordinator) connect(s *state, users []secure.User) (pin string, err er
 	if errors.Is(err, nats.ErrAuthorization) {
 		return "", fmt.Errorf("the NATS server at %s refused the login: give a credentials file, or add the users in %s to it", address, list)
 	} else if err != nil {
-		return "", fmt.Errorf("the NATS server at %s: %w", address, err)
+		return "", fmt.Errorf("the NATS server at %s: %w", address, cmp.Or(dialer.Fault(), err))
 	}
 	defer probe.Close()
 	handshake, err := probe.TLSConnectionState()
@@ -233,7 +237,7 @@ func (c *Coordinator) connect(s *state, users []secure.User) (pin string, err er
 		return "", fmt.Errorf("the NATS server at %s has a max_payload of %d, and %d is needed", address, limit, link.MaxPacket)
 	}
 	pin = secure.Pin(handshake.PeerCertificates[0])
-	conn, err := secure.Connect(address, append(c.network.watch(pin), auth)...)
+	conn, err := secure.Connect(address, append(c.network.watch(pin), auth, dialer.Option())...)
 	if err != nil {
 		return "", err
 	}

@@ -6,8 +6,6 @@ import (
 	"fmt"
 	"hash/crc32"
 
-	"github.com/nats-io/nats.go"
-
 	"github.com/laconic-ml/laconic/comm"
 	"github.com/laconic-ml/laconic/comm/internal/secure"
 )
@@ -62,7 +60,8 @@ func checksum(terms json.RawMessage) (uint64, error) {
 	return uint64(crc32.ChecksumIEEE(compact)), err
 }
 
-// Site is the engine of one site. It dials out, and listens nowhere.
+// Site is the engine of one site. It dials out, through the proxy in HTTPS_PROXY if there is one, and
+// listens nowhere.
 type Site struct {
 	Options
 	Invite *Invite
@@ -89,9 +88,13 @@ func (s *Site) Run(ctx context.Context, m comm.Member) (comm.Ending, error) {
 	}
 	n := newNetwork(true, []route{r})
 	defer n.close()
-	options := append(n.watch(v.Pin), auth)
+	dialer := &secure.Dialer{WebSocket: !v.Shared}
+	if dialer.Proxy, err = secure.ProxyFor(s.Invite.Address); err != nil {
+		return comm.Ending{}, err
+	}
+	options := append(n.watch(v.Pin), auth, dialer.Option())
 	if !v.Shared {
-		options = append(options, nats.TLSHandshakeFirst())
+		options = append(options, secure.Embedded)
 	}
 	conn, err := secure.Connect(s.Invite.Address, options...)
 	if err == nil {
@@ -101,6 +104,12 @@ func (s *Site) Run(ctx context.Context, m comm.Member) (comm.Ending, error) {
 		return comm.Ending{}, err
 	}
 	protocol := server{Options: s.withDefaults(), links: n.links, member: m, terms: terms}
-	protocol.coordinator = func() string { return "the coordinator at " + s.Invite.Address }
+	protocol.coordinator = func() string {
+		name := "the coordinator at " + s.Invite.Address
+		if fault := dialer.Fault(); fault != nil && !conn.IsConnected() {
+			name += " (" + fault.Error() + ")"
+		}
+		return name
+	}
 	return protocol.run(ctx)
 }

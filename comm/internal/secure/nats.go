@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"slices"
 	"strconv"
 	"time"
 
@@ -34,15 +35,16 @@ type User struct {
 // Server is a NATS server in this process.
 type Server struct {
 	// Conn is connected inside the process, and may use every subject.
-	Conn   *nats.Conn
-	server *server.Server
+	Conn     *nats.Conn
+	server   *server.Server
+	listener *listener
 }
 
 // Serve starts a server that speaks only TLS 1.3, and only to these users. An address without a host
 // means every interface, and port 0 any free port.
 func Serve(listen string, certificate Certificate, users []User) (*Server, error) {
-	host, portText, err := net.SplitHostPort(listen)
-	port, portErr := strconv.ParseUint(portText, 10, 16)
+	_, port, err := net.SplitHostPort(listen)
+	_, portErr := strconv.ParseUint(port, 10, 16)
 	if err != nil || portErr != nil {
 		return nil, fmt.Errorf("cannot listen on %q: give HOST:PORT", listen)
 	}
@@ -55,15 +57,13 @@ func Serve(listen string, certificate Certificate, users []User) (*Server, error
 		return nil, err
 	}
 	options := &server.Options{
-		Host: host, Port: int(port), NoSigs: true, NoSystemAccount: true,
-		TLSConfig: config, TLSHandshakeFirst: true,
+		DontListen: true, NoSigs: true, NoSystemAccount: true,
+		// The listener speaks TLS for the server, which must still tell its clients that it has TLS.
+		TLSConfig:  config,
 		TLSTimeout: handshakeTimeout.Seconds(), AuthTimeout: handshakeTimeout.Seconds(),
 		WriteDeadline: writeTimeout, PingInterval: pingEvery, MaxPingsOut: missedPings,
 		MaxPending: int64(64+8*len(users)) << 20,
 		Nkeys:      []*server.NkeyUser{{Nkey: own.Public}},
-	}
-	if port == 0 {
-		options.Port = server.RANDOM_PORT
 	}
 	for _, u := range users {
 		options.Nkeys = append(options.Nkeys, &server.NkeyUser{
@@ -74,24 +74,32 @@ func Serve(listen string, certificate Certificate, users []User) (*Server, error
 	if s.server, err = server.NewServer(options); err != nil {
 		return nil, err
 	}
-	log := &fatalLog{errs: make(chan error, 1)}
-	s.server.SetLogger(log, false, false)
 	s.server.Start()
-	select {
-	case err = <-log.errs:
-	default:
-		if !s.server.ReadyForConnections(handshakeTimeout) {
-			err = errors.New("the server did not start")
-		}
+	if !s.server.ReadyForConnections(handshakeTimeout) {
+		err = errors.New("the server did not start")
 	}
+	var socket net.Listener
 	if err == nil {
 		s.Conn, err = nats.Connect("", nats.InProcessServer(s.server), Login(own), nats.Timeout(handshakeTimeout), quiet())
 	}
-	if err != nil {
-		s.server.Shutdown()
-		return nil, fmt.Errorf("cannot listen on %s: %w", listen, err)
+	if err == nil {
+		socket, err = net.Listen("tcp", listen)
 	}
+	if err != nil {
+		s.Conn.Close()
+		s.server.Shutdown()
+		return nil, fmt.Errorf("cannot listen on %s: %w", listen, cause(err))
+	}
+	s.listener = newListener(socket, config, s.server.InProcessConn)
 	return s, nil
+}
+
+// cause strips a network error of the operation and the address, which its caller names.
+func cause(err error) error {
+	if op, ok := errors.AsType[*net.OpError](err); ok {
+		return op.Err
+	}
+	return err
 }
 
 // only allows these subjects. To NATS, an empty list would allow all.
@@ -103,12 +111,16 @@ func only(subjects []string) *server.SubjectPermission {
 }
 
 // Addr returns the address that the server listens on.
-func (s *Server) Addr() string { return s.server.Addr().String() }
+func (s *Server) Addr() string { return s.listener.Addr().String() }
 
 // Close hands the server what Conn has published, and stops it.
 func (s *Server) Close() {
 	Hangup(s.Conn)
-	Briefly(s.server.Shutdown)
+	s.listener.stop()
+	Briefly(func() {
+		s.server.Shutdown()
+		s.listener.clients.Wait()
+	})
 }
 
 // Hangup closes a connection, after giving the server a moment to take what was published.
@@ -135,27 +147,6 @@ func Briefly(step func()) {
 	}
 }
 
-// fatalLog keeps the error that stops a server from starting, which it reports in no other way.
-type fatalLog struct{ errs chan error }
-
-func (l *fatalLog) Fatalf(format string, args ...any) {
-	err := fmt.Errorf(format, args...)
-	for _, arg := range args {
-		if op, ok := arg.(*net.OpError); ok {
-			err = op.Err
-		}
-	}
-	select {
-	case l.errs <- err:
-	default:
-	}
-}
-func (*fatalLog) Noticef(string, ...any) {}
-func (*fatalLog) Warnf(string, ...any)   {}
-func (*fatalLog) Errorf(string, ...any)  {}
-func (*fatalLog) Debugf(string, ...any)  {}
-func (*fatalLog) Tracef(string, ...any)  {}
-
 // Login authenticates with a key.
 func Login(key Key) nats.Option { return nats.Nkey(key.Public, key.sign) }
 
@@ -181,7 +172,13 @@ func Pinned(pin string, wrong func()) nats.Option {
 
 // Dial connects to an embedded server at HOST:PORT. See [Connect].
 func Dial(address, pin string, key Key, extra ...nats.Option) (*nats.Conn, error) {
-	return Connect(address, append([]nats.Option{Pinned(pin, nil), Login(key), nats.TLSHandshakeFirst()}, extra...)...)
+	return Connect(address, slices.Concat([]nats.Option{Pinned(pin, nil), Login(key)}, extra, []nats.Option{Embedded})...)
+}
+
+// Embedded is the option for dialing a server from [Serve]. It must come after [Pinned].
+func Embedded(o *nats.Options) error {
+	o.TLSHandshakeFirst, o.TLSConfig.NextProtos = true, []string{natsProtocol}
+	return nil
 }
 
 // Connect returns a TLS connection to HOST:PORT that keeps trying until it is closed, or its key is

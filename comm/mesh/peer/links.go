@@ -77,6 +77,7 @@ func listen(ctx context.Context, address string, v *Invite, arrivals chan<- arri
 type outLink struct {
 	name, address string
 	conn          *nats.Conn
+	dialer        secure.Dialer
 	wake          chan struct{}
 	// reconnected is set when the link comes up, and wrong while some other server answers at its address.
 	reconnected, wrong atomic.Bool
@@ -94,7 +95,7 @@ func dial(ctx context.Context, address string, v *Invite, to int, sent *atomic.I
 	pin := v.Group[to].Pin
 	var err error
 	l.conn, err = secure.Dial(address, pin, v.Key, secure.Pinned(pin, func() { l.wrong.Store(true) }),
-		nats.ConnectHandler(up), nats.ReconnectHandler(up))
+		l.dialer.Option(), nats.ConnectHandler(up), nats.ReconnectHandler(up))
 	if err != nil {
 		return nil, err
 	}
@@ -154,7 +155,11 @@ func (l *outLink) fault() string {
 	if l.wrong.Load() {
 		return "the server at " + strconv.Quote(l.address) + " is not " + l.name + "'s in this group"
 	}
-	return "cannot connect to " + l.name + " at " + strconv.Quote(l.address)
+	text := "cannot connect to " + l.name + " at " + strconv.Quote(l.address)
+	if fault := l.dialer.Fault(); fault != nil {
+		text += " (" + fault.Error() + ")"
+	}
+	return text
 }
 
 // mailbox holds the packets of the workers' own protocol until their round comes.
