@@ -10,6 +10,7 @@ import (
 
 	"github.com/laconic-ml/laconic/comm/mesh"
 	"github.com/laconic-ml/laconic/data"
+	"github.com/laconic-ml/laconic/internal/problem"
 	"github.com/laconic-ml/laconic/objective"
 )
 
@@ -38,12 +39,18 @@ func TestEveryLossAndPenaltyIsCertifiedOverTheRelay(t *testing.T) {
 	for i, y := range counts.Y {
 		counts.Y[i] = math.Round(math.Abs(y))
 	}
+	positive := planeRegression(150, 6)
+	for i, y := range counts.Y {
+		positive.Y[i] = y + 1
+	}
 	for _, loss := range Losses() {
 		for _, options := range []Options{{L2: 0.01}, {L1: 0.02}, {L2: 0.01, L1: 0.01, NoIntercept: true, Standardize: true}} {
 			options.Loss, options.Network = loss, roughNetwork
 			sets := []*data.Dataset{counts}
 			if !options.Regression() {
 				sets = []*data.Dataset{planeClasses(150, 6, 0), planeClasses(150, 6, -1, 2)}
+			} else if check := problem.Lookup(loss).CheckLabel; check != nil && check(0) != nil {
+				sets[0] = positive
 			}
 			for _, rows := range sets {
 				if got := trainOnGraph(t, rows, options); !got.Converged() || got.Method == "newton" {

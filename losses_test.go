@@ -75,7 +75,7 @@ func eachLoss(t *testing.T, check func(t *testing.T, m *model.Model, rows *data.
 					rows.Schema.Index = []uint32{1, 2, 3}
 					trained := converged(t, rows, Options{Loss: loss, Parameters: given, L2: 1e-6, Tol: 1e-6, Workers: workers}).Model
 					m := must(model.Read(bytes.NewReader(must(trained.MarshalBinary()))))
-					if !m.Problem.Equal(&trained.Problem) || m.Parameters != must(family.Settle(given)) {
+					if !m.Equal(&trained.Problem) || m.Parameters != must(family.Settle(given)) {
 						t.Fatalf("the parameters %v were trained as %+v, and saved as %+v", given, trained.Problem, m.Problem)
 					}
 					check(t, m, rows, want)

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/laconic-ml/laconic/internal/kernel"
+	"github.com/laconic-ml/laconic/internal/parallel"
 )
 
 type (
@@ -49,7 +50,7 @@ func packRows(rows, cols, values int, pack func(p *Packer, lo, hi int) (Block, e
 	blocks := make([]Block, (rows+step-1)/step)
 	errs := make([]error, len(blocks))
 	packers := make([]Packer, runtime.GOMAXPROCS(0))
-	parallel(len(blocks), len(packers), func(thread, i int) {
+	parallel.ForThreads(len(blocks), len(packers), func(thread, i int) {
 		blocks[i], errs[i] = pack(&packers[thread], i*step, min(rows, (i+1)*step))
 	})
 	if err := cmp.Or(errs...); err != nil {

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/laconic-ml/laconic/internal/kernel"
+	"github.com/laconic-ml/laconic/internal/parallel"
 )
 
 // A Builder makes a Matrix row by row, choosing each block's layout.
@@ -34,7 +35,7 @@ func checkWidth(cols int) error {
 // Add sets a value in the open row. Columns count from 0 and may come in any order, but once each.
 // Matrix reports any misuse.
 func (b *Builder) Add(column int, v float64) {
-	if column < 0 || column >= b.built.Cols || !finite(v) {
+	if column < 0 || column >= b.built.Cols || !kernel.Finite(v) {
 		b.fail("has the value %v in column %d; values must be finite, and columns from 0 to %d", v, column, b.built.Cols-1)
 		return
 	}
@@ -101,7 +102,7 @@ func build(rows, cols, values int, addRow func(b *Builder, i int)) (*Matrix, err
 	if err := builders[0].err; err != nil {
 		return nil, err
 	}
-	parallel(len(parts), len(builders), func(thread, part int) {
+	parallel.ForThreads(len(parts), len(builders), func(thread, part int) {
 		b := builders[thread]
 		b.built.Rows, b.built.Blocks, b.err = part*step, nil, nil
 		b.stage.reserve(min(step, rows), min(values, blockValues))

@@ -6,10 +6,10 @@ import (
 	"math/bits"
 	"runtime"
 	"slices"
-	"sync"
 	"sync/atomic"
 
 	"github.com/laconic-ml/laconic/internal/kernel"
+	"github.com/laconic-ml/laconic/internal/parallel"
 )
 
 // Compact returns the matrix without its columns of zeros, and the columns that remain. It shares
@@ -34,7 +34,7 @@ func (m *Matrix) Transform(shift, scale []float64) *Matrix {
 	out := &Matrix{Rows: m.Rows, Cols: m.Cols, Blocks: slices.Clone(m.Blocks)}
 	threads := runtime.GOMAXPROCS(0)
 	arenas := make([]kernel.Arena, threads)
-	parallel(len(m.Blocks), threads, func(thread, i int) {
+	parallel.ForThreads(len(m.Blocks), threads, func(thread, i int) {
 		b := &out.Blocks[i]
 		values := kernel.Take[float64](&arenas[thread], b.Position(b.Rows))
 		old := b.Values(0, len(values), values)
@@ -57,22 +57,6 @@ func (m *Matrix) Transform(shift, scale []float64) *Matrix {
 		b.Floats, b.Singles, b.Decimals, b.Mask = values, nil, nil, nil
 	})
 	return out
-}
-
-// parallel calls do for each i below n, from at most the given number of threads.
-func parallel(n, threads int, do func(thread, i int)) {
-	var next atomic.Int64
-	work := func(thread int) {
-		for i := int(next.Add(1)) - 1; i < n; i = int(next.Add(1)) - 1 {
-			do(thread, i)
-		}
-	}
-	var group sync.WaitGroup
-	for thread := 1; thread < min(n, threads); thread++ {
-		group.Go(func() { work(thread) })
-	}
-	work(0)
-	group.Wait()
 }
 
 // width returns one more than the largest column that the block stores.
@@ -116,7 +100,7 @@ func (b *Block) nonZeroColumns(nonZero func(position int) bool) []uint32 {
 // usedColumns returns, rising, the columns that hold a value other than 0.
 func usedColumns(blocks []Block, threads int) []uint32 {
 	widths := make([]int, len(blocks)+1)
-	parallel(len(blocks), threads, func(_, i int) { widths[i] = blocks[i].width() })
+	parallel.For(len(blocks), threads, func(i int) { widths[i] = blocks[i].width() })
 	width, stored := slices.Max(widths), 0
 	for i := range blocks {
 		stored += blocks[i].Position(blocks[i].Rows)
@@ -130,7 +114,7 @@ func usedColumns(blocks []Block, threads int) []uint32 {
 		marks[thread] = make([]uint64, (width+63)/64)
 	}
 	var allUsed atomic.Bool
-	parallel(len(blocks), len(marks), func(thread, i int) {
+	parallel.ForThreads(len(blocks), len(marks), func(thread, i int) {
 		if allUsed.Load() {
 			return
 		}
@@ -169,7 +153,7 @@ func countBits(words []uint64) int {
 // thread collects its own share of the hash values.
 func scatteredColumns(blocks []Block, threads int) []uint32 {
 	shares := make([][]uint32, min(threads, len(blocks)))
-	parallel(len(shares), threads, func(_, share int) {
+	parallel.For(len(shares), threads, func(share int) {
 		seen := map[uint32]struct{}{}
 		for i := range blocks {
 			for _, j := range blocks[i].occurring() {
@@ -292,7 +276,7 @@ func (l *columnList) search(column uint32) uint32 {
 // change are copied first.
 func renumber(blocks []Block, to *columnList, cols int, inPlace bool, threads int) {
 	arenas, stages := make([]kernel.Arena, threads), make([]stage, threads)
-	parallel(len(blocks), threads, func(thread, i int) {
+	parallel.ForThreads(len(blocks), threads, func(thread, i int) {
 		b, arena := &blocks[i], &arenas[thread]
 		if b.Dense() {
 			b.renumberDense(to, cols, inPlace, arena, &stages[thread])

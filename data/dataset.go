@@ -11,6 +11,8 @@ import (
 	"math"
 	"slices"
 	"sort"
+
+	"github.com/laconic-ml/laconic/internal/kernel"
 )
 
 // Dataset is a matrix with what belongs to its rows and columns.
@@ -81,7 +83,7 @@ func (d *Dataset) Validate() error {
 		err = checkRows("weight", d.Weight, d.X.Rows, func(w float64) bool { return w >= 0 })
 	}
 	if err == nil && d.Offset != nil {
-		err = checkRows("offset", d.Offset, d.X.Rows, finite)
+		err = checkRows("offset", d.Offset, d.X.Rows, kernel.Finite)
 	}
 	if err == nil && d.Group != nil && (len(d.Group) != d.X.Rows || slices.ContainsFunc(d.Group, func(g int32) bool { return g < 0 })) {
 		err = fmt.Errorf("each of the %d rows needs a group, numbered from 0", d.X.Rows)
@@ -94,11 +96,9 @@ func checkRows(what string, values []float64, rows int, valid func(float64) bool
 		return fmt.Errorf("%d %ss for %d rows", len(values), what, rows)
 	}
 	for i, v := range values {
-		if !finite(v) || !valid(v) {
+		if !kernel.Finite(v) || !valid(v) {
 			return fmt.Errorf("row %d has the %s %v, which is not allowed", i, what, v)
 		}
 	}
 	return nil
 }
-
-func finite(v float64) bool { return v-v == 0 }

@@ -172,7 +172,7 @@ func libsvmScanner(schema *Schema, c crew, options *ReadOptions, use func(*Batch
 		w.stage.keep(lists[w.libsvm.base])
 		block := w.stage.block(nil, len(schema.Index))
 		b := &Batch{Dataset: Dataset{X: &Matrix{Rows: block.Rows, Cols: len(schema.Index), Blocks: []Block{block}}, Schema: *schema}}
-		if slices.ContainsFunc(w.libsvm.labels, finite) {
+		if slices.ContainsFunc(w.libsvm.labels, kernel.Finite) {
 			b.Y = slices.Clone(w.libsvm.labels)
 		}
 		for i, y := range b.Y {

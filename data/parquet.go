@@ -296,7 +296,7 @@ func (r *columnReader) setNumber(cells *cellReader, row int, v parquet.Value) er
 	}
 	if math.IsNaN(n.wide) {
 		n = number{decimal: gap}
-	} else if !finite(n.wide) {
+	} else if !kernel.Finite(n.wide) {
 		return notNumber(spec, []byte(formatNumber(n)))
 	}
 	return cells.frame.setNumber(row, r.field, spec, n)

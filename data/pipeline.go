@@ -6,6 +6,7 @@ import (
 	"sync"
 
 	"github.com/laconic-ml/laconic/internal/kernel"
+	"github.com/laconic-ml/laconic/internal/parallel"
 )
 
 // A worker holds what one thread reuses from chunk to chunk.
@@ -123,7 +124,7 @@ func eachFile(ctx context.Context, n, threads int, do func(ctx context.Context, 
 	for i := range results {
 		results[i] = make(chan error, 1)
 	}
-	go parallel(n, threads, func(_, i int) {
+	go parallel.For(n, threads, func(i int) {
 		if ctx.Err() == nil {
 			results[i] <- do(ctx, i)
 		}

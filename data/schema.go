@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+
+	"github.com/laconic-ml/laconic/internal/kernel"
 )
 
 // Schema names a matrix's columns and classes. It can be stored and sent as JSON; call Validate on
@@ -206,7 +208,7 @@ func (s *Schema) Validate() error {
 	seen := map[string]bool{}
 	for _, c := range s.Table.Columns {
 		known := c.Kind == Categorical || c.Kind == Empty || c.Kind == Numeric && len(c.Levels) == 0
-		if !known || seen[c.Name] || !rising(c.Levels) || !finite(c.Mean) || !finite(c.Mass) || c.Mass < 0 {
+		if !known || seen[c.Name] || !rising(c.Levels) || !kernel.Finite(c.Mean) || !kernel.Finite(c.Mass) || c.Mass < 0 {
 			return fmt.Errorf("the column %s is repeated or wrongly described", quote(c.Name))
 		}
 		seen[c.Name] = true

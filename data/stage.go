@@ -122,7 +122,9 @@ func (s *stage) addBlock(b *Block) {
 }
 
 // value is what a block stores.
-type value interface{ kernel.Decimal | float32 | float64 }
+type value interface {
+	kernel.Decimal | float32 | float64
+}
 
 func appendNonZeros[T value](index []uint32, values, row []T) ([]uint32, []T) {
 	index, values = grow(index, len(row)), grow(values, len(row))

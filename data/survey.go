@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/laconic-ml/laconic/internal/kernel"
+	"github.com/laconic-ml/laconic/internal/parallel"
 )
 
 // tableRows holds every row of some tables, from which a matrix can be made in any schema that fits.
@@ -235,7 +236,7 @@ func (t *tableRows) dataset(schema *Schema, threads int) (*Dataset, error) {
 	d.X.Blocks = make([]Block, len(t.frames))
 	stages, arenas := make([]stage, threads), make([]kernel.Arena, threads)
 	unknown := make([][]unknownLevel, len(t.frames))
-	parallel(len(t.frames), threads, func(thread, i int) {
+	parallel.ForThreads(len(t.frames), threads, func(thread, i int) {
 		frame := t.frames[i]
 		arenas[thread].Expected = 8 * t.rows * frame.width / threads
 		unknown[i] = e.encode(frame, codings[frame.dictionaries], &stages[thread], d, firsts[i])

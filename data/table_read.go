@@ -210,7 +210,7 @@ func tableScanner(schema *Schema, c crew, options *ReadOptions, use func(*Batch)
 		b := &Batch{Dataset: *e.allocate(f.rows, f.source.has), Kept: f.kept}
 		unknowns := e.encode(f, w.coding, &w.stage, &b.Dataset, 0)
 		b.X.Blocks = []Block{w.stage.block(nil, b.X.Cols)}
-		if !slices.ContainsFunc(b.Y, finite) {
+		if !slices.ContainsFunc(b.Y, kernel.Finite) {
 			b.Y = nil
 		}
 		return result{b, unknowns}

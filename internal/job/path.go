@@ -45,7 +45,7 @@ func (j *job) newPath(rows *data.Dataset, init []float64) *Path {
 func (p *Path) Fit(ctx context.Context, penalty problem.Penalty) (*Result, error) {
 	spec := *p.job.spec
 	spec.L2, spec.L1, spec.C = penalty.L2, penalty.L1, 0
-	if err := spec.Problem.Validate(); err != nil {
+	if err := spec.Validate(); err != nil {
 		return nil, Invalidf("%w", err)
 	}
 	if err := checkMethod(&spec); err != nil {

@@ -115,7 +115,7 @@ func (s *Settings) checkMethodWithWorkers() error {
 
 // checkSpec refuses unknown names and values out of range, in a spec from the user or from another process.
 func checkSpec(spec *method.Spec) error {
-	if err := spec.Problem.Validate(); err != nil {
+	if err := spec.Validate(); err != nil {
 		return optionsError{err}
 	}
 	err := cmp.Or(

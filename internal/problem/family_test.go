@@ -116,10 +116,11 @@ func checkEscape(t *testing.T, f *Family, loss Loss, y float64) {
 }
 
 func TestNoOtherFileNamesALoss(t *testing.T) {
-	// LIBLINEAR's solvers stand for certain losses. The others are test and benchmark problems, and kernels.
-	exempt := []string{"bench", "reliability", "liblinear", "liblinear.go", "_generate", "testdata"}
+	// LIBLINEAR's solvers stand for certain losses, as do the problems of tests and benchmarks. The
+	// kernels and the analyser of methods have words of their own, which may be a loss's too.
+	exempt := []string{"liblinear", "bench", "reliability", "testdata", "_generate", "certify"}
 	err := filepath.WalkDir("../..", func(path string, entry fs.DirEntry, err error) error {
-		switch skip := entry != nil && slices.Contains(exempt, entry.Name()); {
+		switch skip := entry != nil && slices.ContainsFunc(exempt, func(start string) bool { return strings.HasPrefix(entry.Name(), start) }); {
 		case err != nil:
 			return err
 		case skip && entry.IsDir():
