@@ -40,8 +40,13 @@ func notClass(label string) string {
 	return fmt.Sprintf("the label %s is not a class, which must be a whole number or a word; %s", label, suggestRegression)
 }
 
-func outsideDomain(label string, reason error) string {
-	return fmt.Sprintf("the label is %s, but %v; correct it, or choose a loss such as --loss squared", label, reason)
+// outsideDomain says why check refuses the label y, which the file spells as text.
+func outsideDomain(text string, y float64, check func(float64) error) string {
+	fault := "out of range"
+	if y < 0 {
+		fault = "negative"
+	}
+	return fmt.Sprintf("the label %s is %s, and %v; correct it, or choose a loss such as --loss squared", text, fault, check(y))
 }
 
 func tooManyClasses() error {

@@ -56,7 +56,7 @@ func (f *frame) setNumber(row, field int, spec *field, n number) error {
 	case spec.role == weightRole && n.exact() < 0:
 		return fmt.Errorf("the column %s has the weight %s; weights cannot be negative", quote(spec.name), quote(formatNumber(n)))
 	case spec.check != nil && n.decimal != gap && spec.check(n.exact()) != nil:
-		return fmt.Errorf("in the column %s, %s", quote(spec.name), outsideDomain(quote(formatNumber(n)), spec.check(n.exact())))
+		return fmt.Errorf("in the column %s, %s", quote(spec.name), outsideDomain(quote(formatNumber(n)), n.exact(), spec.check))
 	case n.decimal == kernel.NotDecimal:
 		if f.wide == nil {
 			f.wide = make([]float64, len(f.cells))

@@ -116,7 +116,7 @@ func (p *libsvmParser) label(k int) error {
 	case p.rule.classes && !isClass(y):
 		return p.fail("%s", notClass(quote(p.tokens.Text(k))))
 	case p.rule.check != nil && p.rule.check(y) != nil:
-		return p.fail("%s", outsideDomain(quote(p.tokens.Text(k)), p.rule.check(y)))
+		return p.fail("%s", outsideDomain(quote(p.tokens.Text(k)), y, p.rule.check))
 	}
 	p.startRow(y)
 	return nil
