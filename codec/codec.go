@@ -89,7 +89,7 @@ const firstFreeID = 16
 var table = struct {
 	sync.RWMutex
 	codecs []*Codec
-}{codecs: []*Codec{&trellis, &fast, &entropy, &democratic, &nearDemocratic, &uniform, &qsgd, &sign, &topK, &randK, &none}}
+}{codecs: []*Codec{&trellis, &longTrellis, &fast, &entropy, &democratic, &nearDemocratic, &uniform, &qsgd, &sign, &topK, &randK, &none}}
 
 // Register adds a codec to this program's table. Sender and receiver must both register it.
 func Register(c Codec) error {
@@ -115,7 +115,7 @@ func Names() []string {
 	for _, c := range table.codecs {
 		names = append(names, c.Name)
 	}
-	return names
+	return slices.Compact(names) // The trellis has two forms.
 }
 
 func find(matches func(*Codec) bool) *Codec {
@@ -178,5 +178,6 @@ func Distortion(n int, o Options) (eps float64, guaranteed bool) {
 	if err != nil || n <= 0 || c.Distortion == nil {
 		return math.NaN(), false
 	}
-	return c.Distortion(n, o.params(c, n))
+	p := o.params(c, n)
+	return c.formFor(n, p).Distortion(n, p)
 }

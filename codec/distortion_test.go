@@ -82,6 +82,19 @@ func TestAutoIsNearShannon(t *testing.T) {
 	}
 }
 
+func TestLongVectorsComeNearerToShannon(t *testing.T) {
+	const n = 1<<19 + 7
+	x := vectors.Narrow(vectors.Laplace.Draw(n, 1))
+	for _, bits := range []float64{0.2, 0.5, 0.8, 1, 2, 4, 5.5, 8, 16} {
+		o := Options{Codec: "trellis", Bits: bits, Key: 3}
+		message, decoded := roundTrip(t, x, o)
+		predicted, _ := Distortion(n, o)
+		if got := NMSE(x, decoded); got > 1.08*shannon(bits) || math.Abs(got/predicted-1) > 0.01 || float64(8*len(message)) > bits*n {
+			t.Errorf("%g bits: %d bytes, and NMSE %.4g where %.4g is predicted and the bound is %.4g", bits, len(message), got, predicted, shannon(bits))
+		}
+	}
+}
+
 func TestAutoGainsFromStructure(t *testing.T) {
 	if got, _ := measure(t, vectors.GaussianCubed, 7850, 3, Options{Bits: 2}); got > 0.013 {
 		t.Errorf("cubed Gaussian: NMSE %g", got)

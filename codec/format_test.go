@@ -13,7 +13,7 @@ import (
 	"github.com/laconic-ml/laconic/internal/vectors"
 )
 
-var update = flag.Bool("update", false, "rewrite testdata/messages-v0.json")
+var update = flag.Bool("update", false, "rewrite testdata/messages-v0-interleaved.json")
 
 // stored is a message, and the digest of the float64 values that it decodes to.
 type stored struct {
@@ -31,27 +31,29 @@ func digest(t testing.TB, message []byte) string {
 	return fmt.Sprintf("%.8x", sha256.Sum256(bytes))
 }
 
-func storedMessages(t testing.TB) (messages []stored) {
-	const path = "testdata/messages-v0.json"
+// storedMessages returns the messages of the first release, which are never rewritten, and those of the interleaved trellis.
+func storedMessages(t testing.TB) []stored {
+	const interleaved = "testdata/messages-v0-interleaved.json"
 	if *update {
-		add := func(n int, o Options) {
-			if message, err := Encode(nil, vectors.Laplace.Draw(n, 1), nil, o); err == nil {
-				messages = append(messages, stored{fmt.Sprintf("%s, %d values, %g bits", o.Codec, n, o.Bits), message, digest(t, message)})
-			}
+		var messages []stored
+		for _, bits := range []float64{1, 3.5, 12.5} {
+			// Real messages of this form are long, so these ask for it by hand.
+			x, o := vectors.Laplace.Draw(1000, 1), Options{Bits: bits, Key: 4}
+			s := newSource(x, 1)
+			a := s.encode(&longTrellis, o)
+			message := binary.LittleEndian.AppendUint32(o.appendHeader(nil, a.tag, len(x)), packScale(a.gain, s.exponent))
+			message = o.seal(append(message, a.body.values...), 0)
+			messages = append(messages, stored{fmt.Sprintf("interleaved trellis, %g bits", bits), message, digest(t, message)})
 		}
-		for _, name := range builtIn[1:] {
-			add(150, Options{Codec: name, Bits: 12.5, Key: 1})
-			add(300, Options{Codec: name, Bits: 3.5, Key: 2, Rotate: true})
-			add(600, Options{Codec: name, Bits: 0.45, Key: 3, Unbiased: name != "none"})
-		}
-		add(9000, Options{Codec: "entropy", Bits: 0.5, Soft: true})
-		add(8192, Options{Codec: "entropy", Bits: 3, Soft: true})
-		add(20000, Options{Codec: "trellis", Bits: 0.1})
 		text, _ := json.MarshalIndent(messages, "", " ")
-		if err := os.WriteFile(path, append(text, '\n'), 0o644); err != nil {
+		if err := os.WriteFile(interleaved, append(text, '\n'), 0o644); err != nil {
 			t.Fatal(err)
 		}
 	}
+	return append(readStored(t, "testdata/messages-v0.json"), readStored(t, interleaved)...)
+}
+
+func readStored(t testing.TB, path string) (messages []stored) {
 	text, err := os.ReadFile(path)
 	if err == nil {
 		err = json.Unmarshal(text, &messages)

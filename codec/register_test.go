@@ -7,8 +7,6 @@ import (
 	"github.com/laconic-ml/laconic/internal/vectors"
 )
 
-var builtIn = Names()
-
 func TestARegisteredCodecCanBeRotated(t *testing.T) {
 	defer func(codecs []*Codec) { table.codecs = codecs }(slices.Clone(table.codecs))
 	bytewise := Codec{

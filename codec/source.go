@@ -66,6 +66,7 @@ func (a attempt) release() {
 // encode runs a codec. It rotates the source for good, so unrotated codecs must come first.
 func (s *source) encode(c *Codec, o Options) attempt {
 	p := o.params(c, len(s.values))
+	c = c.formFor(len(s.values), p)
 	a := attempt{tag: c.ID, body: bytePool.get(p.Bytes + 16), y: floatPool.get(len(s.values))}
 	if p.Unbiased {
 		a.tag |= unbiasedFlag
@@ -90,6 +91,11 @@ func reconstruct[T Float](x []T, y []float32, tag uint8, packed uint32, key uint
 	switch x := any(x).(type) {
 	case []float32:
 		largest = math.MaxFloat32
+		// A product of two float32 values is exact in float64, so both ways round once, to the same bits.
+		if narrow := float32(scale); float64(narrow) == scale {
+			kernel.Scale32(x, y, narrow)
+			break
+		}
 		for i, v := range y {
 			x[i] = float32(float64(v) * scale)
 		}

@@ -11,9 +11,10 @@ const (
 	leastVariance = -4 * octave
 	mostVariance  = 34 * octave
 
+	// The single trellis's model has 2^modelPrecision slots, and at most halfBuckets buckets on each side
+	// of zero, for each parity. No model has more.
 	modelPrecision = 20
-	// A model has at most this many buckets on each side of zero, for each parity.
-	halfBuckets = 112
+	halfBuckets    = 112
 	// The decoder's index has an entry for every 2^indexShift slots.
 	indexShift = modelPrecision - 10
 )
@@ -32,10 +33,11 @@ type trellisModel struct {
 	weights [2]float64
 }
 
-func (m *trellisModel) set(variance dial) {
+// set builds the model, with 2^precision slots and at most mostBuckets buckets on each side of zero.
+func (m *trellisModel) set(variance dial, precision uint, mostBuckets int32) {
 	m.variance, m.lowBits = variance.value(), 0
 	reach := int32(3*math.Sqrt(m.variance)) + 3
-	for reach>>m.lowBits >= halfBuckets {
+	for reach>>m.lowBits >= mostBuckets {
 		m.lowBits++
 	}
 	m.half = reach>>m.lowBits + 1
@@ -48,7 +50,7 @@ func (m *trellisModel) set(variance dial) {
 		// Every bucket gets one slot, and its share of the rest.
 		m.weights[parity] = sums[2*m.half]
 		for b := range 2*m.half + 1 {
-			m.starts[parity][b] = uint32(b) + uint32(sums[b]/m.weights[parity]*float64(1<<modelPrecision-2*m.half))
+			m.starts[parity][b] = uint32(b) + uint32(sums[b]/m.weights[parity]*float64(int32(1)<<precision-2*m.half))
 		}
 	}
 }
@@ -63,20 +65,36 @@ func portableExp(x float64) float64 {
 	return e
 }
 
-// quantize sets v to the sequence that the trellis allows and that is best for x, of this deviation.
-// Shrinking the targets towards zero makes the nearest sequence the best trade of error for bits.
-func (m *trellisModel) quantize(v []int32, x []float32, deviation float64) {
-	distortion := 1 / (1 + trellisStep*trellisStep*m.variance)
-	targets := floatPool.get(len(x))
-	defer targets.release()
-	kernel.Scale32(targets.values, x, float32((1-distortion)/(trellisStep*math.Sqrt(distortion)*deviation)))
-	if limit := float32(2*m.half<<m.lowBits - 4); kernel.MaxAbs32(targets.values) > limit {
-		for i, u := range targets.values {
-			targets.values[i] = clip(u, limit)
+// aim sets the targets for values x of this deviation. Shrinking them towards zero makes the nearest
+// sequence that the trellis allows the best trade of error for bits.
+func (m *trellisModel) aim(targets, x []float32, deviation float64) {
+	distortion := m.distortion()
+	kernel.Scale32(targets, x, float32((1-distortion)/(trellisStep*math.Sqrt(distortion)*deviation)))
+	if limit := float32(2*m.half<<m.lowBits - 4); kernel.MaxAbs32(targets) > limit {
+		for i, u := range targets {
+			targets[i] = clip(u, limit)
 		}
 	}
-	oddCost := 2 / (trellisStep * trellisStep) * (1 - distortion) * math.Log(m.weights[1]/m.weights[0])
-	kernel.Viterbi(v, targets.values, float32(oddCost))
+}
+
+// distortion returns the NMSE for which the model is made.
+func (m *trellisModel) distortion() float64 { return 1 / (1 + trellisStep*trellisStep*m.variance) }
+
+// oddCost returns the bits that an odd integer takes beyond an even one, as a squared distance.
+func (m *trellisModel) oddCost() float32 {
+	return float32(2 / (trellisStep * trellisStep) * (1 - m.distortion()) * math.Log(m.weights[1]/m.weights[0]))
+}
+
+// appendSingle quantizes x with a single trellis, sets y to the integers, and appends their range code.
+func appendSingle(dst []byte, y, x []float32, deviation float64, variance dial) []byte {
+	var m trellisModel
+	m.set(variance, modelPrecision, halfBuckets)
+	v := integerPool.get(len(x))
+	defer v.release()
+	m.aim(y, x, deviation)
+	kernel.Viterbi(v.values, y, m.oddCost())
+	kernel.FromSteps(y, v.values, 0)
+	return m.appendIntegers(dst, v.values)
 }
 
 func (m *trellisModel) appendIntegers(dst []byte, values []int32) []byte {
@@ -91,7 +109,9 @@ func (m *trellisModel) appendIntegers(dst []byte, values []int32) []byte {
 	return e.Close()
 }
 
-func (m *trellisModel) decodeIntegers(y []float32, body []byte) error {
+func decodeSingle(y []float32, body []byte, variance dial) error {
+	var m trellisModel
+	m.set(variance, modelPrecision, halfBuckets)
 	// index gives the first bucket that can hold a slot.
 	var index [2][1 << (modelPrecision - indexShift)]uint8
 	for parity := range index {

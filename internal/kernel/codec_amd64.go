@@ -212,3 +212,36 @@ func nearestInClasses(v []int32, targets []float32) {
 	}
 	nearestInClassesPortable(v[n:], targets[n:])
 }
+
+// Every processor with AVX2 has the instructions for float16 too.
+func fromFloat16(x []float32, src []byte) {
+	n := whole(len(x), 8)
+	if n > 0 {
+		fromFloat16AVX2(x[:n], src)
+	}
+	fromFloat16Portable(x[n:], src[2*n:])
+}
+
+func toFloat16(dst []byte, x []float32) {
+	n := whole(len(x), 8)
+	if n > 0 {
+		toFloat16AVX2(dst, x[:n])
+	}
+	toFloat16Portable(dst[2*n:], x[n:])
+}
+
+func fromBFloat16(x []float32, src []byte) {
+	n := whole(len(x), 8)
+	if n > 0 {
+		fromBFloat16AVX2(x[:n], src)
+	}
+	fromBFloat16Portable(x[n:], src[2*n:])
+}
+
+func toBFloat16(dst []byte, x []float32) {
+	n := whole(len(x), 8)
+	if n > 0 {
+		toBFloat16AVX2(dst, x[:n])
+	}
+	toBFloat16Portable(dst[2*n:], x[n:])
+}

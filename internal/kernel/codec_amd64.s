@@ -1912,3 +1912,1335 @@ test:
 	JLT  loop
 	VZEROUPPER
 	RET
+
+// func advanceLanesAVX2(choices *uint32, targets []float32, costs *int16, oddCost uint32)
+// Requires: AVX, AVX2
+TEXT ·advanceLanesAVX2(SB), NOSPLIT, $0-44
+	MOVQ         choices+0(FP), AX
+	MOVQ         targets_base+8(FP), CX
+	MOVQ         costs+32(FP), DX
+	LEAQ         2048(DX), BX
+	MOVL         oddCost+40(FP), SI
+	VMOVD        SI, X0
+	VPBROADCASTW X0, Y0
+	MOVQ         targets_len+16(FP), SI
+	XORQ         DI, DI
+	JMP          test
+
+loop:
+	VMOVUPS    (CX)(DI*4), Y1
+	VMULPS     lanes18<>+0(SB), Y1, Y1
+	VROUNDPS   $0x08, Y1, Y2
+	VSUBPS     Y2, Y1, Y1
+	VMULPS     lanes20<>+0(SB), Y1, Y1
+	VCVTPS2DQ  Y1, Y1
+	VMOVUPS    32(CX)(DI*4), Y2
+	VMULPS     lanes18<>+0(SB), Y2, Y2
+	VROUNDPS   $0x08, Y2, Y3
+	VSUBPS     Y3, Y2, Y2
+	VMULPS     lanes20<>+0(SB), Y2, Y2
+	VCVTPS2DQ  Y2, Y2
+	VPACKSSDW  Y2, Y1, Y1
+	VPERMQ     $0xd8, Y1, Y1
+	VPSUBW     lanes21<>+0(SB), Y1, Y2
+	VPMULHW    Y2, Y2, Y2
+	VPSRLW     $0x03, Y2, Y2
+	VPSUBW     (DX), Y2, Y2
+	VPSUBW     lanes22<>+0(SB), Y1, Y3
+	VPMULHW    Y3, Y3, Y3
+	VPSRLW     $0x03, Y3, Y3
+	VPSUBW     (DX), Y3, Y3
+	VPADDW     Y0, Y3, Y3
+	VPSUBW     lanes23<>+0(SB), Y1, Y4
+	VPMULHW    Y4, Y4, Y4
+	VPSRLW     $0x03, Y4, Y4
+	VPSUBW     (DX), Y4, Y4
+	VPSUBW     lanes24<>+0(SB), Y1, Y1
+	VPMULHW    Y1, Y1, Y1
+	VPSRLW     $0x03, Y1, Y1
+	VPSUBW     (DX), Y1, Y1
+	VPADDW     Y0, Y1, Y1
+	VXORPS     Y5, Y5, Y5
+	VXORPS     Y6, Y6, Y6
+	VPADDW     (DX), Y2, Y7
+	VPADDW     640(DX), Y4, Y8
+	VPMINSW    Y7, Y8, Y9
+	VMOVDQU    Y9, (BX)
+	VPCMPGTW   Y8, Y7, Y7
+	VPAVGW     Y7, Y5, Y5
+	VPADDW     64(DX), Y2, Y7
+	VPADDW     704(DX), Y4, Y8
+	VPMINSW    Y7, Y8, Y9
+	VMOVDQU    Y9, 32(BX)
+	VPCMPGTW   Y8, Y7, Y7
+	VPAVGW     Y7, Y5, Y5
+	VPADDW     128(DX), Y2, Y7
+	VPADDW     512(DX), Y4, Y8
+	VPMINSW    Y7, Y8, Y9
+	VMOVDQU    Y9, 64(BX)
+	VPCMPGTW   Y8, Y7, Y7
+	VPAVGW     Y7, Y5, Y5
+	VPADDW     192(DX), Y2, Y7
+	VPADDW     576(DX), Y4, Y8
+	VPMINSW    Y7, Y8, Y9
+	VMOVDQU    Y9, 96(BX)
+	VPCMPGTW   Y8, Y7, Y7
+	VPAVGW     Y7, Y5, Y5
+	VPADDW     256(DX), Y2, Y7
+	VPADDW     896(DX), Y4, Y8
+	VPMINSW    Y7, Y8, Y9
+	VMOVDQU    Y9, 128(BX)
+	VPCMPGTW   Y8, Y7, Y7
+	VPAVGW     Y7, Y5, Y5
+	VPADDW     320(DX), Y2, Y7
+	VPADDW     960(DX), Y4, Y8
+	VPMINSW    Y7, Y8, Y9
+	VMOVDQU    Y9, 160(BX)
+	VPCMPGTW   Y8, Y7, Y7
+	VPAVGW     Y7, Y5, Y5
+	VPADDW     384(DX), Y2, Y7
+	VPADDW     768(DX), Y4, Y8
+	VPMINSW    Y7, Y8, Y9
+	VMOVDQU    Y9, 192(BX)
+	VPCMPGTW   Y8, Y7, Y7
+	VPAVGW     Y7, Y5, Y5
+	VPADDW     448(DX), Y2, Y7
+	VPADDW     832(DX), Y4, Y8
+	VPMINSW    Y7, Y8, Y9
+	VMOVDQU    Y9, 224(BX)
+	VPCMPGTW   Y8, Y7, Y7
+	VPAVGW     Y7, Y5, Y5
+	VPADDW     512(DX), Y2, Y7
+	VPADDW     128(DX), Y4, Y8
+	VPMINSW    Y7, Y8, Y9
+	VMOVDQU    Y9, 256(BX)
+	VPCMPGTW   Y8, Y7, Y7
+	VPAVGW     Y7, Y5, Y5
+	VPADDW     576(DX), Y2, Y7
+	VPADDW     192(DX), Y4, Y8
+	VPMINSW    Y7, Y8, Y9
+	VMOVDQU    Y9, 288(BX)
+	VPCMPGTW   Y8, Y7, Y7
+	VPAVGW     Y7, Y5, Y5
+	VPADDW     640(DX), Y2, Y7
+	VPADDW     (DX), Y4, Y8
+	VPMINSW    Y7, Y8, Y9
+	VMOVDQU    Y9, 320(BX)
+	VPCMPGTW   Y8, Y7, Y7
+	VPAVGW     Y7, Y5, Y5
+	VPADDW     704(DX), Y2, Y7
+	VPADDW     64(DX), Y4, Y8
+	VPMINSW    Y7, Y8, Y9
+	VMOVDQU    Y9, 352(BX)
+	VPCMPGTW   Y8, Y7, Y7
+	VPAVGW     Y7, Y5, Y5
+	VPADDW     768(DX), Y2, Y7
+	VPADDW     384(DX), Y4, Y8
+	VPMINSW    Y7, Y8, Y9
+	VMOVDQU    Y9, 384(BX)
+	VPCMPGTW   Y8, Y7, Y7
+	VPAVGW     Y7, Y5, Y5
+	VPADDW     832(DX), Y2, Y7
+	VPADDW     448(DX), Y4, Y8
+	VPMINSW    Y7, Y8, Y9
+	VMOVDQU    Y9, 416(BX)
+	VPCMPGTW   Y8, Y7, Y7
+	VPAVGW     Y7, Y5, Y5
+	VPADDW     896(DX), Y2, Y7
+	VPADDW     256(DX), Y4, Y8
+	VPMINSW    Y7, Y8, Y9
+	VMOVDQU    Y9, 448(BX)
+	VPCMPGTW   Y8, Y7, Y7
+	VPAVGW     Y7, Y5, Y5
+	VPADDW     960(DX), Y2, Y7
+	VPADDW     320(DX), Y4, Y8
+	VPMINSW    Y7, Y8, Y9
+	VMOVDQU    Y9, 480(BX)
+	VPCMPGTW   Y8, Y7, Y7
+	VPAVGW     Y7, Y5, Y5
+	VPADDW     1024(DX), Y2, Y7
+	VPADDW     1664(DX), Y4, Y8
+	VPMINSW    Y7, Y8, Y9
+	VMOVDQU    Y9, 512(BX)
+	VPCMPGTW   Y8, Y7, Y7
+	VPAVGW     Y7, Y6, Y6
+	VPADDW     1088(DX), Y2, Y7
+	VPADDW     1728(DX), Y4, Y8
+	VPMINSW    Y7, Y8, Y9
+	VMOVDQU    Y9, 544(BX)
+	VPCMPGTW   Y8, Y7, Y7
+	VPAVGW     Y7, Y6, Y6
+	VPADDW     1152(DX), Y2, Y7
+	VPADDW     1536(DX), Y4, Y8
+	VPMINSW    Y7, Y8, Y9
+	VMOVDQU    Y9, 576(BX)
+	VPCMPGTW   Y8, Y7, Y7
+	VPAVGW     Y7, Y6, Y6
+	VPADDW     1216(DX), Y2, Y7
+	VPADDW     1600(DX), Y4, Y8
+	VPMINSW    Y7, Y8, Y9
+	VMOVDQU    Y9, 608(BX)
+	VPCMPGTW   Y8, Y7, Y7
+	VPAVGW     Y7, Y6, Y6
+	VPADDW     1280(DX), Y2, Y7
+	VPADDW     1920(DX), Y4, Y8
+	VPMINSW    Y7, Y8, Y9
+	VMOVDQU    Y9, 640(BX)
+	VPCMPGTW   Y8, Y7, Y7
+	VPAVGW     Y7, Y6, Y6
+	VPADDW     1344(DX), Y2, Y7
+	VPADDW     1984(DX), Y4, Y8
+	VPMINSW    Y7, Y8, Y9
+	VMOVDQU    Y9, 672(BX)
+	VPCMPGTW   Y8, Y7, Y7
+	VPAVGW     Y7, Y6, Y6
+	VPADDW     1408(DX), Y2, Y7
+	VPADDW     1792(DX), Y4, Y8
+	VPMINSW    Y7, Y8, Y9
+	VMOVDQU    Y9, 704(BX)
+	VPCMPGTW   Y8, Y7, Y7
+	VPAVGW     Y7, Y6, Y6
+	VPADDW     1472(DX), Y2, Y7
+	VPADDW     1856(DX), Y4, Y8
+	VPMINSW    Y7, Y8, Y9
+	VMOVDQU    Y9, 736(BX)
+	VPCMPGTW   Y8, Y7, Y7
+	VPAVGW     Y7, Y6, Y6
+	VPADDW     1536(DX), Y2, Y7
+	VPADDW     1152(DX), Y4, Y8
+	VPMINSW    Y7, Y8, Y9
+	VMOVDQU    Y9, 768(BX)
+	VPCMPGTW   Y8, Y7, Y7
+	VPAVGW     Y7, Y6, Y6
+	VPADDW     1600(DX), Y2, Y7
+	VPADDW     1216(DX), Y4, Y8
+	VPMINSW    Y7, Y8, Y9
+	VMOVDQU    Y9, 800(BX)
+	VPCMPGTW   Y8, Y7, Y7
+	VPAVGW     Y7, Y6, Y6
+	VPADDW     1664(DX), Y2, Y7
+	VPADDW     1024(DX), Y4, Y8
+	VPMINSW    Y7, Y8, Y9
+	VMOVDQU    Y9, 832(BX)
+	VPCMPGTW   Y8, Y7, Y7
+	VPAVGW     Y7, Y6, Y6
+	VPADDW     1728(DX), Y2, Y7
+	VPADDW     1088(DX), Y4, Y8
+	VPMINSW    Y7, Y8, Y9
+	VMOVDQU    Y9, 864(BX)
+	VPCMPGTW   Y8, Y7, Y7
+	VPAVGW     Y7, Y6, Y6
+	VPADDW     1792(DX), Y2, Y7
+	VPADDW     1408(DX), Y4, Y8
+	VPMINSW    Y7, Y8, Y9
+	VMOVDQU    Y9, 896(BX)
+	VPCMPGTW   Y8, Y7, Y7
+	VPAVGW     Y7, Y6, Y6
+	VPADDW     1856(DX), Y2, Y7
+	VPADDW     1472(DX), Y4, Y8
+	VPMINSW    Y7, Y8, Y9
+	VMOVDQU    Y9, 928(BX)
+	VPCMPGTW   Y8, Y7, Y7
+	VPAVGW     Y7, Y6, Y6
+	VPADDW     1920(DX), Y2, Y7
+	VPADDW     1280(DX), Y4, Y8
+	VPMINSW    Y7, Y8, Y9
+	VMOVDQU    Y9, 960(BX)
+	VPCMPGTW   Y8, Y7, Y7
+	VPAVGW     Y7, Y6, Y6
+	VPADDW     1984(DX), Y2, Y2
+	VPADDW     1344(DX), Y4, Y4
+	VPMINSW    Y2, Y4, Y7
+	VMOVDQU    Y7, 992(BX)
+	VPCMPGTW   Y4, Y2, Y2
+	VPAVGW     Y2, Y6, Y6
+	VPERMQ     $0xd8, Y5, Y2
+	VPERMQ     $0xd8, Y6, Y4
+	VPUNPCKLWD Y4, Y2, Y5
+	VMOVDQU    Y5, (AX)
+	VPUNPCKHWD Y4, Y2, Y2
+	VMOVDQU    Y2, 32(AX)
+	VXORPS     Y2, Y2, Y2
+	VXORPS     Y4, Y4, Y4
+	VPADDW     96(DX), Y3, Y5
+	VPADDW     736(DX), Y1, Y6
+	VPMINSW    Y5, Y6, Y7
+	VMOVDQU    Y7, 1024(BX)
+	VPCMPGTW   Y6, Y5, Y5
+	VPAVGW     Y5, Y2, Y2
+	VPADDW     32(DX), Y3, Y5
+	VPADDW     672(DX), Y1, Y6
+	VPMINSW    Y5, Y6, Y7
+	VMOVDQU    Y7, 1056(BX)
+	VPCMPGTW   Y6, Y5, Y5
+	VPAVGW     Y5, Y2, Y2
+	VPADDW     224(DX), Y3, Y5
+	VPADDW     608(DX), Y1, Y6
+	VPMINSW    Y5, Y6, Y7
+	VMOVDQU    Y7, 1088(BX)
+	VPCMPGTW   Y6, Y5, Y5
+	VPAVGW     Y5, Y2, Y2
+	VPADDW     160(DX), Y3, Y5
+	VPADDW     544(DX), Y1, Y6
+	VPMINSW    Y5, Y6, Y7
+	VMOVDQU    Y7, 1120(BX)
+	VPCMPGTW   Y6, Y5, Y5
+	VPAVGW     Y5, Y2, Y2
+	VPADDW     352(DX), Y3, Y5
+	VPADDW     992(DX), Y1, Y6
+	VPMINSW    Y5, Y6, Y7
+	VMOVDQU    Y7, 1152(BX)
+	VPCMPGTW   Y6, Y5, Y5
+	VPAVGW     Y5, Y2, Y2
+	VPADDW     288(DX), Y3, Y5
+	VPADDW     928(DX), Y1, Y6
+	VPMINSW    Y5, Y6, Y7
+	VMOVDQU    Y7, 1184(BX)
+	VPCMPGTW   Y6, Y5, Y5
+	VPAVGW     Y5, Y2, Y2
+	VPADDW     480(DX), Y3, Y5
+	VPADDW     864(DX), Y1, Y6
+	VPMINSW    Y5, Y6, Y7
+	VMOVDQU    Y7, 1216(BX)
+	VPCMPGTW   Y6, Y5, Y5
+	VPAVGW     Y5, Y2, Y2
+	VPADDW     416(DX), Y3, Y5
+	VPADDW     800(DX), Y1, Y6
+	VPMINSW    Y5, Y6, Y7
+	VMOVDQU    Y7, 1248(BX)
+	VPCMPGTW   Y6, Y5, Y5
+	VPAVGW     Y5, Y2, Y2
+	VPADDW     608(DX), Y3, Y5
+	VPADDW     224(DX), Y1, Y6
+	VPMINSW    Y5, Y6, Y7
+	VMOVDQU    Y7, 1280(BX)
+	VPCMPGTW   Y6, Y5, Y5
+	VPAVGW     Y5, Y2, Y2
+	VPADDW     544(DX), Y3, Y5
+	VPADDW     160(DX), Y1, Y6
+	VPMINSW    Y5, Y6, Y7
+	VMOVDQU    Y7, 1312(BX)
+	VPCMPGTW   Y6, Y5, Y5
+	VPAVGW     Y5, Y2, Y2
+	VPADDW     736(DX), Y3, Y5
+	VPADDW     96(DX), Y1, Y6
+	VPMINSW    Y5, Y6, Y7
+	VMOVDQU    Y7, 1344(BX)
+	VPCMPGTW   Y6, Y5, Y5
+	VPAVGW     Y5, Y2, Y2
+	VPADDW     672(DX), Y3, Y5
+	VPADDW     32(DX), Y1, Y6
+	VPMINSW    Y5, Y6, Y7
+	VMOVDQU    Y7, 1376(BX)
+	VPCMPGTW   Y6, Y5, Y5
+	VPAVGW     Y5, Y2, Y2
+	VPADDW     864(DX), Y3, Y5
+	VPADDW     480(DX), Y1, Y6
+	VPMINSW    Y5, Y6, Y7
+	VMOVDQU    Y7, 1408(BX)
+	VPCMPGTW   Y6, Y5, Y5
+	VPAVGW     Y5, Y2, Y2
+	VPADDW     800(DX), Y3, Y5
+	VPADDW     416(DX), Y1, Y6
+	VPMINSW    Y5, Y6, Y7
+	VMOVDQU    Y7, 1440(BX)
+	VPCMPGTW   Y6, Y5, Y5
+	VPAVGW     Y5, Y2, Y2
+	VPADDW     992(DX), Y3, Y5
+	VPADDW     352(DX), Y1, Y6
+	VPMINSW    Y5, Y6, Y7
+	VMOVDQU    Y7, 1472(BX)
+	VPCMPGTW   Y6, Y5, Y5
+	VPAVGW     Y5, Y2, Y2
+	VPADDW     928(DX), Y3, Y5
+	VPADDW     288(DX), Y1, Y6
+	VPMINSW    Y5, Y6, Y7
+	VMOVDQU    Y7, 1504(BX)
+	VPCMPGTW   Y6, Y5, Y5
+	VPAVGW     Y5, Y2, Y2
+	VPADDW     1120(DX), Y3, Y5
+	VPADDW     1760(DX), Y1, Y6
+	VPMINSW    Y5, Y6, Y7
+	VMOVDQU    Y7, 1536(BX)
+	VPCMPGTW   Y6, Y5, Y5
+	VPAVGW     Y5, Y4, Y4
+	VPADDW     1056(DX), Y3, Y5
+	VPADDW     1696(DX), Y1, Y6
+	VPMINSW    Y5, Y6, Y7
+	VMOVDQU    Y7, 1568(BX)
+	VPCMPGTW   Y6, Y5, Y5
+	VPAVGW     Y5, Y4, Y4
+	VPADDW     1248(DX), Y3, Y5
+	VPADDW     1632(DX), Y1, Y6
+	VPMINSW    Y5, Y6, Y7
+	VMOVDQU    Y7, 1600(BX)
+	VPCMPGTW   Y6, Y5, Y5
+	VPAVGW     Y5, Y4, Y4
+	VPADDW     1184(DX), Y3, Y5
+	VPADDW     1568(DX), Y1, Y6
+	VPMINSW    Y5, Y6, Y7
+	VMOVDQU    Y7, 1632(BX)
+	VPCMPGTW   Y6, Y5, Y5
+	VPAVGW     Y5, Y4, Y4
+	VPADDW     1376(DX), Y3, Y5
+	VPADDW     2016(DX), Y1, Y6
+	VPMINSW    Y5, Y6, Y7
+	VMOVDQU    Y7, 1664(BX)
+	VPCMPGTW   Y6, Y5, Y5
+	VPAVGW     Y5, Y4, Y4
+	VPADDW     1312(DX), Y3, Y5
+	VPADDW     1952(DX), Y1, Y6
+	VPMINSW    Y5, Y6, Y7
+	VMOVDQU    Y7, 1696(BX)
+	VPCMPGTW   Y6, Y5, Y5
+	VPAVGW     Y5, Y4, Y4
+	VPADDW     1504(DX), Y3, Y5
+	VPADDW     1888(DX), Y1, Y6
+	VPMINSW    Y5, Y6, Y7
+	VMOVDQU    Y7, 1728(BX)
+	VPCMPGTW   Y6, Y5, Y5
+	VPAVGW     Y5, Y4, Y4
+	VPADDW     1440(DX), Y3, Y5
+	VPADDW     1824(DX), Y1, Y6
+	VPMINSW    Y5, Y6, Y7
+	VMOVDQU    Y7, 1760(BX)
+	VPCMPGTW   Y6, Y5, Y5
+	VPAVGW     Y5, Y4, Y4
+	VPADDW     1632(DX), Y3, Y5
+	VPADDW     1248(DX), Y1, Y6
+	VPMINSW    Y5, Y6, Y7
+	VMOVDQU    Y7, 1792(BX)
+	VPCMPGTW   Y6, Y5, Y5
+	VPAVGW     Y5, Y4, Y4
+	VPADDW     1568(DX), Y3, Y5
+	VPADDW     1184(DX), Y1, Y6
+	VPMINSW    Y5, Y6, Y7
+	VMOVDQU    Y7, 1824(BX)
+	VPCMPGTW   Y6, Y5, Y5
+	VPAVGW     Y5, Y4, Y4
+	VPADDW     1760(DX), Y3, Y5
+	VPADDW     1120(DX), Y1, Y6
+	VPMINSW    Y5, Y6, Y7
+	VMOVDQU    Y7, 1856(BX)
+	VPCMPGTW   Y6, Y5, Y5
+	VPAVGW     Y5, Y4, Y4
+	VPADDW     1696(DX), Y3, Y5
+	VPADDW     1056(DX), Y1, Y6
+	VPMINSW    Y5, Y6, Y7
+	VMOVDQU    Y7, 1888(BX)
+	VPCMPGTW   Y6, Y5, Y5
+	VPAVGW     Y5, Y4, Y4
+	VPADDW     1888(DX), Y3, Y5
+	VPADDW     1504(DX), Y1, Y6
+	VPMINSW    Y5, Y6, Y7
+	VMOVDQU    Y7, 1920(BX)
+	VPCMPGTW   Y6, Y5, Y5
+	VPAVGW     Y5, Y4, Y4
+	VPADDW     1824(DX), Y3, Y5
+	VPADDW     1440(DX), Y1, Y6
+	VPMINSW    Y5, Y6, Y7
+	VMOVDQU    Y7, 1952(BX)
+	VPCMPGTW   Y6, Y5, Y5
+	VPAVGW     Y5, Y4, Y4
+	VPADDW     2016(DX), Y3, Y5
+	VPADDW     1376(DX), Y1, Y6
+	VPMINSW    Y5, Y6, Y7
+	VMOVDQU    Y7, 1984(BX)
+	VPCMPGTW   Y6, Y5, Y5
+	VPAVGW     Y5, Y4, Y4
+	VPADDW     1952(DX), Y3, Y3
+	VPADDW     1312(DX), Y1, Y1
+	VPMINSW    Y3, Y1, Y5
+	VMOVDQU    Y5, 2016(BX)
+	VPCMPGTW   Y1, Y3, Y1
+	VPAVGW     Y1, Y4, Y4
+	VPERMQ     $0xd8, Y2, Y1
+	VPERMQ     $0xd8, Y4, Y2
+	VPUNPCKLWD Y2, Y1, Y3
+	VMOVDQU    Y3, 64(AX)
+	VPUNPCKHWD Y2, Y1, Y1
+	VMOVDQU    Y1, 96(AX)
+	ADDQ       $0x00000080, AX
+	XCHGQ      DX, BX
+	ADDQ       $0x00000010, DI
+
+test:
+	CMPQ DI, SI
+	JLT  loop
+	VZEROUPPER
+	RET
+
+DATA lanes20<>+0(SB)/4, $0x47800000
+DATA lanes20<>+4(SB)/4, $0x47800000
+DATA lanes20<>+8(SB)/4, $0x47800000
+DATA lanes20<>+12(SB)/4, $0x47800000
+DATA lanes20<>+16(SB)/4, $0x47800000
+DATA lanes20<>+20(SB)/4, $0x47800000
+DATA lanes20<>+24(SB)/4, $0x47800000
+DATA lanes20<>+28(SB)/4, $0x47800000
+DATA lanes20<>+32(SB)/4, $0x47800000
+DATA lanes20<>+36(SB)/4, $0x47800000
+DATA lanes20<>+40(SB)/4, $0x47800000
+DATA lanes20<>+44(SB)/4, $0x47800000
+DATA lanes20<>+48(SB)/4, $0x47800000
+DATA lanes20<>+52(SB)/4, $0x47800000
+DATA lanes20<>+56(SB)/4, $0x47800000
+DATA lanes20<>+60(SB)/4, $0x47800000
+GLOBL lanes20<>(SB), RODATA|NOPTR, $64
+
+DATA lanes21<>+0(SB)/4, $0x00000000
+DATA lanes21<>+4(SB)/4, $0x00000000
+DATA lanes21<>+8(SB)/4, $0x00000000
+DATA lanes21<>+12(SB)/4, $0x00000000
+DATA lanes21<>+16(SB)/4, $0x00000000
+DATA lanes21<>+20(SB)/4, $0x00000000
+DATA lanes21<>+24(SB)/4, $0x00000000
+DATA lanes21<>+28(SB)/4, $0x00000000
+DATA lanes21<>+32(SB)/4, $0x00000000
+DATA lanes21<>+36(SB)/4, $0x00000000
+DATA lanes21<>+40(SB)/4, $0x00000000
+DATA lanes21<>+44(SB)/4, $0x00000000
+DATA lanes21<>+48(SB)/4, $0x00000000
+DATA lanes21<>+52(SB)/4, $0x00000000
+DATA lanes21<>+56(SB)/4, $0x00000000
+DATA lanes21<>+60(SB)/4, $0x00000000
+GLOBL lanes21<>(SB), RODATA|NOPTR, $64
+
+DATA lanes22<>+0(SB)/4, $0x40004000
+DATA lanes22<>+4(SB)/4, $0x40004000
+DATA lanes22<>+8(SB)/4, $0x40004000
+DATA lanes22<>+12(SB)/4, $0x40004000
+DATA lanes22<>+16(SB)/4, $0x40004000
+DATA lanes22<>+20(SB)/4, $0x40004000
+DATA lanes22<>+24(SB)/4, $0x40004000
+DATA lanes22<>+28(SB)/4, $0x40004000
+DATA lanes22<>+32(SB)/4, $0x40004000
+DATA lanes22<>+36(SB)/4, $0x40004000
+DATA lanes22<>+40(SB)/4, $0x40004000
+DATA lanes22<>+44(SB)/4, $0x40004000
+DATA lanes22<>+48(SB)/4, $0x40004000
+DATA lanes22<>+52(SB)/4, $0x40004000
+DATA lanes22<>+56(SB)/4, $0x40004000
+DATA lanes22<>+60(SB)/4, $0x40004000
+GLOBL lanes22<>(SB), RODATA|NOPTR, $64
+
+DATA lanes23<>+0(SB)/4, $0x80008000
+DATA lanes23<>+4(SB)/4, $0x80008000
+DATA lanes23<>+8(SB)/4, $0x80008000
+DATA lanes23<>+12(SB)/4, $0x80008000
+DATA lanes23<>+16(SB)/4, $0x80008000
+DATA lanes23<>+20(SB)/4, $0x80008000
+DATA lanes23<>+24(SB)/4, $0x80008000
+DATA lanes23<>+28(SB)/4, $0x80008000
+DATA lanes23<>+32(SB)/4, $0x80008000
+DATA lanes23<>+36(SB)/4, $0x80008000
+DATA lanes23<>+40(SB)/4, $0x80008000
+DATA lanes23<>+44(SB)/4, $0x80008000
+DATA lanes23<>+48(SB)/4, $0x80008000
+DATA lanes23<>+52(SB)/4, $0x80008000
+DATA lanes23<>+56(SB)/4, $0x80008000
+DATA lanes23<>+60(SB)/4, $0x80008000
+GLOBL lanes23<>(SB), RODATA|NOPTR, $64
+
+DATA lanes24<>+0(SB)/4, $0xc000c000
+DATA lanes24<>+4(SB)/4, $0xc000c000
+DATA lanes24<>+8(SB)/4, $0xc000c000
+DATA lanes24<>+12(SB)/4, $0xc000c000
+DATA lanes24<>+16(SB)/4, $0xc000c000
+DATA lanes24<>+20(SB)/4, $0xc000c000
+DATA lanes24<>+24(SB)/4, $0xc000c000
+DATA lanes24<>+28(SB)/4, $0xc000c000
+DATA lanes24<>+32(SB)/4, $0xc000c000
+DATA lanes24<>+36(SB)/4, $0xc000c000
+DATA lanes24<>+40(SB)/4, $0xc000c000
+DATA lanes24<>+44(SB)/4, $0xc000c000
+DATA lanes24<>+48(SB)/4, $0xc000c000
+DATA lanes24<>+52(SB)/4, $0xc000c000
+DATA lanes24<>+56(SB)/4, $0xc000c000
+DATA lanes24<>+60(SB)/4, $0xc000c000
+GLOBL lanes24<>(SB), RODATA|NOPTR, $64
+
+// func traceLanesAVX2(classes []int32, choices *uint32, states *[16]uint32)
+// Requires: AVX, AVX2
+TEXT ·traceLanesAVX2(SB), NOSPLIT, $0-40
+	MOVQ    classes_base+0(FP), AX
+	MOVQ    choices+24(FP), CX
+	MOVQ    states+32(FP), DX
+	VMOVUPS (DX), Y0
+	VMOVUPS 32(DX), Y1
+	MOVQ    classes_len+8(FP), DX
+	JMP     test
+
+loop:
+	IMUL3Q  $0x00000008, DX, BX
+	VXORPS  Y2, Y2, Y2
+	VMOVUPS (CX)(BX*1), Y3
+	VXORPS  lanes21<>+0(SB), Y0, Y4
+	VPSRLVD Y4, Y3, Y3
+	VPOR    Y3, Y2, Y2
+	VMOVUPS 64(CX)(BX*1), Y3
+	VXORPS  lanes25<>+0(SB), Y0, Y4
+	VPSRLVD Y4, Y3, Y3
+	VPOR    Y3, Y2, Y2
+	VPSRLD  $0x05, Y0, Y3
+	VPADDD  Y2, Y2, Y4
+	VANDPS  lanes12<>+0(SB), Y4, Y4
+	VPADDD  Y4, Y3, Y4
+	VMOVDQU Y4, (AX)(DX*4)
+	VPSLLD  $0x1a, Y0, Y4
+	VPSRAD  $0x1f, Y4, Y4
+	VANDPS  lanes26<>+0(SB), Y4, Y4
+	VXORPS  Y0, Y4, Y0
+	VPSLLD  $0x1f, Y2, Y2
+	VPSRAD  $0x1f, Y2, Y2
+	VANDPS  lanes27<>+0(SB), Y2, Y2
+	VXORPS  Y0, Y2, Y0
+	VPADDD  Y0, Y0, Y0
+	VPOR    Y0, Y3, Y0
+	VXORPS  Y2, Y2, Y2
+	VMOVUPS 32(CX)(BX*1), Y3
+	VXORPS  lanes21<>+0(SB), Y1, Y4
+	VPSRLVD Y4, Y3, Y3
+	VPOR    Y3, Y2, Y2
+	VMOVUPS 96(CX)(BX*1), Y3
+	VXORPS  lanes25<>+0(SB), Y1, Y4
+	VPSRLVD Y4, Y3, Y3
+	VPOR    Y3, Y2, Y2
+	VPSRLD  $0x05, Y1, Y3
+	VPADDD  Y2, Y2, Y4
+	VANDPS  lanes12<>+0(SB), Y4, Y4
+	VPADDD  Y4, Y3, Y4
+	VMOVDQU Y4, 32(AX)(DX*4)
+	VPSLLD  $0x1a, Y1, Y4
+	VPSRAD  $0x1f, Y4, Y4
+	VANDPS  lanes26<>+0(SB), Y4, Y4
+	VXORPS  Y1, Y4, Y1
+	VPSLLD  $0x1f, Y2, Y2
+	VPSRAD  $0x1f, Y2, Y2
+	VANDPS  lanes27<>+0(SB), Y2, Y2
+	VXORPS  Y1, Y2, Y1
+	VPADDD  Y1, Y1, Y1
+	VPOR    Y1, Y3, Y1
+
+test:
+	SUBQ    $0x10, DX
+	JGE     loop
+	MOVQ    states+32(FP), AX
+	VMOVUPS Y0, (AX)
+	VMOVUPS Y1, 32(AX)
+	VZEROUPPER
+	RET
+
+DATA lanes25<>+0(SB)/4, $0x00000020
+DATA lanes25<>+4(SB)/4, $0x00000020
+DATA lanes25<>+8(SB)/4, $0x00000020
+DATA lanes25<>+12(SB)/4, $0x00000020
+DATA lanes25<>+16(SB)/4, $0x00000020
+DATA lanes25<>+20(SB)/4, $0x00000020
+DATA lanes25<>+24(SB)/4, $0x00000020
+DATA lanes25<>+28(SB)/4, $0x00000020
+DATA lanes25<>+32(SB)/4, $0x00000020
+DATA lanes25<>+36(SB)/4, $0x00000020
+DATA lanes25<>+40(SB)/4, $0x00000020
+DATA lanes25<>+44(SB)/4, $0x00000020
+DATA lanes25<>+48(SB)/4, $0x00000020
+DATA lanes25<>+52(SB)/4, $0x00000020
+DATA lanes25<>+56(SB)/4, $0x00000020
+DATA lanes25<>+60(SB)/4, $0x00000020
+GLOBL lanes25<>(SB), RODATA|NOPTR, $64
+
+DATA lanes26<>+0(SB)/4, $0x00000021
+DATA lanes26<>+4(SB)/4, $0x00000021
+DATA lanes26<>+8(SB)/4, $0x00000021
+DATA lanes26<>+12(SB)/4, $0x00000021
+DATA lanes26<>+16(SB)/4, $0x00000021
+DATA lanes26<>+20(SB)/4, $0x00000021
+DATA lanes26<>+24(SB)/4, $0x00000021
+DATA lanes26<>+28(SB)/4, $0x00000021
+DATA lanes26<>+32(SB)/4, $0x00000021
+DATA lanes26<>+36(SB)/4, $0x00000021
+DATA lanes26<>+40(SB)/4, $0x00000021
+DATA lanes26<>+44(SB)/4, $0x00000021
+DATA lanes26<>+48(SB)/4, $0x00000021
+DATA lanes26<>+52(SB)/4, $0x00000021
+DATA lanes26<>+56(SB)/4, $0x00000021
+DATA lanes26<>+60(SB)/4, $0x00000021
+GLOBL lanes26<>(SB), RODATA|NOPTR, $64
+
+DATA lanes27<>+0(SB)/4, $0x0000000a
+DATA lanes27<>+4(SB)/4, $0x0000000a
+DATA lanes27<>+8(SB)/4, $0x0000000a
+DATA lanes27<>+12(SB)/4, $0x0000000a
+DATA lanes27<>+16(SB)/4, $0x0000000a
+DATA lanes27<>+20(SB)/4, $0x0000000a
+DATA lanes27<>+24(SB)/4, $0x0000000a
+DATA lanes27<>+28(SB)/4, $0x0000000a
+DATA lanes27<>+32(SB)/4, $0x0000000a
+DATA lanes27<>+36(SB)/4, $0x0000000a
+DATA lanes27<>+40(SB)/4, $0x0000000a
+DATA lanes27<>+44(SB)/4, $0x0000000a
+DATA lanes27<>+48(SB)/4, $0x0000000a
+DATA lanes27<>+52(SB)/4, $0x0000000a
+DATA lanes27<>+56(SB)/4, $0x0000000a
+DATA lanes27<>+60(SB)/4, $0x0000000a
+GLOBL lanes27<>(SB), RODATA|NOPTR, $64
+
+// func ransEncodeAVX2(room []byte, v []int32, slots *[2][128]uint32, lowBits uint32, half uint32, coders *[16]uint32, shuffles *[256][8]uint16) int
+// Requires: AVX, AVX2, POPCNT
+TEXT ·ransEncodeAVX2(SB), NOSPLIT, $0-88
+	MOVQ         room_base+0(FP), AX
+	MOVQ         room_len+8(FP), CX
+	MOVQ         v_base+24(FP), DX
+	MOVQ         slots+48(FP), BX
+	MOVQ         shuffles+72(FP), SI
+	MOVL         lowBits+56(FP), DI
+	MOVQ         coders+64(FP), R8
+	VMOVUPS      (R8), Y0
+	VMOVUPS      32(R8), Y1
+	MOVL         lowBits+56(FP), R8
+	VMOVD        R8, X2
+	VPBROADCASTD X2, Y2
+	MOVL         half+60(FP), R8
+	VMOVD        R8, X3
+	VPBROADCASTD X3, Y3
+	MOVQ         v_len+32(FP), R8
+	JMP          test
+
+loop:
+	TESTL        DI, DI
+	JZ           buckets
+	VMOVUPS      lanes25<>+0(SB), Y4
+	VPSUBD       Y2, Y4, Y4
+	VPSRLVD      Y4, Y1, Y5
+	VPMAXUD      lanes28<>+0(SB), Y5, Y6
+	VPCMPEQD     Y5, Y6, Y5
+	VANDPS       lanes29<>+0(SB), Y1, Y6
+	VEXTRACTI128 $0x01, Y6, X7
+	VPACKUSDW    X7, X6, X7
+	VMOVMSKPS    Y5, R9
+	POPCNTQ      R9, R10
+	SHLQ         $0x04, R9
+	VPSHUFB      (SI)(R9*1), X7, X7
+	VMOVDQU      X7, -16(AX)(CX*1)
+	SUBQ         R10, CX
+	SUBQ         R10, CX
+	VANDPS       lanes30<>+0(SB), Y5, Y5
+	VPSRLVD      Y5, Y1, Y1
+	VMOVUPS      32(DX)(R8*4), Y5
+	VPSRLD       $0x01, Y5, Y5
+	VPSLLVD      Y4, Y5, Y5
+	VPSRLVD      Y4, Y5, Y4
+	VPSLLVD      Y2, Y1, Y1
+	VPOR         Y4, Y1, Y1
+	VMOVUPS      lanes25<>+0(SB), Y4
+	VPSUBD       Y2, Y4, Y4
+	VPSRLVD      Y4, Y0, Y5
+	VPMAXUD      lanes28<>+0(SB), Y5, Y6
+	VPCMPEQD     Y5, Y6, Y5
+	VANDPS       lanes29<>+0(SB), Y0, Y6
+	VEXTRACTI128 $0x01, Y6, X7
+	VPACKUSDW    X7, X6, X7
+	VMOVMSKPS    Y5, R9
+	POPCNTQ      R9, R10
+	SHLQ         $0x04, R9
+	VPSHUFB      (SI)(R9*1), X7, X7
+	VMOVDQU      X7, -16(AX)(CX*1)
+	SUBQ         R10, CX
+	SUBQ         R10, CX
+	VANDPS       lanes30<>+0(SB), Y5, Y5
+	VPSRLVD      Y5, Y0, Y0
+	VMOVUPS      (DX)(R8*4), Y5
+	VPSRLD       $0x01, Y5, Y5
+	VPSLLVD      Y4, Y5, Y5
+	VPSRLVD      Y4, Y5, Y4
+	VPSLLVD      Y2, Y0, Y0
+	VPOR         Y4, Y0, Y0
+
+buckets:
+	VMOVUPS      32(DX)(R8*4), Y4
+	VPSRAD       $0x01, Y4, Y5
+	VPSRAVD      Y2, Y5, Y5
+	VPADDD       Y3, Y5, Y5
+	VANDPS       lanes28<>+0(SB), Y4, Y4
+	VPSLLD       $0x07, Y4, Y4
+	VPADDD       Y4, Y5, Y4
+	VXORPS       Y5, Y5, Y5
+	VXORPS       Y6, Y6, Y6
+	VPCMPEQD     Y5, Y5, Y5
+	VPGATHERDD   Y5, (BX)(Y4*4), Y6
+	VPOR         Y4, Y5, Y4
+	VPSRLD       $0x10, Y6, Y4
+	VCVTDQ2PS    Y4, Y5
+	VMOVUPS      lanes31<>+0(SB), Y7
+	VDIVPS       Y5, Y7, Y5
+	VPSRLD       $0x12, Y1, Y7
+	VPMAXUD      Y4, Y7, Y8
+	VPCMPEQD     Y7, Y8, Y7
+	VANDPS       lanes29<>+0(SB), Y1, Y8
+	VEXTRACTI128 $0x01, Y8, X9
+	VPACKUSDW    X9, X8, X9
+	VMOVMSKPS    Y7, R9
+	POPCNTQ      R9, R10
+	SHLQ         $0x04, R9
+	VPSHUFB      (SI)(R9*1), X9, X9
+	VMOVDQU      X9, -16(AX)(CX*1)
+	SUBQ         R10, CX
+	SUBQ         R10, CX
+	VANDPS       lanes30<>+0(SB), Y7, Y7
+	VPSRLVD      Y7, Y1, Y1
+	VPSRLD       $0x01, Y1, Y7
+	VCVTDQ2PS    Y7, Y7
+	VMULPS       Y5, Y7, Y5
+	VCVTPS2DQ    Y5, Y5
+	VPMULLD      Y5, Y4, Y7
+	VPSUBD       Y7, Y1, Y1
+	VPSRAD       $0x1f, Y1, Y7
+	VPCMPGTD     Y1, Y4, Y8
+	VMOVUPS      lanes32<>+0(SB), Y9
+	VPSUBD       Y4, Y9, Y4
+	VPSLLD       $0x0e, Y5, Y5
+	VANDPS       lanes29<>+0(SB), Y6, Y6
+	VPADDD       Y6, Y5, Y5
+	VPADDD       Y1, Y5, Y1
+	VANDNPS      Y4, Y8, Y5
+	VANDPS       Y7, Y4, Y4
+	VPSUBD       Y4, Y1, Y1
+	VPADDD       Y5, Y1, Y1
+	VMOVUPS      (DX)(R8*4), Y4
+	VPSRAD       $0x01, Y4, Y5
+	VPSRAVD      Y2, Y5, Y5
+	VPADDD       Y3, Y5, Y5
+	VANDPS       lanes28<>+0(SB), Y4, Y4
+	VPSLLD       $0x07, Y4, Y4
+	VPADDD       Y4, Y5, Y4
+	VXORPS       Y5, Y5, Y5
+	VXORPS       Y6, Y6, Y6
+	VPCMPEQD     Y5, Y5, Y5
+	VPGATHERDD   Y5, (BX)(Y4*4), Y6
+	VPOR         Y4, Y5, Y4
+	VPSRLD       $0x10, Y6, Y4
+	VCVTDQ2PS    Y4, Y5
+	VMOVUPS      lanes31<>+0(SB), Y7
+	VDIVPS       Y5, Y7, Y5
+	VPSRLD       $0x12, Y0, Y7
+	VPMAXUD      Y4, Y7, Y8
+	VPCMPEQD     Y7, Y8, Y7
+	VANDPS       lanes29<>+0(SB), Y0, Y8
+	VEXTRACTI128 $0x01, Y8, X9
+	VPACKUSDW    X9, X8, X9
+	VMOVMSKPS    Y7, R9
+	POPCNTQ      R9, R10
+	SHLQ         $0x04, R9
+	VPSHUFB      (SI)(R9*1), X9, X9
+	VMOVDQU      X9, -16(AX)(CX*1)
+	SUBQ         R10, CX
+	SUBQ         R10, CX
+	VANDPS       lanes30<>+0(SB), Y7, Y7
+	VPSRLVD      Y7, Y0, Y0
+	VPSRLD       $0x01, Y0, Y7
+	VCVTDQ2PS    Y7, Y7
+	VMULPS       Y5, Y7, Y5
+	VCVTPS2DQ    Y5, Y5
+	VPMULLD      Y5, Y4, Y7
+	VPSUBD       Y7, Y0, Y0
+	VPSRAD       $0x1f, Y0, Y7
+	VPCMPGTD     Y0, Y4, Y8
+	VMOVUPS      lanes32<>+0(SB), Y9
+	VPSUBD       Y4, Y9, Y4
+	VPSLLD       $0x0e, Y5, Y5
+	VANDPS       lanes29<>+0(SB), Y6, Y6
+	VPADDD       Y6, Y5, Y5
+	VPADDD       Y0, Y5, Y0
+	VANDNPS      Y4, Y8, Y5
+	VANDPS       Y7, Y4, Y4
+	VPSUBD       Y4, Y0, Y0
+	VPADDD       Y5, Y0, Y0
+
+test:
+	SUBQ    $0x10, R8
+	JGE     loop
+	MOVQ    coders+64(FP), AX
+	VMOVUPS Y0, (AX)
+	VMOVUPS Y1, 32(AX)
+	MOVQ    CX, ret+80(FP)
+	VZEROUPPER
+	RET
+
+DATA lanes28<>+0(SB)/4, $0x00000001
+DATA lanes28<>+4(SB)/4, $0x00000001
+DATA lanes28<>+8(SB)/4, $0x00000001
+DATA lanes28<>+12(SB)/4, $0x00000001
+DATA lanes28<>+16(SB)/4, $0x00000001
+DATA lanes28<>+20(SB)/4, $0x00000001
+DATA lanes28<>+24(SB)/4, $0x00000001
+DATA lanes28<>+28(SB)/4, $0x00000001
+DATA lanes28<>+32(SB)/4, $0x00000001
+DATA lanes28<>+36(SB)/4, $0x00000001
+DATA lanes28<>+40(SB)/4, $0x00000001
+DATA lanes28<>+44(SB)/4, $0x00000001
+DATA lanes28<>+48(SB)/4, $0x00000001
+DATA lanes28<>+52(SB)/4, $0x00000001
+DATA lanes28<>+56(SB)/4, $0x00000001
+DATA lanes28<>+60(SB)/4, $0x00000001
+GLOBL lanes28<>(SB), RODATA|NOPTR, $64
+
+DATA lanes29<>+0(SB)/4, $0x0000ffff
+DATA lanes29<>+4(SB)/4, $0x0000ffff
+DATA lanes29<>+8(SB)/4, $0x0000ffff
+DATA lanes29<>+12(SB)/4, $0x0000ffff
+DATA lanes29<>+16(SB)/4, $0x0000ffff
+DATA lanes29<>+20(SB)/4, $0x0000ffff
+DATA lanes29<>+24(SB)/4, $0x0000ffff
+DATA lanes29<>+28(SB)/4, $0x0000ffff
+DATA lanes29<>+32(SB)/4, $0x0000ffff
+DATA lanes29<>+36(SB)/4, $0x0000ffff
+DATA lanes29<>+40(SB)/4, $0x0000ffff
+DATA lanes29<>+44(SB)/4, $0x0000ffff
+DATA lanes29<>+48(SB)/4, $0x0000ffff
+DATA lanes29<>+52(SB)/4, $0x0000ffff
+DATA lanes29<>+56(SB)/4, $0x0000ffff
+DATA lanes29<>+60(SB)/4, $0x0000ffff
+GLOBL lanes29<>(SB), RODATA|NOPTR, $64
+
+DATA lanes30<>+0(SB)/4, $0x00000010
+DATA lanes30<>+4(SB)/4, $0x00000010
+DATA lanes30<>+8(SB)/4, $0x00000010
+DATA lanes30<>+12(SB)/4, $0x00000010
+DATA lanes30<>+16(SB)/4, $0x00000010
+DATA lanes30<>+20(SB)/4, $0x00000010
+DATA lanes30<>+24(SB)/4, $0x00000010
+DATA lanes30<>+28(SB)/4, $0x00000010
+DATA lanes30<>+32(SB)/4, $0x00000010
+DATA lanes30<>+36(SB)/4, $0x00000010
+DATA lanes30<>+40(SB)/4, $0x00000010
+DATA lanes30<>+44(SB)/4, $0x00000010
+DATA lanes30<>+48(SB)/4, $0x00000010
+DATA lanes30<>+52(SB)/4, $0x00000010
+DATA lanes30<>+56(SB)/4, $0x00000010
+DATA lanes30<>+60(SB)/4, $0x00000010
+GLOBL lanes30<>(SB), RODATA|NOPTR, $64
+
+DATA lanes31<>+0(SB)/4, $0x40000000
+DATA lanes31<>+4(SB)/4, $0x40000000
+DATA lanes31<>+8(SB)/4, $0x40000000
+DATA lanes31<>+12(SB)/4, $0x40000000
+DATA lanes31<>+16(SB)/4, $0x40000000
+DATA lanes31<>+20(SB)/4, $0x40000000
+DATA lanes31<>+24(SB)/4, $0x40000000
+DATA lanes31<>+28(SB)/4, $0x40000000
+DATA lanes31<>+32(SB)/4, $0x40000000
+DATA lanes31<>+36(SB)/4, $0x40000000
+DATA lanes31<>+40(SB)/4, $0x40000000
+DATA lanes31<>+44(SB)/4, $0x40000000
+DATA lanes31<>+48(SB)/4, $0x40000000
+DATA lanes31<>+52(SB)/4, $0x40000000
+DATA lanes31<>+56(SB)/4, $0x40000000
+DATA lanes31<>+60(SB)/4, $0x40000000
+GLOBL lanes31<>(SB), RODATA|NOPTR, $64
+
+DATA lanes32<>+0(SB)/4, $0x00004000
+DATA lanes32<>+4(SB)/4, $0x00004000
+DATA lanes32<>+8(SB)/4, $0x00004000
+DATA lanes32<>+12(SB)/4, $0x00004000
+DATA lanes32<>+16(SB)/4, $0x00004000
+DATA lanes32<>+20(SB)/4, $0x00004000
+DATA lanes32<>+24(SB)/4, $0x00004000
+DATA lanes32<>+28(SB)/4, $0x00004000
+DATA lanes32<>+32(SB)/4, $0x00004000
+DATA lanes32<>+36(SB)/4, $0x00004000
+DATA lanes32<>+40(SB)/4, $0x00004000
+DATA lanes32<>+44(SB)/4, $0x00004000
+DATA lanes32<>+48(SB)/4, $0x00004000
+DATA lanes32<>+52(SB)/4, $0x00004000
+DATA lanes32<>+56(SB)/4, $0x00004000
+DATA lanes32<>+60(SB)/4, $0x00004000
+GLOBL lanes32<>(SB), RODATA|NOPTR, $64
+
+// func ransDecodeAVX2(y []float32, words []byte, slots *[2][128]uint32, index *uint8, lowBits uint32, half uint32, coders *[16]uint32, states *[16]uint32, shuffles *[256][8]uint16) (done int, used int)
+// Requires: AVX, AVX2, POPCNT
+TEXT ·ransDecodeAVX2(SB), NOSPLIT, $0-112
+	MOVQ         y_base+0(FP), AX
+	MOVQ         y_len+8(FP), CX
+	MOVQ         words_base+24(FP), DX
+	MOVQ         words_len+32(FP), BX
+	MOVQ         slots+48(FP), SI
+	MOVQ         index+56(FP), DI
+	MOVQ         shuffles+88(FP), R8
+	MOVQ         coders+72(FP), R9
+	VMOVUPS      (R9), Y0
+	VMOVUPS      32(R9), Y1
+	MOVQ         states+80(FP), R9
+	VMOVUPS      (R9), Y2
+	VMOVUPS      32(R9), Y3
+	MOVL         lowBits+64(FP), R9
+	VMOVD        R9, X4
+	VPBROADCASTD X4, Y4
+	MOVL         half+68(FP), R9
+	VMOVD        R9, X5
+	VPBROADCASTD X5, Y5
+	MOVL         lowBits+64(FP), R9
+	XORQ         R10, R10
+	XORQ         R11, R11
+	SUBQ         $0x40, BX
+
+loop:
+	CMPQ       R10, CX
+	JGE        done
+	CMPQ       R11, BX
+	JGT        done
+	VANDPS     lanes28<>+0(SB), Y2, Y6
+	VANDPS     lanes33<>+0(SB), Y0, Y7
+	VPSLLD     $0x0e, Y6, Y8
+	VPADDD     Y8, Y7, Y8
+	VXORPS     Y9, Y9, Y9
+	VXORPS     Y10, Y10, Y10
+	VPCMPEQD   Y9, Y9, Y9
+	VPGATHERDD Y9, (DI)(Y8*1), Y10
+	VPOR       Y8, Y9, Y8
+	VANDPS     lanes15<>+0(SB), Y10, Y8
+	VPSLLD     $0x07, Y6, Y6
+	VPADDD     Y6, Y8, Y6
+	VXORPS     Y9, Y9, Y9
+	VXORPS     Y10, Y10, Y10
+	VPCMPEQD   Y9, Y9, Y9
+	VPGATHERDD Y9, (SI)(Y6*4), Y10
+	VPOR       Y6, Y9, Y6
+	VPSRLD     $0x10, Y10, Y6
+	VPSRLD     $0x0e, Y0, Y0
+	VPMULLD    Y6, Y0, Y0
+	VANDPS     lanes29<>+0(SB), Y10, Y6
+	VPSUBD     Y6, Y7, Y6
+	VPADDD     Y0, Y6, Y0
+	VPSUBD     Y5, Y8, Y6
+	VANDPS     lanes28<>+0(SB), Y3, Y7
+	VANDPS     lanes33<>+0(SB), Y1, Y8
+	VPSLLD     $0x0e, Y7, Y9
+	VPADDD     Y9, Y8, Y9
+	VXORPS     Y10, Y10, Y10
+	VXORPS     Y11, Y11, Y11
+	VPCMPEQD   Y10, Y10, Y10
+	VPGATHERDD Y10, (DI)(Y9*1), Y11
+	VPOR       Y9, Y10, Y9
+	VANDPS     lanes15<>+0(SB), Y11, Y9
+	VPSLLD     $0x07, Y7, Y7
+	VPADDD     Y7, Y9, Y7
+	VXORPS     Y10, Y10, Y10
+	VXORPS     Y11, Y11, Y11
+	VPCMPEQD   Y10, Y10, Y10
+	VPGATHERDD Y10, (SI)(Y7*4), Y11
+	VPOR       Y7, Y10, Y7
+	VPSRLD     $0x10, Y11, Y7
+	VPSRLD     $0x0e, Y1, Y1
+	VPMULLD    Y7, Y1, Y1
+	VANDPS     lanes29<>+0(SB), Y11, Y7
+	VPSUBD     Y7, Y8, Y7
+	VPADDD     Y1, Y7, Y1
+	VPSUBD     Y5, Y9, Y7
+	VXORPS     Y8, Y8, Y8
+	VPSRLD     $0x10, Y0, Y9
+	VPCMPEQD   Y8, Y9, Y8
+	VMOVDQU    (DX)(R11*1), X9
+	VMOVMSKPS  Y8, R12
+	POPCNTQ    R12, R13
+	SHLQ       $0x04, R12
+	VPSHUFB    (R8)(R12*1), X9, X9
+	LEAQ       (R11)(R13*2), R11
+	VPMOVZXWD  X9, Y9
+	VANDPS     lanes30<>+0(SB), Y8, Y8
+	VPSLLVD    Y8, Y0, Y0
+	VPOR       Y9, Y0, Y0
+	VXORPS     Y8, Y8, Y8
+	VPSRLD     $0x10, Y1, Y9
+	VPCMPEQD   Y8, Y9, Y8
+	VMOVDQU    (DX)(R11*1), X9
+	VMOVMSKPS  Y8, R12
+	POPCNTQ    R12, R13
+	SHLQ       $0x04, R12
+	VPSHUFB    (R8)(R12*1), X9, X9
+	LEAQ       (R11)(R13*2), R11
+	VPMOVZXWD  X9, Y9
+	VANDPS     lanes30<>+0(SB), Y8, Y8
+	VPSLLVD    Y8, Y1, Y1
+	VPOR       Y9, Y1, Y1
+	TESTL      R9, R9
+	JZ         integers
+	VPSRLVD    Y4, Y0, Y8
+	VPSUBD     Y8, Y6, Y6
+	VPSLLVD    Y4, Y6, Y6
+	VPADDD     Y6, Y0, Y6
+	VMOVDQU    Y8, Y0
+	VXORPS     Y8, Y8, Y8
+	VPSRLD     $0x10, Y0, Y9
+	VPCMPEQD   Y8, Y9, Y8
+	VMOVDQU    (DX)(R11*1), X9
+	VMOVMSKPS  Y8, R12
+	POPCNTQ    R12, R13
+	SHLQ       $0x04, R12
+	VPSHUFB    (R8)(R12*1), X9, X9
+	LEAQ       (R11)(R13*2), R11
+	VPMOVZXWD  X9, Y9
+	VANDPS     lanes30<>+0(SB), Y8, Y8
+	VPSLLVD    Y8, Y0, Y0
+	VPOR       Y9, Y0, Y0
+	VPSRLVD    Y4, Y1, Y8
+	VPSUBD     Y8, Y7, Y7
+	VPSLLVD    Y4, Y7, Y7
+	VPADDD     Y7, Y1, Y7
+	VMOVDQU    Y8, Y1
+	VXORPS     Y8, Y8, Y8
+	VPSRLD     $0x10, Y1, Y9
+	VPCMPEQD   Y8, Y9, Y8
+	VMOVDQU    (DX)(R11*1), X9
+	VMOVMSKPS  Y8, R12
+	POPCNTQ    R12, R13
+	SHLQ       $0x04, R12
+	VPSHUFB    (R8)(R12*1), X9, X9
+	LEAQ       (R11)(R13*2), R11
+	VPMOVZXWD  X9, Y9
+	VANDPS     lanes30<>+0(SB), Y8, Y8
+	VPSLLVD    Y8, Y1, Y1
+	VPOR       Y9, Y1, Y1
+
+integers:
+	VPADDD    Y6, Y6, Y8
+	VANDPS    lanes28<>+0(SB), Y2, Y9
+	VPADDD    Y9, Y8, Y8
+	VCVTDQ2PS Y8, Y8
+	VMOVUPS   Y8, (AX)(R10*4)
+	VPSRLD    $0x01, Y2, Y8
+	VPSLLD    $0x1f, Y2, Y2
+	VPSRAD    $0x1f, Y2, Y2
+	VANDPS    lanes26<>+0(SB), Y2, Y2
+	VXORPS    Y8, Y2, Y2
+	VPSLLD    $0x1f, Y6, Y6
+	VPSRAD    $0x1f, Y6, Y6
+	VANDPS    lanes27<>+0(SB), Y6, Y6
+	VPXOR     Y2, Y6, Y2
+	VPADDD    Y7, Y7, Y6
+	VANDPS    lanes28<>+0(SB), Y3, Y8
+	VPADDD    Y8, Y6, Y6
+	VCVTDQ2PS Y6, Y6
+	VMOVUPS   Y6, 32(AX)(R10*4)
+	VPSRLD    $0x01, Y3, Y6
+	VPSLLD    $0x1f, Y3, Y3
+	VPSRAD    $0x1f, Y3, Y3
+	VANDPS    lanes26<>+0(SB), Y3, Y3
+	VXORPS    Y6, Y3, Y3
+	VPSLLD    $0x1f, Y7, Y6
+	VPSRAD    $0x1f, Y6, Y6
+	VANDPS    lanes27<>+0(SB), Y6, Y6
+	VPXOR     Y3, Y6, Y3
+	ADDQ      $0x10, R10
+	JMP       loop
+
+done:
+	MOVQ    coders+72(FP), AX
+	VMOVUPS Y0, (AX)
+	VMOVUPS Y1, 32(AX)
+	MOVQ    states+80(FP), AX
+	VMOVUPS Y2, (AX)
+	VMOVUPS Y3, 32(AX)
+	MOVQ    R10, done+96(FP)
+	MOVQ    R11, used+104(FP)
+	VZEROUPPER
+	RET
+
+DATA lanes33<>+0(SB)/4, $0x00003fff
+DATA lanes33<>+4(SB)/4, $0x00003fff
+DATA lanes33<>+8(SB)/4, $0x00003fff
+DATA lanes33<>+12(SB)/4, $0x00003fff
+DATA lanes33<>+16(SB)/4, $0x00003fff
+DATA lanes33<>+20(SB)/4, $0x00003fff
+DATA lanes33<>+24(SB)/4, $0x00003fff
+DATA lanes33<>+28(SB)/4, $0x00003fff
+DATA lanes33<>+32(SB)/4, $0x00003fff
+DATA lanes33<>+36(SB)/4, $0x00003fff
+DATA lanes33<>+40(SB)/4, $0x00003fff
+DATA lanes33<>+44(SB)/4, $0x00003fff
+DATA lanes33<>+48(SB)/4, $0x00003fff
+DATA lanes33<>+52(SB)/4, $0x00003fff
+DATA lanes33<>+56(SB)/4, $0x00003fff
+DATA lanes33<>+60(SB)/4, $0x00003fff
+GLOBL lanes33<>(SB), RODATA|NOPTR, $64
+
+// func fromFloat16AVX2(x []float32, src []byte)
+// Requires: AVX, F16C
+TEXT ·fromFloat16AVX2(SB), NOSPLIT, $0-48
+	MOVQ x_base+0(FP), AX
+	MOVQ src_base+24(FP), CX
+	MOVQ x_len+8(FP), DX
+	XORQ BX, BX
+	JMP  test
+
+loop:
+	VCVTPH2PS (CX)(BX*2), Y0
+	VMOVUPS   Y0, (AX)(BX*4)
+	ADDQ      $0x00000008, BX
+
+test:
+	CMPQ BX, DX
+	JLT  loop
+	VZEROUPPER
+	RET
+
+// func fromBFloat16AVX2(x []float32, src []byte)
+// Requires: AVX, AVX2
+TEXT ·fromBFloat16AVX2(SB), NOSPLIT, $0-48
+	MOVQ x_base+0(FP), AX
+	MOVQ src_base+24(FP), CX
+	MOVQ x_len+8(FP), DX
+	XORQ BX, BX
+	JMP  test
+
+loop:
+	VPMOVZXWD (CX)(BX*2), Y0
+	VPSLLD    $0x10, Y0, Y0
+	VMOVUPS   Y0, (AX)(BX*4)
+	ADDQ      $0x00000008, BX
+
+test:
+	CMPQ BX, DX
+	JLT  loop
+	VZEROUPPER
+	RET
+
+// func toFloat16AVX2(dst []byte, x []float32)
+// Requires: AVX, F16C
+TEXT ·toFloat16AVX2(SB), NOSPLIT, $0-48
+	MOVQ dst_base+0(FP), AX
+	MOVQ x_base+24(FP), CX
+	MOVQ x_len+32(FP), DX
+	XORQ BX, BX
+	JMP  test
+
+loop:
+	VMOVUPS   (CX)(BX*4), Y0
+	VMINPS    lanes35<>+0(SB), Y0, Y0
+	VMAXPS    lanes34<>+0(SB), Y0, Y0
+	VCVTPS2PH $0x00, Y0, (AX)(BX*2)
+	ADDQ      $0x00000008, BX
+
+test:
+	CMPQ BX, DX
+	JLT  loop
+	VZEROUPPER
+	RET
+
+DATA lanes34<>+0(SB)/4, $0xc77fe000
+DATA lanes34<>+4(SB)/4, $0xc77fe000
+DATA lanes34<>+8(SB)/4, $0xc77fe000
+DATA lanes34<>+12(SB)/4, $0xc77fe000
+DATA lanes34<>+16(SB)/4, $0xc77fe000
+DATA lanes34<>+20(SB)/4, $0xc77fe000
+DATA lanes34<>+24(SB)/4, $0xc77fe000
+DATA lanes34<>+28(SB)/4, $0xc77fe000
+DATA lanes34<>+32(SB)/4, $0xc77fe000
+DATA lanes34<>+36(SB)/4, $0xc77fe000
+DATA lanes34<>+40(SB)/4, $0xc77fe000
+DATA lanes34<>+44(SB)/4, $0xc77fe000
+DATA lanes34<>+48(SB)/4, $0xc77fe000
+DATA lanes34<>+52(SB)/4, $0xc77fe000
+DATA lanes34<>+56(SB)/4, $0xc77fe000
+DATA lanes34<>+60(SB)/4, $0xc77fe000
+GLOBL lanes34<>(SB), RODATA|NOPTR, $64
+
+DATA lanes35<>+0(SB)/4, $0x477fe000
+DATA lanes35<>+4(SB)/4, $0x477fe000
+DATA lanes35<>+8(SB)/4, $0x477fe000
+DATA lanes35<>+12(SB)/4, $0x477fe000
+DATA lanes35<>+16(SB)/4, $0x477fe000
+DATA lanes35<>+20(SB)/4, $0x477fe000
+DATA lanes35<>+24(SB)/4, $0x477fe000
+DATA lanes35<>+28(SB)/4, $0x477fe000
+DATA lanes35<>+32(SB)/4, $0x477fe000
+DATA lanes35<>+36(SB)/4, $0x477fe000
+DATA lanes35<>+40(SB)/4, $0x477fe000
+DATA lanes35<>+44(SB)/4, $0x477fe000
+DATA lanes35<>+48(SB)/4, $0x477fe000
+DATA lanes35<>+52(SB)/4, $0x477fe000
+DATA lanes35<>+56(SB)/4, $0x477fe000
+DATA lanes35<>+60(SB)/4, $0x477fe000
+GLOBL lanes35<>(SB), RODATA|NOPTR, $64
+
+// func toBFloat16AVX2(dst []byte, x []float32)
+// Requires: AVX, AVX2
+TEXT ·toBFloat16AVX2(SB), NOSPLIT, $0-48
+	MOVQ dst_base+0(FP), AX
+	MOVQ x_base+24(FP), CX
+	MOVQ x_len+32(FP), DX
+	XORQ BX, BX
+	JMP  test
+
+loop:
+	VMOVUPS      (CX)(BX*4), Y0
+	VMINPS       lanes37<>+0(SB), Y0, Y0
+	VMAXPS       lanes36<>+0(SB), Y0, Y0
+	VPSRLD       $0x10, Y0, Y1
+	VANDPS       lanes28<>+0(SB), Y1, Y1
+	VPADDD       lanes38<>+0(SB), Y0, Y0
+	VPADDD       Y1, Y0, Y0
+	VPSRLD       $0x10, Y0, Y0
+	VEXTRACTI128 $0x01, Y0, X1
+	VPACKUSDW    X1, X0, X1
+	VMOVUPS      X1, (AX)(BX*2)
+	ADDQ         $0x00000008, BX
+
+test:
+	CMPQ BX, DX
+	JLT  loop
+	VZEROUPPER
+	RET
+
+DATA lanes36<>+0(SB)/4, $0xff7f0000
+DATA lanes36<>+4(SB)/4, $0xff7f0000
+DATA lanes36<>+8(SB)/4, $0xff7f0000
+DATA lanes36<>+12(SB)/4, $0xff7f0000
+DATA lanes36<>+16(SB)/4, $0xff7f0000
+DATA lanes36<>+20(SB)/4, $0xff7f0000
+DATA lanes36<>+24(SB)/4, $0xff7f0000
+DATA lanes36<>+28(SB)/4, $0xff7f0000
+DATA lanes36<>+32(SB)/4, $0xff7f0000
+DATA lanes36<>+36(SB)/4, $0xff7f0000
+DATA lanes36<>+40(SB)/4, $0xff7f0000
+DATA lanes36<>+44(SB)/4, $0xff7f0000
+DATA lanes36<>+48(SB)/4, $0xff7f0000
+DATA lanes36<>+52(SB)/4, $0xff7f0000
+DATA lanes36<>+56(SB)/4, $0xff7f0000
+DATA lanes36<>+60(SB)/4, $0xff7f0000
+GLOBL lanes36<>(SB), RODATA|NOPTR, $64
+
+DATA lanes37<>+0(SB)/4, $0x7f7f0000
+DATA lanes37<>+4(SB)/4, $0x7f7f0000
+DATA lanes37<>+8(SB)/4, $0x7f7f0000
+DATA lanes37<>+12(SB)/4, $0x7f7f0000
+DATA lanes37<>+16(SB)/4, $0x7f7f0000
+DATA lanes37<>+20(SB)/4, $0x7f7f0000
+DATA lanes37<>+24(SB)/4, $0x7f7f0000
+DATA lanes37<>+28(SB)/4, $0x7f7f0000
+DATA lanes37<>+32(SB)/4, $0x7f7f0000
+DATA lanes37<>+36(SB)/4, $0x7f7f0000
+DATA lanes37<>+40(SB)/4, $0x7f7f0000
+DATA lanes37<>+44(SB)/4, $0x7f7f0000
+DATA lanes37<>+48(SB)/4, $0x7f7f0000
+DATA lanes37<>+52(SB)/4, $0x7f7f0000
+DATA lanes37<>+56(SB)/4, $0x7f7f0000
+DATA lanes37<>+60(SB)/4, $0x7f7f0000
+GLOBL lanes37<>(SB), RODATA|NOPTR, $64
+
+DATA lanes38<>+0(SB)/4, $0x00007fff
+DATA lanes38<>+4(SB)/4, $0x00007fff
+DATA lanes38<>+8(SB)/4, $0x00007fff
+DATA lanes38<>+12(SB)/4, $0x00007fff
+DATA lanes38<>+16(SB)/4, $0x00007fff
+DATA lanes38<>+20(SB)/4, $0x00007fff
+DATA lanes38<>+24(SB)/4, $0x00007fff
+DATA lanes38<>+28(SB)/4, $0x00007fff
+DATA lanes38<>+32(SB)/4, $0x00007fff
+DATA lanes38<>+36(SB)/4, $0x00007fff
+DATA lanes38<>+40(SB)/4, $0x00007fff
+DATA lanes38<>+44(SB)/4, $0x00007fff
+DATA lanes38<>+48(SB)/4, $0x00007fff
+DATA lanes38<>+52(SB)/4, $0x00007fff
+DATA lanes38<>+56(SB)/4, $0x00007fff
+DATA lanes38<>+60(SB)/4, $0x00007fff
+GLOBL lanes38<>(SB), RODATA|NOPTR, $64

@@ -55,6 +55,12 @@ func codecResults(n int) (exact map[string]any, sums []float64) {
 	Viterbi(path, x, -0.01)
 	Widen(wide, x, 0.3)
 	exact["codes"], exact["PackNibbles"], exact["ToSteps"], exact["count"], exact["Viterbi"], exact["Widen"] = codes, nibbles, steps, count, path, wide
+	for _, lowBits := range []uint32{0, 3} {
+		m, v := unevenModel(lowBits), searchInterleaved(gaussianTargets(1+n/50, float64(int(16)<<lowBits)), 0.1)
+		exact[fmt.Sprint("InterleavedViterbi ", lowBits)] = v
+		exact[fmt.Sprint("RANS Encode ", lowBits)] = m.Encode(make([]byte, RANSRoom(len(v))), v)
+		record(fmt.Sprint("RANS Decode of noise ", lowBits), func(y []float32) { m.Decode(y, packed) })
+	}
 	reversed := slices.Clone(x)
 	slices.Reverse(reversed)
 	xx, xy, yy := Moments32(x[:n/2], reversed)

@@ -30,3 +30,22 @@ func toSteps(k []int32, x []float32, c, rounding float32) (excess float64, count
 func viterbiSteps(choices []int32, targets []float32, costs *[trellisStates]float32, oddCost float32) {
 	viterbiStepsPortable(choices, targets, costs, oddCost)
 }
+
+func fromFloat16(x []float32, src []byte)  { fromFloat16Portable(x, src) }
+func toFloat16(dst []byte, x []float32)    { toFloat16Portable(dst, x) }
+func fromBFloat16(x []float32, src []byte) { fromBFloat16Portable(x, src) }
+func toBFloat16(dst []byte, x []float32)   { toBFloat16Portable(dst, x) }
+
+func advanceLanes(choices []rowChoices, targets []float32, costs *[2]laneCosts, oddCost int16) {
+	advanceLanesPortable(choices, targets, costs, oddCost)
+}
+
+func traceLanes(classes []int32, choices []rowChoices, states *laneWords) {
+	traceLanesPortable(classes, choices, states)
+}
+
+func ransEncode(room []byte, v []int32, m *RANSModel, coders *laneWords) int {
+	return ransEncodePortable(room, v, m, coders)
+}
+
+func ransDecode([]float32, []byte, *RANSModel, *ransIndex, *ransLanes) (done, used int) { return 0, 0 }

@@ -84,3 +84,27 @@ func viterbiStepsAVX2(choices []int32, targets []float32, costs *[32]float32, od
 
 //go:noescape
 func nearestInClassesAVX2(v []int32, targets []float32)
+
+//go:noescape
+func advanceLanesAVX2(choices *uint32, targets []float32, costs *int16, oddCost uint32)
+
+//go:noescape
+func traceLanesAVX2(classes []int32, choices *uint32, states *[16]uint32)
+
+//go:noescape
+func ransEncodeAVX2(room []byte, v []int32, slots *[2][128]uint32, lowBits uint32, half uint32, coders *[16]uint32, shuffles *[256][8]uint16) int
+
+//go:noescape
+func ransDecodeAVX2(y []float32, words []byte, slots *[2][128]uint32, index *uint8, lowBits uint32, half uint32, coders *[16]uint32, states *[16]uint32, shuffles *[256][8]uint16) (done int, used int)
+
+//go:noescape
+func fromFloat16AVX2(x []float32, src []byte)
+
+//go:noescape
+func fromBFloat16AVX2(x []float32, src []byte)
+
+//go:noescape
+func toFloat16AVX2(dst []byte, x []float32)
+
+//go:noescape
+func toBFloat16AVX2(dst []byte, x []float32)

@@ -37,6 +37,11 @@ func main() {
 	unfoldSigns()
 	viterbiSteps()
 	nearestInClasses()
+	advanceLanes()
+	traceLanes()
+	ransEncode()
+	ransDecode()
+	halves()
 	Generate()
 }
 

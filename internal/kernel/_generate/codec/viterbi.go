@@ -6,11 +6,15 @@ import (
 	"github.com/mmcloughlin/avo/reg"
 )
 
-func nearestInClass(u vector, class Op) vector {
+func round(v vector) vector {
 	const toNearestEven = 8
-	fours := mul(sub(u, class), floats(0.25))
-	VROUNDPS(U8(toNearestEven), fours, fours)
-	return add(mul(fours, floats(4)), class)
+	rounded := YMM()
+	VROUNDPS(U8(toNearestEven), v, rounded)
+	return rounded
+}
+
+func nearestInClass(u vector, class Op) vector {
+	return add(mul(round(mul(sub(u, class), floats(0.25))), floats(4)), class)
 }
 
 // viterbiSteps keeps the costs of the 32 states in four registers.
