@@ -16,6 +16,8 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+
+	"github.com/laconic-ml/laconic/internal/memory"
 )
 
 // version is set by the linker in release builds.
@@ -47,7 +49,7 @@ func register(group string, order int, build func() *cobra.Command) {
 
 // Main runs the command line in os.Args and returns the exit code.
 func Main() int {
-	paceCollector()
+	memory.PaceCollector()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	// The first signal asks the command to wind up, and a later one ends the process. One that follows

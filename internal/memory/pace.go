@@ -1,4 +1,4 @@
-package cli
+package memory
 
 import (
 	"os"
@@ -13,10 +13,10 @@ const (
 	garbagePercent = 10
 )
 
-// paceCollector suits the garbage collector to a heap of large arrays without pointers, unless GOGC
+// PaceCollector suits the garbage collector to a heap of large arrays without pointers, unless GOGC
 // is set. A collection costs little there, so a large job collects often and stays near the size of
 // its data, while a small job ends before the first one.
-func paceCollector() {
+func PaceCollector() {
 	if os.Getenv("GOGC") != "" {
 		return
 	}
