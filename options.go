@@ -10,6 +10,7 @@ import (
 	"github.com/laconic-ml/laconic/internal/job"
 	"github.com/laconic-ml/laconic/internal/method"
 	"github.com/laconic-ml/laconic/internal/problem"
+	"github.com/laconic-ml/laconic/internal/round"
 	"github.com/laconic-ml/laconic/model"
 	"github.com/laconic-ml/laconic/objective"
 )
@@ -130,7 +131,7 @@ func (o Options) translate() (*job.Settings, error) {
 		return nil, job.Invalidf("%w", err)
 	}
 	s := &job.Settings{
-		Spec: method.Spec{
+		Spec: round.Spec{
 			Problem: p, Tol: cmp.Or(o.Tol, DefaultTol), MaxRounds: o.MaxRounds, Seed: o.Seed,
 			Workers: o.Workers, Graph: o.Network.Graph != "", Method: cmp.Or(o.Method, job.Auto), Codec: cmp.Or(o.Codec, job.Auto),
 			Bits: o.Bits, LocalSteps: o.LocalSteps, Step: o.Step, TheoryStep: o.TheoryStep,

@@ -5,7 +5,7 @@ import (
 
 	"github.com/laconic-ml/laconic/data"
 	"github.com/laconic-ml/laconic/internal/job"
-	"github.com/laconic-ml/laconic/internal/method"
+	"github.com/laconic-ml/laconic/internal/round"
 	"github.com/laconic-ml/laconic/model"
 	"github.com/laconic-ml/laconic/objective"
 )
@@ -52,7 +52,7 @@ type Result struct {
 	// Seconds is the wall time from rows to weights, and LinkSeconds the time on a simulated link.
 	Seconds, LinkSeconds float64
 	// Steps tells how a first-order method chose its step. It is nil unless that came from closed forms.
-	Steps *method.Steps
+	Steps *round.Steps
 }
 
 // Converged reports whether the model meets the tolerance.

@@ -17,7 +17,7 @@ import (
 	"github.com/laconic-ml/laconic/comm/mesh"
 	"github.com/laconic-ml/laconic/comm/mesh/peer"
 	"github.com/laconic-ml/laconic/internal/cell"
-	"github.com/laconic-ml/laconic/internal/method"
+	"github.com/laconic-ml/laconic/internal/method/averaging"
 )
 
 func init() { register(groupMachines, 30, newPeerCommand) }
@@ -86,7 +86,7 @@ func (t *training) initPeers(names []string, state string) error {
 	for i, name := range names {
 		names[i] = strings.TrimSpace(name)
 	}
-	if err := cmp.Or(peer.CheckNames(names), method.CheckTopology(t.options.Method, mesh.RealLinks)); err != nil {
+	if err := cmp.Or(peer.CheckNames(names), averaging.CheckTopology(t.options.Method, mesh.RealLinks)); err != nil {
 		return usageError(err)
 	}
 	if err := t.settleFlags(); err != nil {

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"strings"
@@ -27,7 +28,7 @@ func verdict(t model.Training) string {
 		}
 		return "Converged: " + distance + "."
 	case objective.NoOptimum:
-		return "No optimum: the rows are separable, so the weights grow without bound. Add a penalty with --l2."
+		return "No optimum: " + cmp.Or(t.Reason, "the rows are separable, so the weights grow without bound. Add a penalty with --l2.")
 	case objective.MaxRounds, objective.MaxTime:
 		return fmt.Sprintf("Stopped at --%s before reaching --tol %g: %s.", t.Status, t.Tol, distance)
 	}

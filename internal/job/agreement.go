@@ -15,8 +15,8 @@ import (
 	"github.com/laconic-ml/laconic/data"
 	"github.com/laconic-ml/laconic/internal/cell"
 	"github.com/laconic-ml/laconic/internal/cursor"
-	"github.com/laconic-ml/laconic/internal/method"
 	"github.com/laconic-ml/laconic/internal/problem"
+	"github.com/laconic-ml/laconic/internal/round"
 	"github.com/laconic-ml/laconic/objective"
 )
 
@@ -56,8 +56,8 @@ type terms struct {
 	Name   string      `json:"name,omitempty"`
 	Schema data.Schema `json:"schema"`
 	// Rows is the fingerprint of the rows, or 0 if no checkpoint needs it.
-	Rows uint64       `json:"rows,omitempty"`
-	Spec *method.Spec `json:"spec,omitempty"`
+	Rows uint64      `json:"rows,omitempty"`
+	Spec *round.Spec `json:"spec,omitempty"`
 	// Problem is the problem that the member was given, if all must have been given the same.
 	Problem problem.Flags `json:"problem,omitempty"`
 }
@@ -125,19 +125,23 @@ type outcomeHeader struct {
 	Rows           int64            `json:"rows"`
 	Figures        [4]uint64        `json:"figures"`
 	StandardErrors bool             `json:"standard_errors,omitempty"`
+	Collinear      []int            `json:"collinear,omitempty"`
+	Separating     []int            `json:"separating,omitempty"`
+	Alone          bool             `json:"alone,omitempty"`
 }
 
-func figures(o *method.Outcome) [4]*float64 { return [4]*float64{&o.Objective, &o.Gap, &o.N, &o.L2} }
+func figures(o *round.Outcome) [4]*float64 { return [4]*float64{&o.Objective, &o.Gap, &o.N, &o.L2} }
 
-func encodeOutcome(o *method.Outcome) ([]byte, error) {
+func encodeOutcome(o *round.Outcome) ([]byte, error) {
 	header := outcomeHeader{Method: o.Method, Status: o.Status, Rows: o.Rows, StandardErrors: o.StandardErrors != nil}
+	header.Collinear, header.Separating, header.Alone = o.Collinear, o.Separating, o.Alone
 	for i, figure := range figures(o) {
 		header.Figures[i] = math.Float64bits(*figure)
 	}
 	return pack(header, codec.AppendExact(nil, slices.Concat(o.Weights, o.StandardErrors)))
 }
 
-func decodeOutcome(b []byte, spec *method.Spec) (*method.Outcome, error) {
+func decodeOutcome(b []byte, spec *round.Spec) (*round.Outcome, error) {
 	var header outcomeHeader
 	payload, err := unpack(b, &header)
 	if err != nil {
@@ -151,8 +155,11 @@ func decodeOutcome(b []byte, spec *method.Spec) (*method.Outcome, error) {
 	if codec.DecodeExact(values, payload) != nil {
 		return nil, errAgreement
 	}
-	o := &method.Outcome{Status: header.Status, Rows: header.Rows, Weights: values[:size:size]}
-	o.Method = header.Method
+	o := &round.Outcome{Status: header.Status, Rows: header.Rows, Weights: values[:size:size]}
+	o.Method, o.Collinear, o.Separating, o.Alone = header.Method, header.Collinear, header.Separating, header.Alone
+	if slices.ContainsFunc(slices.Concat(o.Collinear, o.Separating), func(j int) bool { return j < 0 || j >= spec.Features }) {
+		return nil, errAgreement
+	}
 	if header.StandardErrors {
 		o.StandardErrors = values[size:]
 	}

@@ -8,8 +8,8 @@ import (
 	"strings"
 
 	"github.com/laconic-ml/laconic/internal/checkpoint"
-	"github.com/laconic-ml/laconic/internal/method"
 	"github.com/laconic-ml/laconic/internal/problem"
+	"github.com/laconic-ml/laconic/internal/round"
 )
 
 // A run's checkpoint is its best model, which is all that a method needs to start again. Each worker
@@ -57,7 +57,7 @@ func (c *checkpoints) modelPath() string { return filepath.Join(c.folder, "model
 
 // load returns the saved model and its rows' fingerprint, or nil if there is none. It refuses one of
 // another problem.
-func (c *checkpoints) load(spec *method.Spec) (weights []float64, rows uint64, err error) {
+func (c *checkpoints) load(spec *round.Spec) (weights []float64, rows uint64, err error) {
 	var saved modelHeader
 	weights, err = checkpoint.Read(c.modelPath(), &saved)
 	if errors.Is(err, fs.ErrNotExist) {
@@ -78,7 +78,7 @@ const startAfresh = "to start afresh, delete it or name another folder"
 // between its rounds.
 type savedRun struct {
 	store *checkpoints
-	spec  *method.Spec
+	spec  *round.Spec
 	// rows is the fingerprint of all workers' rows.
 	rows    uint64
 	workers []savedWorker
@@ -86,7 +86,7 @@ type savedRun struct {
 }
 
 // forRun returns the checkpoint of a run on rows with this fingerprint, or nil if c is.
-func (c *checkpoints) forRun(spec *method.Spec, rows uint64) *savedRun {
+func (c *checkpoints) forRun(spec *round.Spec, rows uint64) *savedRun {
 	if c == nil {
 		return nil
 	}
@@ -94,7 +94,7 @@ func (c *checkpoints) forRun(spec *method.Spec, rows uint64) *savedRun {
 }
 
 // addWorker restores a worker in this process, and counts its rows among the run's.
-func (r *savedRun) addWorker(worker *method.Worker, rank int, rows fingerprint) {
+func (r *savedRun) addWorker(worker *round.Worker, rank int, rows fingerprint) {
 	r.rows += rows.Set
 	r.workers = append(r.workers, r.store.restore(worker, r.spec, rank, rows))
 }
@@ -130,18 +130,18 @@ func (c *checkpoints) write(path string, header any, values []float64) {
 
 // savedWorker is a worker and the place of its state.
 type savedWorker struct {
-	worker *method.Worker
+	worker *round.Worker
 	store  *checkpoints
 	path   string
 	header workerHeader
 }
 
 // restore gives a worker the state that was saved for the same rows, in the same order, and problem.
-func (c *checkpoints) restore(worker *method.Worker, spec *method.Spec, rank int, rows fingerprint) savedWorker {
+func (c *checkpoints) restore(worker *round.Worker, spec *round.Spec, rank int, rows fingerprint) savedWorker {
 	w := savedWorker{worker, c, filepath.Join(c.folder, fmt.Sprintf("worker-%d.checkpoint", rank)), workerHeader{Problem: spec.Flags(), Rows: rows.List}}
 	var saved workerHeader
 	if duals, err := checkpoint.Read(w.path, &saved); err == nil && saved.Rows == rows.List && len(w.header.Problem.Changed(saved.Problem)) == 0 {
-		_ = worker.Restore(method.State{Problem: saved.Class, Duals: duals}) // A worker that refuses it starts from zero.
+		_ = worker.Restore(round.State{Problem: saved.Class, Duals: duals}) // A worker that refuses it starts from zero.
 	}
 	return w
 }

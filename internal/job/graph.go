@@ -10,6 +10,8 @@ import (
 	"github.com/laconic-ml/laconic/comm/mesh"
 	"github.com/laconic-ml/laconic/data"
 	"github.com/laconic-ml/laconic/internal/method"
+	"github.com/laconic-ml/laconic/internal/method/averaging"
+	"github.com/laconic-ml/laconic/internal/round"
 	"github.com/laconic-ml/laconic/objective"
 )
 
@@ -40,7 +42,7 @@ func (s *Settings) checkNetwork() error {
 }
 
 // simulation builds the network for a job.
-func (n Network) simulation(spec *method.Spec) (mesh.Simulation, error) {
+func (n Network) simulation(spec *round.Spec) (mesh.Simulation, error) {
 	g, err := mesh.ParseGraph(n.Graph, spec.Workers, n.Window, spec.Seed)
 	if file := new(mesh.FileError); errors.As(err, &file) {
 		return mesh.Simulation{}, err
@@ -50,7 +52,7 @@ func (n Network) simulation(spec *method.Spec) (mesh.Simulation, error) {
 	}
 	s := mesh.Simulation{Graph: g, Faults: n.Faults, Seed: spec.Seed, MaxRounds: spec.MaxRounds}
 	if err == nil {
-		err = method.CheckTopology(spec.Method, s.Topology())
+		err = averaging.CheckTopology(spec.Method, s.Topology())
 	}
 	if err != nil {
 		return s, optionsError{err}
@@ -59,16 +61,16 @@ func (n Network) simulation(spec *method.Spec) (mesh.Simulation, error) {
 }
 
 // runOnGraph trains among simulated peers: by gossip if the method does that, and otherwise over the relay.
-func (j *job) runOnGraph(ctx context.Context, rows *data.Dataset, init []float64) (*method.Outcome, error) {
+func (j *job) runOnGraph(ctx context.Context, rows *data.Dataset, init []float64) (*round.Outcome, error) {
 	simulation, err := j.settings.Network.simulation(j.spec)
 	if err != nil {
 		return nil, err
 	}
 	shards := j.settings.shards(rows, j.spec.Workers)
-	newWorker := func(peer int) *method.Worker {
-		return method.NewWorker(shards[peer], j.spec, peer, method.WorkerOptions{Threads: j.settings.Threads, AllFeatures: true})
+	newWorker := func(peer int) *round.Worker {
+		return method.NewWorker(shards[peer], j.spec, peer, round.WorkerOptions{Threads: j.settings.Threads, AllFeatures: true})
 	}
-	if method.Gossips(j.spec.Method) {
+	if averaging.Has(j.spec.Method) {
 		return stopped(j.solve(ctx, simulation.Gossip(func(peer int) comm.Gossiper { return newWorker(peer) }), init, nil))
 	}
 	relay := &relayRun{job: j, init: init}
@@ -80,7 +82,7 @@ func (j *job) runOnGraph(ctx context.Context, rows *data.Dataset, init []float64
 }
 
 // stopped turns a limit that ended a simulation into the outcome's status.
-func stopped(outcome *method.Outcome, err error) (*method.Outcome, error) {
+func stopped(outcome *round.Outcome, err error) (*round.Outcome, error) {
 	var status objective.Status
 	switch {
 	case errors.Is(err, mesh.ErrMaxRounds):
@@ -106,13 +108,13 @@ type relayRun struct {
 	job  *job
 	init []float64
 	// outcome is that of the last view that evaluated a model.
-	outcome *method.Outcome
+	outcome *round.Outcome
 }
 
 // relayPeer is one life of a simulated peer.
 type relayPeer struct {
 	run    *relayRun
-	worker *method.Worker
+	worker *round.Worker
 }
 
 func (p *relayPeer) Worker([]byte, int) (comm.Worker, error) { return p.worker, nil }
@@ -120,7 +122,7 @@ func (p *relayPeer) Worker([]byte, int) (comm.Worker, error) { return p.worker, 
 // Lead starts from the last model that this peer received, as a real one does.
 func (p *relayPeer) Lead(ctx context.Context, _ []byte, g comm.Group) ([]byte, error) {
 	init := p.run.init
-	if last := p.worker.Model(); last != nil {
+	if last := p.worker.LastModel(); last != nil {
 		init = last
 	}
 	outcome, err := p.run.job.solve(ctx, g, init, nil)

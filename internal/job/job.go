@@ -15,6 +15,7 @@ import (
 	"github.com/laconic-ml/laconic/comm"
 	"github.com/laconic-ml/laconic/data"
 	"github.com/laconic-ml/laconic/internal/method"
+	"github.com/laconic-ml/laconic/internal/round"
 	"github.com/laconic-ml/laconic/model"
 	"github.com/laconic-ml/laconic/objective"
 )
@@ -23,7 +24,7 @@ import (
 type job struct {
 	// settings are this process's own. The spec is what all processes share, and overrides theirs.
 	settings *Settings
-	spec     *method.Spec
+	spec     *round.Spec
 	// schema is a copy, so that the rows can be freed once they are dealt out.
 	schema data.Schema
 	start  time.Time
@@ -41,7 +42,7 @@ func newJob(s *Settings, schema data.Schema, workers int, start time.Time) (*job
 }
 
 // modelSize returns the number of weights and intercepts in a job's model.
-func modelSize(spec *method.Spec) int { return (spec.Features + 1) * spec.Outputs() }
+func modelSize(spec *round.Spec) int { return (spec.Features + 1) * spec.Outputs() }
 
 // limitTime applies MaxTime.
 func (j *job) limitTime(ctx context.Context) (context.Context, context.CancelFunc) {
@@ -55,7 +56,7 @@ func (j *job) limitTime(ctx context.Context) (context.Context, context.CancelFun
 // is not nil and has one, or else from init, which may be nil.
 //
 // If the group fails, solve returns the error, with an interrupted outcome if there was a model by then.
-func (j *job) solve(ctx context.Context, group comm.Group, init []float64, saved *savedRun) (*method.Outcome, error) {
+func (j *job) solve(ctx context.Context, group comm.Group, init []float64, saved *savedRun) (*round.Outcome, error) {
 	if saved != nil {
 		weights, err := saved.resume()
 		if err != nil {
@@ -65,7 +66,7 @@ func (j *job) solve(ctx context.Context, group comm.Group, init []float64, saved
 			init = weights
 		}
 	}
-	hooks, show := method.Hooks{Init: init}, j.settings.Progress
+	hooks, show := round.Hooks{Init: init}, j.settings.Progress
 	if saved != nil || show != nil {
 		hooks.Progress = func(p objective.Progress, best func() []float64) {
 			if saved != nil && !math.IsNaN(p.Objective) {
@@ -91,7 +92,7 @@ func (j *job) solve(ctx context.Context, group comm.Group, init []float64, saved
 
 // nameClass adds the class's name to an error that knows it only by position.
 func (j *job) nameClass(err error) error {
-	if empty, ok := errors.AsType[*method.EmptyClassError](err); ok && empty.Class < len(j.schema.Classes) {
+	if empty, ok := errors.AsType[*round.EmptyClassError](err); ok && empty.Class < len(j.schema.Classes) {
 		return fmt.Errorf("the class %s has no row with a positive weight: remove its rows, or give them weight", j.schema.Classes[empty.Class])
 	}
 	return err
@@ -100,24 +101,24 @@ func (j *job) nameClass(err error) error {
 // Result is a trained model, with the outcome of the run that gave it.
 type Result struct {
 	Model *model.Model
-	*method.Outcome
+	*round.Outcome
 	// Workers is 0 on one machine.
 	Workers int
 	Elapsed time.Duration
 }
 
-func (j *job) result(outcome *method.Outcome) *Result {
+func (j *job) result(outcome *round.Outcome) *Result {
 	return &Result{j.model(outcome), outcome, j.spec.Workers, time.Since(j.start)}
 }
 
-func (j *job) model(outcome *method.Outcome) *model.Model {
+func (j *job) model(outcome *round.Outcome) *model.Model {
 	solved := j.spec.Problem
 	solved.L2, solved.C = outcome.L2, 0
 	return &model.Model{
 		Problem: solved, OneVsRest: solved.Parts() > 1,
 		Schema: j.schema, Weights: outcome.Weights, StandardErrors: outcome.StandardErrors,
 		Training: model.Training{
-			Method: outcome.Method, Status: outcome.Status,
+			Method: outcome.Method, Status: outcome.Status, Reason: reasonFor(outcome, &j.schema),
 			Objective: outcome.Objective, Gap: outcome.Gap, Tol: j.spec.Tol,
 			Rows: outcome.Rows, N: outcome.N, Features: solved.Features,
 		},

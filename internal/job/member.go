@@ -12,6 +12,7 @@ import (
 	"github.com/laconic-ml/laconic/comm"
 	"github.com/laconic-ml/laconic/data"
 	"github.com/laconic-ml/laconic/internal/method"
+	"github.com/laconic-ml/laconic/internal/round"
 	"github.com/laconic-ml/laconic/model"
 )
 
@@ -174,10 +175,10 @@ func (m *Member) Worker(encoded []byte, rank int) (comm.Worker, error) {
 		return nil, err
 	}
 	if m.own.Agreed != nil {
-		m.own.Agreed(j.model(&method.Outcome{L2: j.spec.L2}), j.spec.C, j.spec.Workers)
+		m.own.Agreed(j.model(&round.Outcome{L2: j.spec.L2}), j.spec.C, j.spec.Workers)
 	}
 	w := &memberWorker{rank: rank}
-	w.worker = method.NewWorker(rows, j.spec, rank, method.WorkerOptions{
+	w.worker = method.NewWorker(rows, j.spec, rank, round.WorkerOptions{
 		Threads: m.settings.Threads, MinRows: m.own.MinRows, AllFeatures: m.own.Peer, Columns: columns,
 	})
 	if store := m.settings.checkpoints(); store != nil {
@@ -257,7 +258,7 @@ func (m *Member) latest() []float64 {
 	if w := m.worker; w != nil && m.own.Peer {
 		w.mu.Lock()
 		defer w.mu.Unlock()
-		if weights := w.worker.Model(); weights != nil {
+		if weights := w.worker.LastModel(); weights != nil {
 			return weights
 		}
 	}

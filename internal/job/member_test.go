@@ -7,14 +7,14 @@ import (
 	"testing"
 
 	"github.com/laconic-ml/laconic/data"
-	"github.com/laconic-ml/laconic/internal/method"
 	"github.com/laconic-ml/laconic/internal/problem"
+	"github.com/laconic-ml/laconic/internal/round"
 )
 
 // defaults returns the settings of logistic regression with l2 = 1/n.
 func defaults() *Settings {
 	p := problem.Problem{Loss: problem.DefaultLoss, C: 1, Intercept: true}
-	return &Settings{Spec: method.Spec{Problem: p, Tol: 1e-4, Method: Auto, Codec: Auto}, Threads: 1}
+	return &Settings{Spec: round.Spec{Problem: p, Tol: 1e-4, Method: Auto, Codec: Auto}, Threads: 1}
 }
 
 func readShare(t testing.TB, path string, options data.ReadOptions) *data.Dataset {
@@ -68,7 +68,7 @@ func FuzzAgreement(f *testing.F) {
 	if err != nil {
 		f.Fatal(err)
 	}
-	result, err := encodeOutcome(&method.Outcome{Weights: make([]float64, rows.X.Cols+1), L2: math.Inf(1)})
+	result, err := encodeOutcome(&round.Outcome{Weights: make([]float64, rows.X.Cols+1), L2: math.Inf(1)})
 	if err != nil {
 		f.Fatal(err)
 	}
@@ -84,7 +84,7 @@ func FuzzAgreement(f *testing.F) {
 		if job, err := decodeJob(b); err == nil && job.Spec.Features != job.Schema.Features() {
 			t.Fatal("the job's parts disagree")
 		}
-		if o, err := decodeOutcome(b, &method.Spec{Problem: problem.Problem{Features: rows.X.Cols}}); err == nil && len(o.Weights) != rows.X.Cols+1 {
+		if o, err := decodeOutcome(b, &round.Spec{Problem: problem.Problem{Features: rows.X.Cols}}); err == nil && len(o.Weights) != rows.X.Cols+1 {
 			t.Fatalf("%d weights", len(o.Weights))
 		}
 	})

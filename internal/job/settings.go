@@ -13,6 +13,7 @@ import (
 	"github.com/laconic-ml/laconic/codec"
 	"github.com/laconic-ml/laconic/internal/method"
 	"github.com/laconic-ml/laconic/internal/problem"
+	"github.com/laconic-ml/laconic/internal/round"
 	"github.com/laconic-ml/laconic/model"
 	"github.com/laconic-ml/laconic/objective"
 )
@@ -29,7 +30,7 @@ const (
 type Settings struct {
 	// Spec is the job as far as it is known without the data: it has no features or classes yet, and
 	// Workers is the number that was asked for.
-	Spec method.Spec
+	Spec round.Spec
 	// Positive and ClassWeights name classes, which get their numbers from the data.
 	Positive     string
 	ClassWeights map[string]float64
@@ -69,7 +70,7 @@ func (s *Settings) SameProblem(other *Settings) bool { return maps.Equal(s.flags
 // OnOneMachine returns the settings that solve the same problem to tol, by the default method.
 func (s *Settings) OnOneMachine(tol float64) *Settings {
 	return &Settings{
-		Spec:     method.Spec{Problem: s.Spec.Problem, Tol: tol, Method: Auto, Codec: Auto},
+		Spec:     round.Spec{Problem: s.Spec.Problem, Tol: tol, Method: Auto, Codec: Auto},
 		Positive: s.Positive, ClassWeights: s.ClassWeights, Threads: s.Threads,
 	}
 }
@@ -100,7 +101,7 @@ func (s *Settings) Validate() error {
 }
 
 // checkMethod refuses a job that the chosen method cannot do.
-func checkMethod(spec *method.Spec) error {
+func checkMethod(spec *round.Spec) error {
 	if err := method.Check(spec); err != nil {
 		return optionsError{err}
 	}
@@ -114,7 +115,7 @@ func (s *Settings) checkMethodWithWorkers() error {
 }
 
 // checkSpec refuses unknown names and values out of range, in a spec from the user or from another process.
-func checkSpec(spec *method.Spec) error {
+func checkSpec(spec *round.Spec) error {
 	if err := spec.Validate(); err != nil {
 		return optionsError{err}
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/laconic-ml/laconic/data"
 	"github.com/laconic-ml/laconic/internal/method"
 	"github.com/laconic-ml/laconic/internal/parallel"
+	"github.com/laconic-ml/laconic/internal/round"
 	"github.com/laconic-ml/laconic/model"
 )
 
@@ -64,7 +65,7 @@ func localJob(rows *data.Dataset, s *Settings) (*job, error) {
 }
 
 // runLocally trains on one machine, or with workers that exchange messages in this process.
-func (j *job) runLocally(ctx context.Context, rows *data.Dataset, init []float64) (*method.Outcome, error) {
+func (j *job) runLocally(ctx context.Context, rows *data.Dataset, init []float64) (*round.Outcome, error) {
 	s := j.settings
 	if err := s.prepareCheckpoints(); err != nil {
 		return nil, err
@@ -79,13 +80,13 @@ func (j *job) runLocally(ctx context.Context, rows *data.Dataset, init []float64
 }
 
 // localGroup returns a group with a worker for each shard. On one machine it skips the encoding of messages.
-func (j *job) localGroup(shards []*data.Dataset) (comm.Group, []*method.Worker) {
-	threads, workers := j.settings.Threads, make([]*method.Worker, len(shards))
+func (j *job) localGroup(shards []*data.Dataset) (comm.Group, []*round.Worker) {
+	threads, workers := j.settings.Threads, make([]*round.Worker, len(shards))
 	parallel.For(len(workers), threads, func(rank int) {
-		workers[rank] = method.NewWorker(shards[rank], j.spec, rank, method.WorkerOptions{Threads: max(1, threads/len(workers))})
+		workers[rank] = method.NewWorker(shards[rank], j.spec, rank, round.WorkerOptions{Threads: max(1, threads/len(workers))})
 	})
 	if j.spec.Workers == 0 {
-		return method.Direct(workers[0]), workers
+		return round.Direct(workers[0]), workers
 	}
 	options := comm.LocalOptions{Threads: threads, Seed: j.spec.Seed, Bandwidth: j.spec.Bandwidth, RoundTrip: j.spec.RoundTrip}
 	return comm.NewLocal(workers, options), workers

@@ -9,7 +9,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"github.com/laconic-ml/laconic/data"
-	"github.com/laconic-ml/laconic/internal/method"
+	"github.com/laconic-ml/laconic/internal/round"
 	"github.com/laconic-ml/laconic/internal/tile"
 )
 
@@ -33,7 +33,7 @@ func (s *search) makeGrid(ctx context.Context, rows *data.Dataset) ([]float64, e
 	}
 	if s.penalty == "l1" {
 		var err error
-		if high, err = method.L1Max(ctx, s.job.alone(rows), spec); err != nil {
+		if high, err = round.L1Max(ctx, s.job.alone(rows), spec); err != nil {
 			return nil, err
 		}
 		span = 1e4

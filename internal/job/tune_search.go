@@ -10,7 +10,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"github.com/laconic-ml/laconic/data"
-	"github.com/laconic-ml/laconic/internal/method"
+	"github.com/laconic-ml/laconic/internal/round"
 )
 
 // A search walks the folds along a path of penalties.
@@ -27,7 +27,7 @@ type search struct {
 
 // A fit is one fold's model at one value, and its score on the rows held out.
 type fit struct {
-	outcome *method.Outcome
+	outcome *round.Outcome
 	score   float64
 }
 

@@ -4,11 +4,4 @@ package kernel
 func Finite(x float64) bool { return x-x == 0 }
 
 // AllFinite reports whether every value is [Finite].
-func AllFinite(values ...float64) bool {
-	for _, x := range values {
-		if !Finite(x) {
-			return false
-		}
-	}
-	return true
-}
+func AllFinite(values ...float64) bool { return Finite(MaxAbs64(values)) }

@@ -1,49 +1,49 @@
-// Package method holds the training methods, one to a file. A method is a loop at the root that asks
-// its workers for sums, and the handlers that answer it. It never knows its engine: on one machine the
-// same code runs on a [Direct] group.
+// Package method is the table of training methods, and the default one, which picks among the others
+// (plan.go). Each family of methods has a package below this one, and is written against package round.
 package method
 
 import (
+	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"slices"
 	"strings"
 
-	"github.com/laconic-ml/laconic/internal/problem"
+	"github.com/laconic-ml/laconic/comm"
+	"github.com/laconic-ml/laconic/data"
+	"github.com/laconic-ml/laconic/internal/method/averaging"
+	"github.com/laconic-ml/laconic/internal/method/consensus"
+	"github.com/laconic-ml/laconic/internal/method/newton"
+	"github.com/laconic-ml/laconic/internal/method/published"
+	"github.com/laconic-ml/laconic/internal/method/sdca"
+	"github.com/laconic-ml/laconic/internal/round"
 )
 
-// method is a row of the table of methods.
-type method struct {
-	name string
-	// refuses says why the method cannot handle a job, or returns "". Nil handles all.
-	refuses func(*Spec) string
-	// detail says what the first round should tell of the columns.
-	detail func(*Spec) detail
-	// solve works on the current class from the model w, which it may change, until the run stops it
-	// with an error; see [run.assess].
-	solve func(r *run, w []float64) error
-}
+// methods is the table. A new method is added here.
+var methods = slices.Concat(
+	[]round.Method{auto, sdca.Method, consensus.Method},
+	newton.Methods,
+	published.Methods,
+	averaging.Methods(),
+)
 
-var methods []method
-
-// register adds a method to the table. Each method's file calls it from init.
-func register(m method) { methods = append(methods, m) }
-
-func lookup(name string) (method, bool) {
-	i := slices.IndexFunc(methods, func(m method) bool { return m.name == name })
+// lookup returns the method of that name, or nil.
+func lookup(name string) *round.Method {
+	i := slices.IndexFunc(methods, func(m round.Method) bool { return m.Name == name })
 	if i < 0 {
-		return method{}, false
+		return nil
 	}
-	return methods[i], true
+	return &methods[i]
 }
 
 // Names lists the methods.
-func Names() []string { return names(func(method) bool { return true }) }
+func Names() []string { return names(func(*round.Method) bool { return true }) }
 
-func names(keep func(method) bool) (names []string) {
-	for _, m := range methods {
-		if keep(m) {
-			names = append(names, m.name)
+func names(keep func(*round.Method) bool) (names []string) {
+	for i := range methods {
+		if keep(&methods[i]) {
+			names = append(names, methods[i].Name)
 		}
 	}
 	slices.Sort(names)
@@ -51,21 +51,33 @@ func names(keep func(method) bool) (names []string) {
 }
 
 // Check refuses a job that its method cannot handle, and names the methods that can.
-func Check(spec *Spec) error {
-	family := spec.Family()
-	if family == nil {
-		return fmt.Errorf("unknown loss %q: choose from %s", spec.Loss, strings.Join(problem.Names(), ", "))
+func Check(spec *round.Spec) error {
+	if spec.Family() == nil {
+		return spec.Validate()
 	}
-	if !family.Smooth && !spec.HasL2() && spec.L1 == 0 {
+	if !spec.Family().Smooth && !spec.Penalised() {
 		return errors.New("the " + spec.Loss + " loss needs a penalty, or nothing tells when to stop: give --l2, -C or --l1")
 	}
-	m, ok := lookup(spec.Method)
-	if !ok {
+	m := lookup(spec.Method)
+	if m == nil {
 		return fmt.Errorf("unknown method %q: choose from %s", spec.Method, strings.Join(Names(), ", "))
 	}
-	handles := func(m method) bool { return m.refuses == nil || m.refuses(spec) == "" }
+	handles := func(m *round.Method) bool { return m.Refuses == nil || m.Refuses(spec) == "" }
 	if !handles(m) {
-		return fmt.Errorf("method %s %s; these methods can handle the job: %s", m.name, m.refuses(spec), strings.Join(names(handles), ", "))
+		return fmt.Errorf("method %s %s; these methods can handle the job: %s", m.Name, m.Refuses(spec), strings.Join(names(handles), ", "))
 	}
 	return nil
+}
+
+// Run trains on a group by the job's method: see [round.Train].
+func Run(ctx context.Context, group comm.Group, spec *round.Spec, hooks round.Hooks) (*round.Outcome, error) {
+	if err := Check(spec); err != nil {
+		return nil, err
+	}
+	return round.Train(ctx, group, spec, lookup(spec.Method), hooks)
+}
+
+// NewWorker returns a worker that answers the requests of the job's method: see [round.NewWorker].
+func NewWorker(rows *data.Dataset, spec *round.Spec, rank int, options round.WorkerOptions) *round.Worker {
+	return round.NewWorker(rows, spec, cmp.Or(lookup(spec.Method), &round.Method{}), rank, options)
 }

@@ -118,7 +118,7 @@ func checkEscape(t *testing.T, f *Family, loss Loss, y float64) {
 func TestNoOtherFileNamesALoss(t *testing.T) {
 	// LIBLINEAR's solvers stand for certain losses, as do the problems of tests and benchmarks. The
 	// kernels and the analyser of methods have words of their own, which may be a loss's too.
-	exempt := []string{"liblinear", "bench", "reliability", "testdata", "_generate", "certify"}
+	exempt := []string{"liblinear", "bench", "reliability", "methodtest", "testdata", "_generate", "certify"}
 	err := filepath.WalkDir("../..", func(path string, entry fs.DirEntry, err error) error {
 		switch skip := entry != nil && slices.ContainsFunc(exempt, func(start string) bool { return strings.HasPrefix(entry.Name(), start) }); {
 		case err != nil:

@@ -47,11 +47,10 @@ func (Logistic) Conjugate(y, a, value, scratch []float64) {
 }
 
 // logOfRest returns log(1 - b), given the logarithm of that difference as rounded, which loses a small b.
+// The rounding error is known exactly, and is put back to first order.
 func logOfRest(b, rounded float64) float64 {
-	if b < 1e-6 {
-		return -b * (1 + b/2)
-	}
-	return rounded
+	rest := 1 - b
+	return rounded + (1-rest-b)/(rest+tiny)
 }
 
 // Clip implements [Loss].

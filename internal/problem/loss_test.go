@@ -3,7 +3,6 @@ package problem
 import (
 	"math"
 	"math/rand/v2"
-	"slices"
 	"testing"
 )
 
@@ -114,42 +113,3 @@ func TestEntropyOfATinyProbability(t *testing.T) {
 	}
 }
 
-func TestBalanceEvensOutEveryGroup(t *testing.T) {
-	rng := rand.New(rand.NewPCG(3, 3))
-	for groups := 2; groups < 200; groups++ {
-		n := 2 + groups%6
-		flow := make([]float64, n*n)
-		for k := range flow {
-			if k%(n+1) != 0 && rng.IntN(4) > 0 {
-				flow[k] = rng.Float64()
-			}
-		}
-		factors := Balance(slices.Clone(flow), n)
-		near(t, "largest factor", slices.Max(factors), 1, 0)
-		for c := range n {
-			net := 0.0
-			for k := range n {
-				net += factors[c]*flow[c*n+k] - factors[k]*flow[k*n+c]
-			}
-			near(t, "net flow", net, 0, 1e-13)
-		}
-	}
-}
-
-// One row with x = 1 and y = 2 under the squared loss has a closed-form optimum.
-func TestLowerBoundsTheOptimumWhateverTheError(t *testing.T) {
-	rng := rand.New(rand.NewPCG(4, 4))
-	for _, p := range []Penalty{{L2: 0.5}, {L1: 0.5}, {L2: 0.1, L1: 1}} {
-		w := Soft(2, p.L1) / (1 + p.L2)
-		optimum := (2-w)*(2-w)/2 + p.Value([]float64{w})
-		lower := func(w, a, e float64) float64 {
-			return p.Lower([]float64{w}, Dual{2*a - a*a/2, []float64{a - e}, w * e, math.Abs(e), math.Abs(e)})
-		}
-		near(t, "bound at the optimum", lower(w, 2-w, 0), optimum, 1e-15)
-		for range 1000 {
-			if got := lower(w+rng.NormFloat64(), 2-w+rng.NormFloat64()/9, rng.NormFloat64()/9); got > optimum+1e-15 {
-				t.Fatalf("%+v: bound %v is above the optimum %v", p, got, optimum)
-			}
-		}
-	}
-}

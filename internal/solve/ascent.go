@@ -20,11 +20,11 @@ import (
 type Ascent struct {
 	s   *Shard
 	rng *rand.Rand
-	// 1/r is gives[levels[j]] for column j or, if levels is nil, uniform. It is 0 for a fixed intercept.
+	// 1/r is steps[levels[j]] for column j or, if levels is nil, uniform. It is 0 for a fixed intercept.
 	// Levels take an eighth of the cache that the numbers would.
 	levels             []uint8
-	denseGives         []float64 // spelt out, as far as any dense block reaches
-	gives              [256]float64
+	denseSteps         []float64 // spelt out, as far as any dense block reaches
+	steps              [256]float64
 	uniform, intercept float64
 
 	firstRow []int // of each block
@@ -70,37 +70,37 @@ func (a *Ascent) SetUniform(columns, intercept float64) {
 	a.levels, a.uniform, a.intercept, a.gram = nil, columns, intercept, nil
 }
 
-// SetLevels sets 1/r to give(levels[j]) for each column j, and sets it for the intercept.
-func (a *Ascent) SetLevels(levels []uint8, give func(level uint8) float64, intercept float64) {
+// SetLevels sets 1/r to stepSize(levels[j]) for each column j, and sets it for the intercept.
+func (a *Ascent) SetLevels(levels []uint8, stepSize func(level uint8) float64, intercept float64) {
 	a.levels, a.intercept, a.gram = levels, intercept, nil
-	for level := range a.gives {
-		a.gives[level] = give(uint8(level))
+	for level := range a.steps {
+		a.steps[level] = stepSize(uint8(level))
 	}
-	a.denseGives = nil
+	a.denseSteps = nil
 	for k := range a.s.X.Blocks {
-		for b := &a.s.X.Blocks[k]; b.Dense() && len(a.denseGives) < b.Width; {
-			a.denseGives = append(a.denseGives, a.Give(len(a.denseGives)))
+		for b := &a.s.X.Blocks[k]; b.Dense() && len(a.denseSteps) < b.Width; {
+			a.denseSteps = append(a.denseSteps, a.StepSize(len(a.denseSteps)))
 		}
 	}
 }
 
-// Give returns 1/r for a column, or for the intercept.
-func (a *Ascent) Give(column int) float64 {
+// StepSize returns 1/r for a column, or for the intercept.
+func (a *Ascent) StepSize(column int) float64 {
 	switch {
 	case column == a.s.X.Cols:
 		return a.intercept
 	case a.levels == nil:
 		return a.uniform
 	}
-	return a.gives[a.levels[column]]
+	return a.steps[a.levels[column]]
 }
 
 // Add adds u/r to v.
 func (a *Ascent) Add(v, u []float64) {
 	outputs := a.s.Outputs
 	for j := range a.s.X.Cols + 1 {
-		for k, give := j*outputs, a.Give(j); k < (j+1)*outputs; k++ {
-			v[k] += give * u[k]
+		for k, stepSize := j*outputs, a.StepSize(j); k < (j+1)*outputs; k++ {
+			v[k] += stepSize * u[k]
 		}
 	}
 }
@@ -145,8 +145,8 @@ func (a *Ascent) Pass(v []float64) {
 	for k := range a.walkers {
 		a.walkers[k].moved, a.walkers[k].moves = 0, 0
 	}
-	if threads, stint := a.teamwork(); threads > 1 {
-		a.passTogether(padded, rows, settled, threads, stint)
+	if threads, chunk := a.teamwork(); threads > 1 {
+		a.passTogether(padded, rows, settled, threads, chunk)
 	} else {
 		a.walkers[0].walk(a, padded, rows, settled, 1)
 	}
@@ -242,23 +242,23 @@ func (s *Shard) gap(t *thread, y, weights, z, dual []float64) (gap float64) {
 
 // teamwork returns how many threads a pass should use, and how many rows each takes between merges.
 // A merge costs a few passes over the model, and a pass needs many of them to converge as on one thread.
-func (a *Ascent) teamwork() (threads, stint int) {
+func (a *Ascent) teamwork() (threads, chunk int) {
 	const minMerges = 6
 	values := 0
 	for k := range a.s.X.Blocks {
 		values += a.s.X.Blocks[k].Position(a.s.X.Blocks[k].Rows)
 	}
-	stint = max(2*a.s.X.Cols, 1<<17)/(values/max(1, len(a.rows))+8) + 1
-	threads = min(len(a.walkers), a.active/(minMerges*stint))
-	return threads, max(stint, a.active/(64*max(threads, 1)))
+	chunk = max(2*a.s.X.Cols, 1<<17)/(values/max(1, len(a.rows))+8) + 1
+	threads = min(len(a.walkers), a.active/(minMerges*chunk))
+	return threads, max(chunk, a.active/(64*max(threads, 1)))
 }
 
 // passTogether is a pass on several threads, with the same result run after run. Each thread works on
 // its own copy of v, counting its changes as many times as there are threads, as in CoCoA+ (Ma et al.,
-// 2015), and the copies are averaged after each stint. The dual objective cannot fall.
-func (a *Ascent) passTogether(v []float64, rows []rowRef, settled []bool, threads, stint int) {
-	for lo := 0; lo < len(rows); lo += threads * stint {
-		hi := min(lo+threads*stint, len(rows))
+// 2015), and the copies are averaged after each chunk. The dual objective cannot fall.
+func (a *Ascent) passTogether(v []float64, rows []rowRef, settled []bool, threads, chunk int) {
+	for lo := 0; lo < len(rows); lo += threads * chunk {
+		hi := min(lo+threads*chunk, len(rows))
 		a.s.parallel(threads, func(k int) {
 			w := &a.walkers[k]
 			w.copy = append(w.copy[:0], v...)

@@ -13,12 +13,15 @@ type Sums struct {
 	Loss, Smoothed float64
 	// Conjugate is the sum of conjugate(a_i) - a_i offset_i.
 	Conjugate float64
+	// Square is the sum of |a_i|^2. Only a pass that finds u sets it.
+	Square float64
 }
 
 func (s *Sums) add(t Sums) {
 	s.Loss += t.Loss
 	s.Smoothed += t.Smoothed
 	s.Conjugate += t.Conjugate
+	s.Square += t.Square
 }
 
 // Smoothing rounds off the corners of a piecewise linear loss; see [problem.Piecewise.Smooth].
@@ -119,24 +122,19 @@ func (s *Shard) Conjugate() float64 {
 	}).Conjugate
 }
 
-// Repair moves the dual variables of the last model evaluated as a small step of it would, by the rows'
-// curvatures, for a loss of one score. It sets u as Measure does, and returns Sums.Conjugate.
-func (s *Shard) Repair(step, u []float64) float64 {
-	return s.sweep(step, u, func(t *thread, lo, hi int, dz []float64) []float64 {
-		if s.Offset != nil {
-			kernel.Axpy(-1, s.Offset[lo:hi], dz)
+// Summarise is Measure and Conjugate in one pass.
+func (s *Shard) Summarise(w, u []float64) Sums {
+	return s.sweep(w, u, func(t *thread, lo, hi int, z []float64) []float64 {
+		if z != nil {
+			s.addLoss(t, lo, hi, z)
 		}
-		kernel.Multiply(dz, dz, s.curvature[lo:hi])
-		kernel.Axpy(-1, dz, s.Dual[lo:hi])
-		s.Loss.Clip(s.Y[lo:hi], s.Dual[lo:hi])
-		s.addConjugate(t, lo, hi, s.Dual[lo:hi])
-		return s.Dual[lo:hi]
-	}).Conjugate
+		s.addConjugate(t, lo, hi, s.of(s.Dual, lo, hi))
+		return s.of(s.Dual, lo, hi)
+	})
 }
 
-// Groups returns the number of groups that [problem.Balance] scales.
-func Groups(outputs int) int { return max(2, outputs) }
-
+// group returns the group that a row is balanced with: its class under softmax, and otherwise the sign
+// of its dual variable.
 func (s *Shard) group(row int) int {
 	if s.Outputs > 1 {
 		return int(s.Y[row])
@@ -144,9 +142,9 @@ func (s *Shard) group(row int) int {
 	return 1 - int(math.Float64bits(s.Dual[row])>>63)
 }
 
-// Flow returns the shard's part of what [problem.Balance] takes.
+// Flow returns the shard's part of the flows between groups that balancing takes.
 func (s *Shard) Flow() []float64 {
-	groups := Groups(s.Outputs)
+	groups := max(2, s.Outputs)
 	flow := make([]float64, groups*groups)
 	for i, weight := range s.Weight {
 		if g := s.group(i); s.Outputs > 1 {
@@ -158,19 +156,24 @@ func (s *Shard) Flow() []float64 {
 	return flow
 }
 
-// Scaled returns Sums.Conjugate, and sets u if it is not nil, for the dual variables times their
-// groups' factors. It leaves them unchanged.
-func (s *Shard) Scaled(factors, u []float64) float64 {
+// Scaled is Summarise, with no model, for the dual variables times their groups' factors. It leaves them
+// unchanged.
+func (s *Shard) Scaled(factors, u []float64) Sums {
 	return s.sweep(nil, u, func(t *thread, lo, hi int, _ []float64) []float64 {
 		a := s.of(t.dual, 0, hi-lo)
-		copy(a, s.of(s.Dual, lo, hi))
-		for i := range hi - lo {
-			factor := factors[s.group(lo+i)]
-			for k := i * s.Outputs; k < (i+1)*s.Outputs; k++ {
-				a[k] *= factor
-			}
-		}
+		s.scale(a, factors, lo, hi)
 		s.addConjugate(t, lo, hi, a)
 		return a
-	}).Conjugate
+	})
+}
+
+// scale sets a to the dual variables of rows lo to hi-1, times their groups' factors.
+func (s *Shard) scale(a, factors []float64, lo, hi int) {
+	copy(a, s.of(s.Dual, lo, hi))
+	for i := range hi - lo {
+		factor := factors[s.group(lo+i)]
+		for k := i * s.Outputs; k < (i+1)*s.Outputs; k++ {
+			a[k] *= factor
+		}
+	}
 }

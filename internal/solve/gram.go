@@ -45,7 +45,7 @@ func (a *Ascent) formGram() {
 		var scales [panelRows]float64
 		for lo := k * panelRows; lo < x.Cols; lo += len(sums) * panelRows {
 			for j := range min(panelRows, x.Cols-lo) {
-				columns[j], scales[j] = sum.next(), math.Sqrt(a.Give(lo+j))
+				columns[j], scales[j] = sum.next(), math.Sqrt(a.StepSize(lo+j))
 			}
 			for b := range x.Blocks {
 				block := &x.Blocks[b]

@@ -32,6 +32,7 @@ type Hessians struct {
 	threads []hessianThread
 	packed  []float64
 	calls   uint64
+	damping float64
 }
 
 type hessianThread struct {
@@ -52,8 +53,11 @@ const maxHessianValues = 1 << 25
 // With a positive budget, it is an unbiased estimate from about that many rows, drawn in proportion
 // to their curvature. Quantum is then the weighted curvature that one drawn row stands for, or 0 if
 // no row was left out after all.
-func (h *Hessians) Form(coordinates []Coordinate, budget float64) (packed []float64, quantum float64) {
+//
+// Damping is added to the curvature of every row, under a loss of one score.
+func (h *Hessians) Form(coordinates []Coordinate, budget, damping float64) (packed []float64, quantum float64) {
 	s, n := h.Shard, len(coordinates)
+	h.damping = damping
 	classes := h.assign(coordinates)
 	class := allClasses
 	if len(classes) == 1 {
@@ -101,6 +105,33 @@ func (h *Hessians) Form(coordinates []Coordinate, budget float64) (packed []floa
 	return h.packed, quantum
 }
 
+// Multiply sets product to the last Hessian formed times v, where both cover all of the model. Along a
+// combination of columns that nearly cancels, this keeps the digits that the Hessian's entries lose.
+func (h *Hessians) Multiply(product, v []float64) {
+	s := h.Shard
+	s.sweepStep(v, product, func(_ *thread, lo, hi int, dz []float64) []float64 {
+		s.curve(dz, lo, hi, h.damping)
+		return dz
+	})
+}
+
+// curve multiplies the changes of the scores of rows lo to hi-1, in place, by the rows' curvatures.
+func (s *Shard) curve(dz []float64, lo, hi int, damping float64) {
+	if s.Outputs == 1 {
+		for i, curvature := range s.curvature[lo:hi] {
+			dz[i] *= curvature + damping
+		}
+		return
+	}
+	for i := range hi - lo {
+		row, p := s.of(dz, i, i+1), s.of(s.curvature, lo+i, lo+i+1)
+		mean := kernel.Dot(p, row)
+		for c := range row {
+			row[c] = p[c] * (row[c] - mean)
+		}
+	}
+}
+
 // assign fills h.slots and returns the classes that have a coordinate.
 func (h *Hessians) assign(coordinates []Coordinate) (classes []int) {
 	if h.slots == nil {
@@ -126,6 +157,9 @@ func (h *Hessians) draw(t *hessianThread, rows tile.Tile, class int, quantum flo
 	s, mass := h.Shard, t.mass[:rows.Rows()]
 	if s.Outputs == 1 {
 		copy(mass, s.curvature[rows.First:])
+		for i := 0; h.damping > 0 && i < len(mass); i++ {
+			mass[i] += h.damping
+		}
 	} else {
 		for i := range mass {
 			mass[i] = s.rowCurvature(rows.First+i, class)

@@ -1,10 +1,6 @@
 package solve
 
-import (
-	"math"
-
-	"github.com/laconic-ml/laconic/internal/kernel"
-)
+import "math"
 
 // Interior holds the rows' part of a primal-dual interior-point method (Ferris and Munson, 2002) for a
 // loss that is a sum of hinges max(0, sign (y - z) - epsilon): one for a classifier, whose sign is its
@@ -93,10 +89,7 @@ func (p *Interior) Linearise(w []float64, share, mu float64, u, pull []float64) 
 // of it is c[0] + c[1] t + c[2] t^2, and a variable meets its bound at t = 1/limit.
 func (p *Interior) Step(dw []float64) (c [3]float64, limit float64) {
 	s := p.shard
-	s.sweep(dw, nil, func(_ *thread, lo, hi int, dz []float64) []float64 {
-		if s.Offset != nil {
-			kernel.Axpy(-1, s.Offset[lo:hi], dz)
-		}
+	s.sweepStep(dw, nil, func(_ *thread, lo, _ int, dz []float64) []float64 {
 		copy(p.pull[lo:], dz)
 		return nil
 	})

@@ -35,9 +35,9 @@ func Subgradient(x, gradient, l1 float64) float64 {
 	return gradient + math.Copysign(l1, x)
 }
 
-// Solve goes on until no coordinate's Violation exceeds the tolerance, or rounding allows no more.
-func (q *Lasso) Solve(ctx context.Context, tolerance float64) {
-	const maxFaces = 12
+// Solve goes on until no coordinate's Violation exceeds the tolerance, and reports whether it got there.
+func (q *Lasso) Solve(ctx context.Context, tolerance float64) (solved bool) {
+	const maxFaces = 12 // by then the problem is degenerate or ill-conditioned, and one for [ActiveSet]
 	for faces, sweeps := 0, 0; ctx.Err() == nil; sweeps++ {
 		worst, support := 0.0, 0
 		for j, x := range q.X {
@@ -51,16 +51,17 @@ func (q *Lasso) Solve(ctx context.Context, tolerance float64) {
 			}
 		}
 		if !(worst > tolerance) {
-			return
+			return true
 		}
 		if sweeps >= 4+support/40 {
-			if faces++; faces > maxFaces {
-				return
+			if faces == maxFaces {
+				return false
 			}
 			q.solveFace()
-			sweeps = 0
+			faces, sweeps = faces+1, 0
 		}
 	}
+	return false
 }
 
 func (q *Lasso) move(j int, to float64) {

@@ -82,7 +82,7 @@ func BenchmarkLoops(b *testing.B) {
 				coordinates[j].Column = j
 			}
 			s.Evaluate(w, nil, Smoothing{})
-			report(b, "Gflop/s", values*float64(c.columns), func() { hessians.Form(coordinates, 0) })
+			report(b, "Gflop/s", values*float64(c.columns), func() { hessians.Form(coordinates, 0, 0) })
 		})
 	}
 }

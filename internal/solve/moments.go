@@ -124,6 +124,24 @@ type Shape struct {
 	Pairs, Norms float64
 }
 
+// SquareBound returns an upper bound on sum_i weight_i |x_i|^2. It takes each tile's largest weight for all
+// of the tile's rows, and so reads only their values.
+func (s *Shard) SquareBound() float64 {
+	sums := make([]float64, len(s.threads))
+	s.parallel(len(s.threads), func(k int) {
+		t, sum := s.threads[k], 0.0
+		for _, rows := range t.tiles {
+			sum += kernel.MaxAbs64(s.Weight[rows.First:][:rows.Rows()]) * t.SumOfSquares(rows)
+		}
+		sums[k] = sum
+	})
+	total := 0.0
+	for _, sum := range sums {
+		total += sum
+	}
+	return total
+}
+
 // Shape makes its estimates from a few dozen tiles.
 func (s *Shard) Shape() Shape {
 	var shape Shape

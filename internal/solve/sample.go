@@ -48,16 +48,16 @@ func (a *Ascent) Minibatch(v []float64, steps int, share float64) {
 }
 
 // Subgradients sets u to the sum of weight_i a_i x_i over this many rows, where -a_i is the slope of the
-// row's loss. Its scores are those of the model v if give is 0. Otherwise they follow a path of
-// stochastic gradient descent, with no intercept: the model after k rows is (age v + give u)/(age + k).
-func (a *Ascent) Subgradients(u, v []float64, count int, age, give float64) {
+// row's loss. Its scores are those of the model v if stepSize is 0. Otherwise they follow a path of
+// stochastic gradient descent, with no intercept: the model after k rows is (age v + stepSize u)/(age + k).
+func (a *Ascent) Subgradients(u, v []float64, count int, age, stepSize float64) {
 	s, w := a.s, &a.walkers[0]
-	at, sum, moving := s.pad(v), kernel.Alloc[float64]((s.X.Cols+1)*s.stride), give > 0
+	at, sum, moving := s.pad(v), kernel.Alloc[float64]((s.X.Cols+1)*s.stride), stepSize > 0
 	if moving { // sum holds (age + k) times the model
 		kernel.Axpy(age, at, sum)
 		at = sum
 	} else {
-		give = 1
+		stepSize = 1
 	}
 	start := slices.Clone(sum)
 	value, slope, curvature := make([]float64, s.stride), make([]float64, s.stride), make([]float64, s.stride)
@@ -72,13 +72,13 @@ func (a *Ascent) Subgradients(u, v []float64, count int, age, give float64) {
 				age++
 			}
 			s.Loss.Evaluate(s.Y[f.row:][:1], z, value, slope[:s.Outputs], curvature[:s.Outputs])
-			if w.add(s, sum, slope, give*f.weight); moving {
+			if w.add(s, sum, slope, stepSize*f.weight); moving {
 				clear(sum[s.X.Cols*s.stride:])
 			}
 		}
 	}
 	for k := range sum {
-		sum[k] = (sum[k] - start[k]) / give
+		sum[k] = (sum[k] - start[k]) / stepSize
 	}
 	tile.Restride(u, s.Outputs, sum, s.stride, s.Outputs)
 }

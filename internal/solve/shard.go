@@ -67,7 +67,7 @@ func (s *Shard) SetMatrix(x *data.Matrix) {
 	done := 0
 	for k := range threads {
 		n := 0
-		for ; n < len(tiles) && done < total/threads*(k+1) || k == threads-1 && n < len(tiles); n++ {
+		for ; n < len(tiles) && (done < total/threads*(k+1) || k == threads-1); n++ {
 			done += work(tiles[n])
 		}
 		scratch := func() []float64 { return make([]float64, max(1, min(x.Rows, tile.MaxRows))*s.stride) }
@@ -178,6 +178,14 @@ func (s *Shard) scores(t *thread, w []float64) []float64 {
 	return z
 }
 
+// sweepStep is sweep for a change of the model, whose scores have no offset.
+func (s *Shard) sweepStep(step, u []float64, visit func(t *thread, lo, hi int, dz []float64) []float64) Sums {
+	offset := s.Offset
+	s.Offset = nil
+	defer func() { s.Offset = offset }()
+	return s.sweep(step, u, visit)
+}
+
 // accumulate adds sum_i weight_i a_i x_i over the thread's tile to the padded u.
 func (s *Shard) accumulate(t *thread, u, a []float64) {
 	weights, intercepts := s.Weight[t.First:][:t.Rows()], u[s.X.Cols*s.stride:]
@@ -189,10 +197,12 @@ func (s *Shard) accumulate(t *thread, u, a []float64) {
 				row[c] = weight * a[i*s.Outputs+c]
 				intercepts[c] += row[c]
 			}
+			t.sums.Square += kernel.Dot(row, a[i*s.Outputs:])
 		}
 	} else {
 		intercepts[0] += kernel.Dot(weights, a)
 		kernel.Multiply(t.padded, weights, a)
+		t.sums.Square += kernel.Dot(t.padded[:len(weights)], a)
 	}
 	t.Accumulate(u, t.padded, s.stride)
 }

@@ -9,10 +9,7 @@ import (
 // Symmetric is a dense symmetric matrix. Only its upper triangle holds values until Mirror is called.
 type Symmetric struct {
 	N int
-	// Negligible is the least gain, x' inverse x, for which Solve moves along a column that Factor cut loose.
-	Negligible float64
 
-	loose  []bool
 	stride int
 	data   []float64
 }
@@ -75,20 +72,28 @@ func (m *Symmetric) Mirror() {
 	}
 }
 
-// Factor replaces the upper triangle by U, where U'U is the matrix (Cholesky). A column that is a
-// combination of earlier ones, to within rounding, is cut loose from the later ones and gets the least
-// pivot that rounding could hide, so that a positive semidefinite matrix also gives a usable factor. Factor reports whether
-// there was no such column.
+// hiddenPivot is the share of a diagonal entry below which a pivot may be nothing but rounding.
+const hiddenPivot = 1e-14
+
+// Factor replaces the upper triangle by U, where U'U is the matrix (Cholesky). It treats a column that is
+// a combination of earlier ones, to within rounding, as [Symmetric.FactorAbove] does, so that a positive
+// semidefinite matrix also gives a usable factor. It reports whether there was no such column.
 func (m *Symmetric) Factor() (fullRank bool) {
+	least := make([]float64, m.N)
+	for i := range least {
+		least[i] = hiddenPivot * m.Row(i)[i]
+	}
+	return m.FactorAbove(least) == nil
+}
+
+// FactorAbove is Factor with a least pivot for each column. A column whose pivot is no larger gets that
+// pivot and is cut off from the later ones, which are factored as if it were not there. FactorAbove
+// returns those columns.
+func (m *Symmetric) FactorAbove(least []float64) (cut []int) {
 	const lanes, depth = kernel.Lanes, 256
-	fullRank, m.loose = true, make([]bool, m.N)
 	strip, width := make([]float64, m.N*lanes), kernel.Pad(m.N)
-	var diagonal [lanes]float64
 	for top := 0; top < m.N; top += lanes {
 		rows := min(lanes, m.N-top)
-		for i := range rows {
-			diagonal[i] = m.Row(top + i)[top+i]
-		}
 		for k := range top {
 			for i, x := range m.data[k*m.stride+top:][:lanes] {
 				strip[k*lanes+i] = -x
@@ -103,10 +108,11 @@ func (m *Symmetric) Factor() (fullRank bool) {
 			for k := top; k < i; k++ {
 				kernel.Axpy(-m.Row(k)[i], m.Row(k)[i:], row)
 			}
-			if whole := diagonal[i-top]; !(row[0] > 1e-14*whole) {
-				fullRank, m.loose[i] = false, true
+			if !(row[0] > least[i]) {
+				cut = append(cut, i)
 				clear(row)
-				if row[0] = 1e-14 * whole; !(row[0] > 0) {
+				row[0] = least[i]
+				if !(row[0] > 0) {
 					row[0] = 1
 				}
 			}
@@ -116,21 +122,29 @@ func (m *Symmetric) Factor() (fullRank bool) {
 			}
 		}
 	}
-	return fullRank
+	return cut
 }
 
 // Solve replaces x by the inverse of the factored matrix times x.
 func (m *Symmetric) Solve(x []float64) {
+	m.SolveLower(x)
+	m.SolveUpper(x)
+}
+
+// SolveLower replaces x by the inverse of U' times x.
+func (m *Symmetric) SolveLower(x []float64) {
 	for i := range m.N {
 		if row := m.Row(i); x[i] != 0 {
-			if x[i] /= row[i]; m.loose[i] && x[i]*x[i] < m.Negligible {
-				x[i] = 0
-			}
+			x[i] /= row[i]
 			kernel.Axpy(-x[i], row[i+1:], x[i+1:])
 		}
 	}
-	for i := m.N - 1; i >= 0; i-- {
-		row := m.Row(i)
+}
+
+// SolveUpper replaces x by the inverse of U times x. A short x takes the leading block of U.
+func (m *Symmetric) SolveUpper(x []float64) {
+	for i := len(x) - 1; i >= 0; i-- {
+		row := m.Row(i)[:len(x)]
 		x[i] = (x[i] - kernel.Dot(row[i+1:], x[i+1:])) / row[i]
 	}
 }

@@ -115,9 +115,9 @@ func (w *walker) direction(a *Ascent) (factor float64, values []float64, square 
 	case a.levels != nil:
 		scaled := w.scaled[:len(w.index)]
 		if w.dense {
-			kernel.Multiply(scaled, w.values, a.denseGives)
+			kernel.Multiply(scaled, w.values, a.denseSteps)
 		} else {
-			kernel.Lookup(scaled, w.index, a.levels, &a.gives)
+			kernel.Lookup(scaled, w.index, a.levels, &a.steps)
 			kernel.Multiply(scaled, w.values, scaled)
 		}
 		return 1, scaled, kernel.Dot(scaled, w.values) + a.intercept

@@ -88,6 +88,15 @@ func (r *Reader) LoadSquares(t Tile) {
 	}
 }
 
+// SumOfSquares returns the sum of the squares of a tile's values. It leaves that tile loaded.
+func (r *Reader) SumOfSquares(t Tile) float64 {
+	r.Load(t)
+	if r.values == nil {
+		return float64(t.Size())
+	}
+	return kernel.Dot(r.values, r.values)
+}
+
 // Row returns the tile's row i: its columns, or nil if it is dense, and its values, or nil for ones.
 func (r *Reader) Row(i int) (index []uint32, values []float64) {
 	b := r.Block

@@ -1,0 +1,148 @@
+package newton
+
+import (
+	"cmp"
+	"math"
+	"slices"
+
+	"github.com/laconic-ml/laconic/internal/round"
+	"github.com/laconic-ml/laconic/internal/solve"
+)
+
+// sparse gives directions under an L1 penalty.
+//
+// While the support is small enough for its Hessian, a direction is a proximal Newton step (Lee, Sun and
+// Saunders, 2014) on a working set: the support, and the coordinates that most want to join it. Past that
+// it is one of orthant.go.
+type sparse struct {
+	hessians bool
+	// proximal says that the last step was a proximal Newton step, and complete that it had all rows and
+	// every coordinate that wants to move.
+	proximal, complete bool
+	proximalSteps      int
+	// effort sets the size of the sample of rows, and grows with each step.
+	effort  float64
+	model   lassoModel
+	orthant orthant
+}
+
+const (
+	// maxWorkingSet is the most coordinates of a proximal Newton step, and maxSupport leaves room for others
+	// to join.
+	maxWorkingSet, maxSupport = 3000, 2500
+	// nearlyActive is the share of l1 from which a coordinate's slope puts it in line to join the support.
+	nearlyActive = 0.9
+)
+
+func (s *sparse) exact() bool { return s.proximal && s.complete }
+
+func (s *sparse) needsPairs() bool { return s.orthant.steps > 0 }
+
+func (s *sparse) project(d *descent) {
+	if !s.proximal {
+		s.orthant.project(d)
+	}
+}
+
+// supportOf returns the positions of a model's non-zero weights and of its intercepts.
+func supportOf(r *round.Run, w []float64) (support []int) {
+	weights, _ := r.Split(w)
+	for k, x := range w {
+		if (k < len(weights) && x != 0) || (k >= len(weights) && r.Spec().Intercept) {
+			support = append(support, k)
+		}
+	}
+	return support
+}
+
+// sortByClass puts positions in the order that a Hessian's coordinates have.
+func sortByClass(positions []int, width int) {
+	slices.SortFunc(positions, func(a, b int) int { return cmp.Or(a%width-b%width, a-b) })
+}
+
+func (s *sparse) find(d *descent) (slope float64, err error) {
+	support, threshold := supportOf(d.run, d.at.w), nearlyActive*d.run.Penalty().L1
+	var waiting []int
+	weights, _ := d.run.Split(d.at.w)
+	for k, g := range d.at.g[:len(weights)] {
+		if math.Abs(g) > threshold && weights[k] == 0 {
+			waiting = append(waiting, k)
+		}
+	}
+	clear(d.step)
+	// The working set starts narrow, and at most doubles.
+	room := min(max(Narrow-len(support), len(support)), maxWorkingSet-len(support))
+	s.proximal = s.hessians && len(support) <= maxSupport && s.affordable(d.run, len(support)+min(room, len(waiting)))
+	if !s.proximal {
+		return s.orthant.find(d, append(support, waiting...))
+	}
+	s.complete = len(waiting) <= room
+	if !s.complete {
+		slices.SortStableFunc(waiting, func(a, b int) int { return cmp.Compare(math.Abs(d.at.g[b]), math.Abs(d.at.g[a])) })
+		waiting = waiting[:room]
+	}
+	return s.newtonStep(d, append(support, waiting...))
+}
+
+// affordable reports whether a Newton step on this many coordinates is worth its cost. It is wherever rounds
+// are what counts. Otherwise the cheap steps often do, and the longer they have not, the more it may cost.
+func (s *sparse) affordable(r *round.Run, size int) bool {
+	const firstAllowance = 8 // passes
+	if !r.Costs().Free || size <= 2*Narrow {
+		return true
+	}
+	// Take the working set to hold the most frequent columns of a Zipf law that levels off at this rank.
+	const plateau = 30
+	shape, n := &r.Survey().Shape, float64(size)
+	values := min(n, math.Sqrt(shape.Pairs/shape.Rows)*math.Log(1+n/plateau)/math.Log(1+float64(r.Spec().Size())/plateau))
+	_, cost := shape.HessianCost(values, n, max(s.effort, 1))
+	return cost <= float64(firstAllowance+s.orthant.steps)
+}
+
+const (
+	// effortGrowth is the factor on the sample of dense rows from one step to the next.
+	effortGrowth = 1.5
+	// forcing is the share of the worst violation to which the quadratic model is solved, while that model
+	// is only so good.
+	forcing = 0.02
+	// manySteps is more than an ordinary problem takes, and suggests a degenerate one.
+	manySteps = 25
+)
+
+// newtonStep solves the quadratic model on a working set.
+func (s *sparse) newtonStep(d *descent, set []int) (slope float64, err error) {
+	if len(set) == 0 {
+		return 0, nil
+	}
+	r, shape := d.run, &d.run.Survey().Shape
+	sortByClass(set, shape.Width)
+	s.proximalSteps++
+	options := hessianOptions{damping: d.damping.amount, careful: illConditioned(r)}
+	if shape.Dense > shape.Sparse && r.Costs().Free {
+		s.effort = max(1, effortGrowth*s.effort)
+		options.sample, _ = shape.HessianCost(float64(len(set)), float64(len(set)), s.effort)
+	}
+	h, err := askHessian(r, set, options)
+	if err != nil {
+		return 0, err
+	}
+	x, gradient, worst := gather(d.at.w, set), gather(d.at.g, set), 0.0
+	for a, k := range set {
+		worst = max(worst, solve.Violation(x[a], gradient[a], l1At(r, k)))
+	}
+	tolerance := forcing * worst
+	if s.complete && (r.Spec().Family().Quadratic || len(set) <= Narrow) {
+		tolerance = min(tolerance, finalViolation*r.Tolerance()*r.Penalty().L1)
+	}
+	s.complete = s.complete && h.exact
+	careful := options.careful || (s.proximalSteps > manySteps && d.smoothing.width == 0)
+	next, err := s.model.minimise(r, set, x, gradient, h, tolerance, careful)
+	if err != nil {
+		return 0, err
+	}
+	for a, k := range set {
+		d.step[k] = next[a] - x[a]
+		slope += d.step[k]*gradient[a] + l1At(r, k)*(math.Abs(next[a])-math.Abs(x[a]))
+	}
+	return d.limit(slope), nil
+}

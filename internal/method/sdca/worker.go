@@ -1,0 +1,197 @@
+package sdca
+
+import (
+	"context"
+	"math"
+
+	"github.com/laconic-ml/laconic/internal/kernel"
+	"github.com/laconic-ml/laconic/internal/round"
+	"github.com/laconic-ml/laconic/internal/solve"
+)
+
+var ascendOp = round.NewOp(round.FirstCode+8, "passes of dual coordinate ascent", serveAscend)
+
+type ascendRequest struct {
+	// Start is the model to start from, in the first request.
+	Start []float64 `wire:"model,optional"`
+	// InterceptStep is one over the weight that holds the intercept near its centre, or 0 with no intercept.
+	InterceptStep float64
+	// Curvature, if positive, is the loss's, and asks for frequent columns to be held near a centre too.
+	Curvature float64
+	// Lower is the best estimate of the optimum, and LastGap the last model's distance from it.
+	Tolerance, Lower, LastGap float64
+}
+
+type ascendReply struct {
+	Loss, Conjugate, Passes float64 `wire:"sum"`
+	// StartLoss is that of the starting model, if it was measured.
+	StartLoss     float64   `wire:"sum"`
+	MeasuredStart bool      `wire:"sum"`
+	Model, U      []float64 `wire:"sum,model"`
+}
+
+// state is the worker's solver. Its model v is (u + pull)/r, where r is each column's penalty parameter.
+type state struct {
+	*solve.Ascent
+	worker *round.Worker
+	l2     float64
+	v, u   []float64
+	// pull is (r - l2) times the centre. It is nil if only the intercept has a centre.
+	pull []float64
+}
+
+const (
+	// A round ends after so many passes, or after this much work, in whole passes, plus a quarter of all so far.
+	maxPasses, firstWork = 300, 8
+	// The Gram matrix of the rows is formed once this share of its cost has been spent without it. Passes
+	// over it are then so cheap that they go on to a smaller share of the goal.
+	gramShare, gramPasses, gramGoal = 1.0 / 12, 1000, 0.3
+	// sampledGoal is the share of the goal that the sampled gap must meet, since the sample may be off.
+	sampledGoal = 0.8
+	// mostlyActive is the share of the rows below which those set aside may hide much of the gap.
+	mostlyActive = 0.9
+)
+
+func serveAscend(ctx context.Context, w *round.Worker, request *ascendRequest, reply *ascendReply) error {
+	s := round.StateOf[state](w)
+	if request.Start != nil {
+		s = round.Keep(w, start(w, request, reply))
+	} else if s == nil {
+		return round.ErrMalformed
+	}
+	limit := s.Work() + firstWork + s.Work()/4
+	for passes := 0; passes < maxPasses && s.Work() < limit && ctx.Err() == nil; passes++ {
+		if request.Start == nil || passes > 0 {
+			s.recentre()
+		}
+		if s.ascend(request) {
+			break
+		}
+	}
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	reply.Loss, reply.Conjugate, reply.Passes = s.Measure(s.v, nil), w.Shard().Conjugate(), s.Work()
+	reply.Model, reply.U = s.v, s.u
+	return nil
+}
+
+// ascend makes one pass, and reports whether it is time to measure the model.
+func (s *state) ascend(request *ascendRequest) bool {
+	penalty := s.l2 * kernel.Dot(s.worker.Weights(s.v), s.v) / 2
+	if s.Work() >= gramShare*s.GramCost() {
+		s.GramPasses(s.v, gramPasses, gramGoal*request.Tolerance*max(request.Lower, penalty), true)
+		s.findDual()
+		return true
+	}
+	s.Pass(s.v)
+	gap, loss := s.Gap(s.v)
+	goal := sampledGoal * request.Tolerance * max(request.Lower, loss+penalty)
+	if s.Active() < mostlyActive {
+		// Only a full measure shows whether the rows set aside have come unsettled, so one is taken each time
+		// the gap should have fallen a hundredfold.
+		lastGap := 1e4 * goal
+		if request.Start == nil {
+			lastGap = min(lastGap, request.LastGap)
+		}
+		goal = max(goal/2, lastGap/100)
+	}
+	return gap+s.findDual() <= goal
+}
+
+// findDual sets s.u to the u that the model stands for, and returns the part of the duality gap that is due
+// to centres which lag behind it.
+func (s *state) findDual() (gap float64) {
+	shard, weights := s.worker.Shard(), s.worker.Weights(s.u)
+	shard.Imbalance(s.u[len(weights):])
+	if s.pull == nil {
+		clear(weights)
+		kernel.Axpy(s.l2, s.worker.Weights(s.v), weights)
+		return 0
+	}
+	u, v, pull, width := s.u, s.v, s.pull, shard.Outputs
+	for j := range shard.X.Cols {
+		for k, r := j*width, 1/s.StepSize(j); k < (j+1)*width; k++ {
+			u[k] = r*v[k] - pull[k]
+			gap += (u[k] - s.l2*v[k]) * (u[k] - s.l2*v[k])
+		}
+	}
+	return gap / (2 * s.l2)
+}
+
+// recentre moves the centres to the model.
+func (s *state) recentre() {
+	u, v, pull, shard := s.u, s.v, s.pull, s.worker.Shard()
+	width := shard.Outputs
+	kernel.Axpy(s.StepSize(shard.X.Cols), u[len(u)-width:], v[len(v)-width:])
+	for j := 0; j < shard.X.Cols && pull != nil; j++ {
+		for k, step := j*width, s.StepSize(j); k < (j+1)*width; k++ {
+			lag := u[k] - s.l2*v[k]
+			pull[k] += lag
+			v[k] += step * lag
+		}
+	}
+}
+
+// start returns a solver at the model of the worker's dual variables, scaled down if that suits this penalty
+// better, with the request's intercepts. If the root has not evaluated the request's model, it measures that.
+func start(w *round.Worker, request *ascendRequest, reply *ascendReply) *state {
+	shard := w.Shard()
+	s := &state{Ascent: w.NewAscent(), worker: w, l2: w.Penalty().L2, v: w.Model(), u: w.Share()}
+	s.SetUniform(1/s.l2, request.InterceptStep)
+	copy(s.v, request.Start)
+	if !w.Spec().Family().Smooth && kernel.Dot(w.Weights(s.v), s.v) > 0 {
+		reply.StartLoss, reply.MeasuredStart = shard.Measure(s.v, nil), true
+	}
+	clear(s.u)
+	if w.Warm() {
+		share := min(shard.Summarise(nil, s.u).Conjugate*s.l2/kernel.Dot(w.Weights(s.u), s.u), 1)
+		if !(share > 0) {
+			share = 0
+		}
+		for i := range shard.Dual {
+			shard.Dual[i] *= share
+		}
+		for k := range s.u {
+			s.u[k] *= share
+		}
+	}
+	if request.Curvature > 0 && math.IsInf(s.GramCost(), 1) {
+		s.holdColumns(request.Curvature, request.InterceptStep)
+	}
+	for k := range w.Weights(s.v) {
+		s.v[k] = s.u[k]
+		if s.pull != nil {
+			s.v[k] += s.pull[k]
+		}
+		s.v[k] *= s.StepSize(k / shard.Outputs)
+	}
+	return s
+}
+
+// holdColumns gives each column the penalty parameter r = sqrt(l2 (l2 + its curvature)), centred on s.v.
+// Frequent columns are what ties the rows together, so holding them back lets each row take a longer step.
+// Along collinear columns the centre closes in by only l2/r a pass, so r/l2 is kept near the root of the
+// rows' coupling. A column of large values gets whatever keeps it from ruling a row's step.
+func (s *state) holdColumns(curvature, interceptStep float64) {
+	// With the columns held, the intercept is held harder too: five times, and at least so that it makes up
+	// only this share of the coupling.
+	const interceptFactor, interceptCoupling = 5, 0.02
+	shard := s.worker.Shard()
+	squares, coupling, rows := shard.Squares()[:shard.X.Cols], 0.0, float64(shard.X.Rows)
+	for _, square := range squares {
+		coupling += curvature * min(square, 1) / (s.l2 * rows)
+	}
+	coupling = max(coupling, 1)
+	levels, most := make([]uint8, len(squares)), 4*math.Sqrt(coupling)
+	for j, square := range squares {
+		h := curvature * square / s.l2
+		levels[j] = round.Level(max(min(math.Sqrt(1+h), most), h/rows))
+	}
+	scale := round.NewScale(math.Sqrt(s.l2), levels)
+	s.SetLevels(levels, scale.InverseSquare, min(interceptStep/interceptFactor, interceptCoupling*coupling*rows/curvature))
+	s.pull = s.worker.Vector()
+	for k, x := range s.worker.Weights(s.v) {
+		s.pull[k] = (1/s.StepSize(k/shard.Outputs) - s.l2) * x
+	}
+}

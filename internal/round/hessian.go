@@ -1,0 +1,133 @@
+package round
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/laconic-ml/laconic/internal/kernel"
+	"github.com/laconic-ml/laconic/internal/solve"
+)
+
+// MaxHessian is the most coordinates in a Hessian, which then takes 128 MB.
+const MaxHessian = 4000
+
+// A Hessian is that of the loss, at the last model evaluated. Its coordinates are positions in the model,
+// sorted by class and then by feature.
+
+var (
+	hessianOp  = NewOp(codeHessian, "Hessian", serveHessian)
+	multiplyOp = NewOp(codeMultiply, "products of the Hessian and vectors", serveMultiply)
+)
+
+// HessianRequest says which Hessian to form.
+type HessianRequest struct {
+	Coordinates []int
+	// Sample is about how many rows to draw, or 0 for all.
+	Sample float64
+	// Damping is added to every row's curvature, under a loss of one score.
+	Damping float64
+}
+
+// Hessian is the reply.
+type Hessian struct {
+	// Packed is the upper triangle. It is valid until the next round.
+	Packed []float64 `wire:"sum"`
+	// Quantum is the weighted curvature that one drawn row stands for, or 0 if no row was left out.
+	Quantum float64 `wire:"sum"`
+}
+
+// Hessian asks for a Hessian.
+func (r *Run) Hessian(request HessianRequest) (Hessian, error) {
+	h, err := hessianOp.Ask(r, request)
+	if err == nil && len(h.Packed) != solve.Triangle(len(request.Coordinates)) {
+		err = ErrMalformed
+	}
+	return h, err
+}
+
+type multiplyRequest struct{ Vectors []float64 }
+
+type multiplyReply struct {
+	Products []float64 `wire:"sum"`
+}
+
+// HessianProducts multiplies the last Hessian by some vectors over its coordinates, row by row. The vectors
+// lie end to end, and so do the products.
+func (r *Run) HessianProducts(vectors []float64) ([]float64, error) {
+	reply, err := multiplyOp.Ask(r, multiplyRequest{vectors})
+	if err == nil && len(reply.Products) != len(vectors) {
+		err = ErrMalformed
+	}
+	return slices.Clone(reply.Products), err
+}
+
+// hessians forms a worker's Hessians.
+type hessians struct {
+	solve.Hessians
+	// forbidden says that the worker's MinRows allows none.
+	forbidden bool
+	// coordinates are those of the last.
+	coordinates []solve.Coordinate
+}
+
+func serveHessian(_ context.Context, w *Worker, request *HessianRequest, reply *Hessian) (err error) {
+	*reply, err = w.formHessian(*request)
+	return err
+}
+
+// Hessian returns the packed upper triangle of the Hessian of all the worker's rows.
+func (w *Worker) Hessian(coordinates []int) ([]float64, error) {
+	h, err := w.formHessian(HessianRequest{Coordinates: coordinates})
+	return h.Packed, err
+}
+
+func (w *Worker) formHessian(request HessianRequest) (h Hessian, err error) {
+	switch n := len(request.Coordinates); {
+	case w.hessians.forbidden:
+		return h, fmt.Errorf("a Hessian was asked for, but a column is non-zero in fewer than %d rows here", w.options.MinRows)
+	case w.options.MinRows > 0 && request.Sample != 0:
+		return h, errors.New("a Hessian of a sample was asked for, which could spell out a row")
+	case n == 0 || n > MaxHessian || !w.shard.Evaluated() || !(request.Damping >= 0):
+		return h, ErrMalformed
+	}
+	width, features := w.shard.Outputs, w.spec.Features+1
+	coordinates, last := make([]solve.Coordinate, len(request.Coordinates)), -1
+	for k, position := range request.Coordinates {
+		feature, class := position/width, position%width
+		if feature >= features || class*features+feature <= last {
+			return h, ErrMalformed
+		}
+		coordinates[k], last = solve.Coordinate{Column: w.local(feature), Class: class}, class*features+feature
+	}
+	w.hessians.coordinates = coordinates
+	h.Packed, h.Quantum = w.hessians.Form(coordinates, request.Sample, request.Damping)
+	if !kernel.AllFinite(h.Packed...) { // at a diverged trial, which the root will turn down
+		clear(h.Packed)
+	}
+	return h, nil
+}
+
+func serveMultiply(ctx context.Context, w *Worker, request *multiplyRequest, reply *multiplyReply) error {
+	coordinates := w.hessians.coordinates
+	if len(coordinates) == 0 || len(request.Vectors)%len(coordinates) != 0 {
+		return ErrMalformed
+	}
+	v, product := w.Vector(), w.Vector()
+	reply.Products = make([]float64, len(request.Vectors))
+	for first := 0; first < len(request.Vectors) && ctx.Err() == nil; first += len(coordinates) {
+		for k, c := range coordinates {
+			if c.Column >= 0 {
+				v[c.Column*w.shard.Outputs+c.Class] = request.Vectors[first+k]
+			}
+		}
+		w.hessians.Multiply(product, v)
+		for k, c := range coordinates {
+			if c.Column >= 0 {
+				reply.Products[first+k] = product[c.Column*w.shard.Outputs+c.Class]
+			}
+		}
+	}
+	return ctx.Err()
+}

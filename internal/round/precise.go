@@ -1,0 +1,155 @@
+package round
+
+import (
+	"context"
+	"math"
+	"slices"
+
+	"github.com/laconic-ml/laconic/internal/kernel"
+	"github.com/laconic-ml/laconic/internal/proof"
+	"github.com/laconic-ml/laconic/internal/solve"
+)
+
+// Where float64 sums cannot prove a model, the workers copy their dual variables to twice the precision, and
+// take compensated sums over the rows as they were read. The copy can also be repaired: see [Run.Repair].
+
+var preciseOp = NewOp(codePrecise, "compensated sums of the dual variables", servePrecise)
+
+type preciseRequest struct {
+	// Factors, if there are any, start a new copy of the dual variables, scaled by them.
+	Factors []float64 `wire:"scalars"`
+	// Step moves the copy as this step of the model would.
+	Step []float64 `wire:"model,optional"`
+	// Model is one whose loss is wanted, for the columns as they were read.
+	Model []float64 `wire:"model,optional"`
+	Grid  []float64 `wire:"model,optional"`
+}
+
+type preciseReply struct {
+	Sums      proof.PreciseSums `wire:"sum"`
+	Coarse    []float64         `wire:"sum,model"`
+	Fine      []float64         `wire:"sum,model"`
+	Magnitude []float64         `wire:"sum,model"`
+}
+
+// sumPrecisely keeps the bound of a precise dual point, and returns the point. With a new copy it also
+// evaluates the best model, as that will be written.
+func (r *Run) sumPrecisely(request preciseRequest) (*proof.PrecisePoint, error) {
+	best := r.record()
+	if request.Factors != nil && best.weights != nil {
+		request.Model = r.columns.original(slices.Clone(best.weights), r.spec.Width())
+	}
+	reply, err := preciseOp.Ask(r, request)
+	if err != nil {
+		return nil, err
+	}
+	if request.Model != nil && kernel.AllFinite(reply.Sums.Loss, reply.Sums.Ceiling) {
+		latest := r.ledger.current == best.objective
+		best.objective = r.checker.PreciseObjective(best.weights, reply.Sums)
+		if latest {
+			r.ledger.current = best.objective
+		}
+	}
+	point := &proof.PrecisePoint{
+		Sums: reply.Sums, Grid: request.Grid, Coarse: reply.Coarse, Fine: reply.Fine, Magnitude: reply.Magnitude,
+		Scales: r.columns.scale,
+	}
+	r.acceptBound(r.checker.CheckPrecise(point))
+	return point, nil
+}
+
+// maxRepairs bounds the steps of one repair. Each gains as many digits as the Hessian's inverse is good to.
+const maxRepairs = 6
+
+// Repair looks for a certificate of a model w that Newton's method can no longer improve. The dual point at
+// the loss's own slopes may then still be poor, since a large column multiplies the least error of a score
+// many times over, or since the rows that sit at a corner of the loss have no one slope.
+//
+// Repair moves the dual variables as the Newton step on these coordinates would, which leaves u at the
+// penalty's slope there, and repeats that on what is left over (iterative refinement). The function solve
+// multiplies a vector, in place, by the inverse of the Hessian on those coordinates, at the model last
+// evaluated. Any step gives a true bound. Repair returns [Converged] if the part is then solved.
+func (r *Run) Repair(w []float64, coordinates []int, solve func([]float64)) error {
+	request := preciseRequest{Factors: slices.Repeat([]float64{1}, proof.Groups(r.spec.Width()))}
+	target, residual := slices.Clone(w), make([]float64, len(coordinates))
+	previous := infinity
+	for repairs := 0; repairs <= maxRepairs && r.canSpare(1); repairs++ {
+		var point *proof.PrecisePoint
+		err := r.Closing(func() (err error) {
+			point, err = r.sumPrecisely(request)
+			return err
+		})
+		if err != nil {
+			return err
+		}
+		if r.solved() {
+			return Converged
+		}
+		size := 0.0
+		for a, k := range coordinates {
+			u, _ := r.checker.U(point, k)
+			residual[a] = u - r.penaltySlope(w, target, k, u)
+			if point.Magnitude[k] > 0 {
+				size = max(size, math.Abs(residual[a])/point.Magnitude[k])
+			}
+		}
+		// The first residual with a grid is the first that several workers add up exactly.
+		if repairs > 2 && !(size < previous/2) {
+			break
+		}
+		solve(residual)
+		if !kernel.AllFinite(residual...) {
+			break
+		}
+		request, previous = preciseRequest{Step: r.Vector(), Grid: r.Vector()}, size
+		for a, k := range coordinates {
+			request.Step[k], target[k] = residual[a], target[k]+residual[a]
+		}
+		for k, magnitude := range point.Magnitude {
+			request.Grid[k] = proof.Grid(magnitude)
+		}
+	}
+	return nil
+}
+
+// penaltySlope returns what entry k of u should be: the penalty's slope at the target, on the side of 0 on
+// which w lies. At a weight of 0 it is the slope that is nearest to u.
+func (r *Run) penaltySlope(w, target []float64, k int, u float64) float64 {
+	if k >= len(w)-r.spec.Width() {
+		return 0
+	}
+	penalty := r.Penalty()
+	if w[k] == 0 {
+		return penalty.L2*target[k] + min(max(u-penalty.L2*target[k], -penalty.L1), penalty.L1)
+	}
+	return penalty.L2*target[k] + math.Copysign(penalty.L1, w[k])
+}
+
+func servePrecise(_ context.Context, w *Worker, request *preciseRequest, reply *preciseReply) error {
+	if len(request.Factors) > 0 {
+		if !w.areFactors(request.Factors) {
+			return ErrMalformed
+		}
+		w.precise = solve.NewPrecise(w.shard, w.x, request.Factors)
+	}
+	if w.precise == nil || (request.Step != nil && (!w.shard.Evaluated() || !kernel.AllFinite(request.Step...))) {
+		return ErrMalformed
+	}
+	if request.Step != nil {
+		w.precise.Move(request.Step)
+	}
+	if request.Model != nil {
+		reply.Sums.Loss, reply.Sums.Ceiling = w.precise.Loss(request.Model)
+	}
+	reply.Sums.Conjugate, reply.Sums.Magnitude = w.precise.Conjugate()
+	u, magnitude := w.precise.Sum(w.columns.shift)
+	reply.Coarse, reply.Fine, reply.Magnitude = w.Vector(), w.Vector(), magnitude
+	for k, sum := range u {
+		grid := 0.0
+		if request.Grid != nil {
+			grid = request.Grid[k]
+		}
+		reply.Coarse[k], reply.Fine[k] = proof.Split(sum.High, sum.Low, grid)
+	}
+	return nil
+}

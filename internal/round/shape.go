@@ -1,0 +1,64 @@
+package round
+
+import (
+	"math"
+
+	"github.com/laconic-ml/laconic/internal/solve"
+)
+
+// Shape is what the choice of a method and of its effort depends on, besides the problem and the [Costs].
+// Its methods model the time of one core, in nanoseconds. The constants were fitted to x86-64 with AVX-512,
+// and only their ratios matter.
+type Shape struct {
+	solve.Shape
+	Rows            float64
+	Features, Width int
+	// Curvature is a typical second derivative of the loss, and L2 the penalty.
+	Curvature, L2 float64
+	// RowSquare is at least the weighted mean of the rows' squared norms, once the columns are prepared.
+	RowSquare float64
+	// Private says that some worker sends no Hessian.
+	Private bool
+}
+
+// PassCost returns the cost of an evaluation: for the sparse and dense values, the losses and the model.
+func (s *Shape) PassCost() float64 {
+	width := float64(s.Width)
+	return (0.9*s.Sparse+0.2*s.Dense)*(0.85+0.15*width) + 8*s.Rows*width + 4*float64(s.Features+1)*width
+}
+
+// rowCost returns the cost of adding a row, with this many values among n coordinates, to a Hessian: as a
+// sparse or a dense outer product, and for picking the values out.
+func (s *Shape) rowCost(values, n float64) float64 {
+	return min(0.3*values*values, 0.012*n*n+values) + 1.2*(s.Sparse+s.Dense)/s.Rows + 15
+}
+
+// factorCost returns the cost of a Cholesky factor.
+func factorCost(n float64) float64 { return (0.02*n + 3) * n * n }
+
+// HessianCost returns how many rows to draw for a Hessian of n coordinates, or 0 for all, and what it then
+// costs in passes. A row has this many values among the coordinates. Effort multiplies the rows drawn, and
+// with an effort of 0 all are taken.
+func (s *Shape) HessianCost(values, n, effort float64) (sample, passes float64) {
+	const (
+		rowsPerCoordinate = 10  // fewer leave a sample's Hessian too noisy to help
+		worthSampling     = 1.5 // how many times the sample the rows must be
+		negligibleCost    = 3e5
+	)
+	row, pass := s.rowCost(values, n), s.PassCost()
+	sample = effort * max(rowsPerCoordinate*n, pass/row)
+	if sample == 0 || worthSampling*sample >= s.Rows || s.Rows*row < negligibleCost {
+		return 0, (s.Rows*row + factorCost(n)) / pass
+	}
+	return sample, (sample*row + factorCost(n)) / pass
+}
+
+// WholeHessianCost returns the cost in passes of a sampled Hessian of all of one score's coordinates.
+func (s *Shape) WholeHessianCost() float64 {
+	_, passes := s.HessianCost(math.Sqrt(s.Pairs/s.Rows)+1, float64(s.Features+1), 1)
+	return passes
+}
+
+// Coupling returns how far one row's dual variable moves its own score, beside what the loss's curvature
+// allows. Plain dual coordinate ascent needs the more passes the larger it is.
+func (s *Shape) Coupling() float64 { return s.Curvature * s.Norms / s.Rows / (s.L2 * s.Rows) }
