@@ -2,6 +2,8 @@ package cli
 
 import (
 	"bufio"
+	"cmp"
+	"fmt"
 	"io"
 	"os"
 	"path/filepath"
@@ -16,20 +18,16 @@ import (
 
 func init() { register(groupModels, 40, newExportCommand) }
 
-var exportFormats = map[string]func(*model.Model, io.Writer) error{
-	"csv":  (*model.Model).WriteCSV,
-	"onnx": (*model.Model).WriteONNX,
-	"liblinear": func(m *model.Model, w io.Writer) error {
-		converted, err := m.LIBLINEAR()
-		if err != nil {
-			return err
-		}
-		return converted.Write(w)
-	},
+// exporting holds the flags of export.
+type exporting struct {
+	format, output, precision string
 }
 
+// precisions gives the bits of each value of --precision, or 0 for as many as the model needs.
+var precisions = map[string]int{"": 0, "float32": 32, "float64": 64}
+
 func newExportCommand() *cobra.Command {
-	var format, output string
+	var e exporting
 	cmd := &cobra.Command{
 		Use:   "export MODEL --format csv|liblinear|onnx",
 		Short: "Write a model for other programs: CSV, LIBLINEAR or ONNX",
@@ -40,21 +38,23 @@ position: LIBSVM indices, or a table's features in order, with one for each leve
 		Example: `  laconic export churn.model --format csv
   laconic export churn.model --format onnx -o churn.onnx`,
 		Args: arguments("MODEL"),
-		RunE: func(cmd *cobra.Command, args []string) error { return export(cmd, args[0], format, outputPath(output)) },
+		RunE: func(cmd *cobra.Command, args []string) error { return e.run(cmd, args[0]) },
 	}
-	cmd.Flags().StringVar(&format, "format", "", "`NAME` of the format: csv, liblinear or onnx (default: the extension of -o)")
-	cmd.Flags().StringVarP(&output, "output", "o", "", "write to `FILE` (default: standard output)")
+	cmd.Flags().StringVar(&e.format, "format", "", "`NAME` of the format: csv, liblinear or onnx (default: the extension of -o)")
+	cmd.Flags().StringVarP(&e.output, "output", "o", "", "write to `FILE` (default: standard output)")
+	cmd.Flags().StringVar(&e.precision, "precision", "", "`TYPE` of an ONNX export's numbers: float32 or float64 (default: float32 if that is enough)")
 	return cmd
 }
 
-func export(cmd *cobra.Command, path, format, output string) error {
-	if format == "" {
-		format = strings.TrimPrefix(filepath.Ext(output), ".")
-	}
-	write := exportFormats[strings.ToLower(format)]
+func (e exporting) run(cmd *cobra.Command, path string) error {
+	output := outputPath(e.output)
+	format := strings.ToLower(cmp.Or(e.format, strings.TrimPrefix(filepath.Ext(output), ".")))
+	bits, known := precisions[e.precision]
 	switch {
-	case write == nil:
+	case format != "csv" && format != "liblinear" && format != "onnx":
 		return usagef("give --format csv, liblinear or onnx")
+	case !known || (bits != 0 && format != "onnx"):
+		return usagef("--precision is float32 or float64, and is only for ONNX")
 	case output == "" && wantsJSON(cmd):
 		return usagef("--json needs -o, since the exported model would share standard output with it")
 	case output == "" && format == "onnx" && term.IsTerminal(int(os.Stdout.Fd())):
@@ -67,16 +67,48 @@ func export(cmd *cobra.Command, path, format, output string) error {
 	if err != nil {
 		return err
 	}
-	if err := writeOutput(output, func(w io.Writer) error { return write(m, w) }); err != nil {
+	object := map[string]any{"format": format, "output": output}
+	switch format {
+	case "csv":
+		err = writeOutput(output, m.WriteCSV)
+	case "liblinear":
+		err = exportLIBLINEAR(cmd, m, output)
+	case "onnx":
+		object["precision"], err = exportONNX(cmd, m, output, bits)
+	}
+	if err != nil || !wantsJSON(cmd) {
 		return err
 	}
-	if format == "liblinear" && m.Probabilistic() && m.Outputs() > 1 && !m.OneVsRest {
+	return printJSON(cmd, object)
+}
+
+func exportLIBLINEAR(cmd *cobra.Command, m *model.Model, output string) error {
+	converted, err := m.LIBLINEAR()
+	if err != nil {
+		return err
+	}
+	if err := writeOutput(output, converted.Write); err != nil {
+		return err
+	}
+	if m.Probabilistic() && m.Outputs() > 1 && !m.OneVsRest {
 		notef(cmd, "LIBLINEAR has no softmax: it will predict the same classes from this file, but no probabilities")
 	}
-	if wantsJSON(cmd) {
-		return printJSON(cmd, map[string]any{"format": format, "output": output})
-	}
 	return nil
+}
+
+// exportONNX writes numbers of the bits asked for, or else of those needed, and returns their type's name.
+func exportONNX(cmd *cobra.Command, m *model.Model, output string, asked int) (string, error) {
+	needed := m.Precision()
+	bits := cmp.Or(asked, needed)
+	if err := writeOutput(output, func(w io.Writer) error { return m.WriteONNXPrecision(w, bits) }); err != nil {
+		return "", err
+	}
+	if bits < needed {
+		notef(cmd, "float32 is too coarse for this model's columns, so the export will not predict as the model does")
+	} else if asked == 0 && bits == 64 {
+		notef(cmd, "the export takes and returns doubles (float64), since float32 is too coarse for this model's columns")
+	}
+	return fmt.Sprint("float", bits), nil
 }
 
 // writeOutput writes a file atomically, or standard output if path is empty.

@@ -11,6 +11,7 @@ import (
 
 	"github.com/laconic-ml/laconic"
 	"github.com/laconic-ml/laconic/comm/mpi"
+	"github.com/laconic-ml/laconic/model"
 )
 
 // addRankFlags adds --engine and --checkpoint.
@@ -88,7 +89,12 @@ func (t *training) runRank(world *mpi.World, paths []string) (*laconic.Result, e
 	if err != nil {
 		return nil, err
 	}
-	return member.Train(t.cmd.Context(), world)
+	sample := model.NewSample(rows)
+	result, err := member.Train(t.cmd.Context(), world)
+	if result != nil && world.Rank == 0 {
+		result.Model.Training.Precision = sample.Precision(result.Model)
+	}
+	return result, err
 }
 
 // prepareRank is prepare, and returns the files that this rank reads. Rank 0 goes first, so that a fault

@@ -18,17 +18,19 @@ def main(model: str, data: str, predictions: str) -> None:
     session = onnxruntime.InferenceSession(model)
     (features,) = session.get_inputs()
     if data.endswith(".csv"):
-        x = pd.read_csv(data).iloc[:, 1:].to_numpy()
+        x = pd.read_csv(data, float_precision="round_trip").iloc[:, 1:].to_numpy()
     else:
         x = load_svmlight_file(data, n_features=features.shape[1])[0].toarray()
-    outputs = session.run(None, {features.name: x.astype(np.float32)})
+    doubles = features.type == "tensor(double)"
+    outputs = session.run(None, {features.name: x.astype(np.float64 if doubles else np.float32)})
     want = pd.read_csv(predictions)
+    tolerance = 1e-6 if doubles else 1e-4
     if len(outputs) == 1:
-        np.testing.assert_allclose(outputs[0][:, 0], want["prediction"], rtol=1e-4, atol=1e-4)
+        np.testing.assert_allclose(outputs[0][:, 0], want["prediction"], rtol=tolerance, atol=tolerance)
         return
     np.testing.assert_array_equal(outputs[0], want["prediction"])
     numbers = want.iloc[:, 1:].to_numpy()
-    np.testing.assert_allclose(outputs[1][:, -numbers.shape[1] :], numbers, atol=1e-4)
+    np.testing.assert_allclose(outputs[1][:, -numbers.shape[1] :], numbers, atol=tolerance)
 
 
 if __name__ == "__main__":
