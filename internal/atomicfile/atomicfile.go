@@ -15,6 +15,8 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+
+	"github.com/laconic-ml/laconic/internal/memory"
 )
 
 // maxLinks bounds a chain of symbolic links, as the operating system does.
@@ -74,6 +76,7 @@ func write(path string, secret bool, fill func(io.Writer) error) error {
 	if err != nil {
 		return describe(path, err)
 	}
+	defer memory.Temporary(temp.Name())()
 	if err = fillFile(path, temp, fill); err == nil {
 		err = describe(path, to.commit(temp, secret))
 	}

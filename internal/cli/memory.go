@@ -4,6 +4,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -42,7 +43,7 @@ func memoryRemedy(cmd *cobra.Command, limit memory.Limit) string {
 	case cmd.Flags().Changed("workers"):
 		remedies = append(remedies, "use fewer --workers or none")
 	case cmd.Flag("engine") != nil:
-		remedies = append(remedies, "share the rows among more machines with mpirun")
+		remedies = append(remedies, "use fewer features, or share the rows among more machines with mpirun")
 	case cmd.Flag("threads") != nil:
 		remedies = append(remedies, "use fewer --threads")
 	}
@@ -76,14 +77,17 @@ func inputBytes(args []string) (bytes int64, streams bool) {
 
 // The sizes from which the memory of training is estimated, for the message if it runs out.
 const (
-	// readingCopies is the peak of a job over its rows as they are read, and workerCopies what
-	// workers in one process add by copying the rows into shards.
+	// readingCopies is the peak of a job over its rows as they are read. A table adds tableCopies as
+	// its cells become features, and workers in one process add workerCopies as they take their shards.
 	readingCopies = 1.2
+	tableCopies   = 1.6
 	workerCopies  = 1.2
 	// Training keeps about so many numbers for each score of a row, and for each weight.
 	numbersPerScore  = 6
-	numbersPerWeight = 24
+	numbersPerWeight = 14
 )
+
+var tableName = regexp.MustCompile(`(?i)\.(csv|tsv|parquet)\b`)
 
 // expectReading tells the guard how much of the files this process is about to read.
 func (t *training) expectReading(paths []string) {
@@ -92,6 +96,9 @@ func (t *training) expectReading(paths []string) {
 		bytes = 0
 	}
 	copies := readingCopies
+	if t.read.Label != "" || tableName.MatchString(paths[0]) {
+		copies += tableCopies
+	}
 	if t.options.Workers > 1 && t.read.Shares == 0 {
 		copies += workerCopies
 	}

@@ -31,7 +31,12 @@ func Guard(input int64, explain func(Shortage) int) {
 		return
 	}
 	var once sync.Once
-	guarded.giveUp = func(s Shortage) { once.Do(func() { os.Exit(explain(s)) }) }
+	guarded.giveUp = func(s Shortage) {
+		once.Do(func() {
+			removeTemporary()
+			os.Exit(explain(s))
+		})
+	}
 	guarded.supervisor = joinSupervisor()
 	near := slices.ContainsFunc(limits, func(l Limit) bool { return l.near(input) })
 	if guarded.supervisor == nil && near {
@@ -44,7 +49,7 @@ func Guard(input int64, explain func(Shortage) int) {
 	}
 	if guarded.supervisor == nil {
 		go func() {
-			limit := watch(limits, os.Getpid(), ownMargin)
+			limit := watch(limits, residentSize(os.Getpid()), wideMargin)
 			bytes, _ := needed()
 			guarded.giveUp(shortage(limit, limit.capacity(), bytes))
 		}()
@@ -95,9 +100,9 @@ func shortage(l Limit, capacity, heap int64) Shortage {
 	return Shortage{l, l.Bytes - capacity + runtimeBytes + heap}
 }
 
-// ownMargin is the room at which a process that watches itself gives up. Its threads may keep the
-// watcher waiting for some tens of milliseconds.
-func ownMargin(limit int64) int64 { return min(max(limit/32, 128*mib), limit/8, 512*mib) }
+// wideMargin is the room at which to give up if nobody would be left to explain a kill. It must last
+// while the job's threads keep the watcher waiting, for some milliseconds.
+func wideMargin(l Limit) int64 { return min(max(l.Bytes/32, 128*mib), l.Bytes/8, 512*mib) }
 
 // The watcher sleeps for as long as the job would take to fill the room at fillRate bytes a second for
 // each core, within these bounds.
@@ -109,8 +114,7 @@ const (
 
 // watch returns the limit on resident memory that a process is about to cross: it has grown, and left
 // less than a margin. A process that has not grown is not to blame, and is left to run.
-func watch(limits []Limit, pid int, margin func(limit int64) int64) Limit {
-	root := system{os.DirFS("/")}
+func watch(limits []Limit, size func() int64, margin func(Limit) int64) Limit {
 	limits = slices.DeleteFunc(slices.Clone(limits), func(l Limit) bool { return l.mapped })
 	room, peak := int64(unlimited), int64(0)
 	for _, l := range limits {
@@ -119,11 +123,11 @@ func watch(limits []Limit, pid int, margin func(limit int64) int64) Limit {
 	for {
 		seconds := min(float64(room)/fillRate/float64(runtime.NumCPU()), longestSleep.Seconds())
 		time.Sleep(max(shortestSleep, time.Duration(seconds*float64(time.Second))))
-		resident := root.resident(pid)
+		resident := size()
 		room = unlimited
 		for _, l := range limits {
-			spare := l.room() - margin(l.Bytes)
-			if spare < 0 && resident > max(peak, margin(l.Bytes)) {
+			spare := l.room() - margin(l)
+			if spare < 0 && resident > max(peak, margin(l)) {
 				return l
 			}
 			room = min(room, spare)
@@ -141,13 +145,20 @@ func Capacity() int64 {
 }
 
 // Reserve is called before a large allocation. It collects garbage if the allocation would not fit
-// otherwise, and reports whether memory is ample, so that some may be spent on speed.
+// otherwise, and may give up. It reports whether memory is ample, so that some may be spent on speed.
 func Reserve(bytes int) (ample bool) {
 	if guarded.room == 0 {
 		return true
 	}
+	// A few large arrays fill faster than a watcher looks. So where nobody would explain a kill, they
+	// count as resident from the start.
+	limit, room := guarded.limit, guarded.room
+	unexplained := !limit.mapped && (guarded.supervisor == nil || limit.killsAll)
+	if unexplained {
+		room -= wideMargin(limit)
+	}
 	want := heap() + int64(bytes)
-	if want > guarded.room {
+	if want > room {
 		debug.FreeOSMemory()
 		want = heap() + int64(bytes)
 		forecast.Lock()
@@ -155,10 +166,9 @@ func Reserve(bytes int) (ample bool) {
 		forecast.Unlock()
 		report()
 	}
-	// Linux refuses a single mapping that is larger than the machine, even if it is never touched.
-	if guarded.limit.Fixed && int64(bytes) > guarded.room {
+	if want > room && unexplained {
 		need, _ := needed()
-		guarded.giveUp(shortage(guarded.limit, guarded.room, need))
+		guarded.giveUp(shortage(limit, room, need))
 	}
-	return guarded.room-want > min(guarded.room/4*3, gib)
+	return room-want > min(room/4*3, gib)
 }

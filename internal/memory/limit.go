@@ -12,6 +12,7 @@ import (
 	"fmt"
 	"io/fs"
 	"math"
+	"os"
 	"path"
 	"strconv"
 	"strings"
@@ -33,6 +34,8 @@ type Limit struct {
 	// mapped says that the limit counts what is mapped, and refuses more. The others count what is
 	// resident, and are enforced by killing.
 	mapped bool
+	// killsAll says that the kernel would kill the supervisor too, as it does under Kubernetes.
+	killsAll bool
 	// room returns how much more can be used now.
 	room func() int64
 	// kills returns how many processes the kernel has killed to keep a limit on resident memory.
@@ -41,6 +44,8 @@ type Limit struct {
 
 // A system is the root of the file system, from which /proc and /sys are read.
 type system struct{ fs.FS }
+
+var host = system{os.DirFS("/")}
 
 // number returns the number that follows a key at the start of a line, in bytes if it is in kB. The
 // empty key gives a file's only number. A missing file or key, or a word such as "max", gives otherwise.
@@ -64,9 +69,9 @@ const unlimited = math.MaxInt64 / 4
 
 func (s system) freeSwap() int64 { return s.number("proc/meminfo", "SwapFree:", 0) }
 
-// resident returns a process's resident memory, without mapped files.
-func (s system) resident(pid int) int64 {
-	return s.number(fmt.Sprintf("proc/%d/status", pid), "RssAnon:", 0)
+// residentSize returns a function that reads a process's resident memory, without mapped files.
+func residentSize(pid int) func() int64 {
+	return func() int64 { return host.number(fmt.Sprintf("proc/%d/status", pid), "RssAnon:", 0) }
 }
 
 // machine returns the limit of a machine with so much memory and swap.
@@ -117,11 +122,12 @@ func (s system) cgroups(under int64) (limits []Limit) {
 	}
 	own, _, _ := strings.Cut(rest, "\n")
 	own = path.Clean("/" + own)
-	for group := own; ; group = path.Dir(group) {
+	for group, killsAll := own, false; ; group = path.Dir(group) {
 		folder := path.Join(files.root, group)
+		killsAll = killsAll || s.number(path.Join(folder, "memory.oom.group"), "", 0) == 1
 		if bytes := s.number(path.Join(folder, files.limit), "", unlimited); bytes < under {
 			limits = append(limits, Limit{
-				Name: "the memory limit of this container or job (its cgroup)", Bytes: bytes,
+				Name: "the memory limit of this container or job (its cgroup)", Bytes: bytes, killsAll: killsAll,
 				room: func() int64 { return s.cgroupRoom(files, folder, bytes) },
 				// Version 1 counts a kill only in the victim's own group.
 				kills: func() int64 {

@@ -3,7 +3,6 @@ package memory
 import (
 	"fmt"
 	"math"
-	"os"
 	"runtime/metrics"
 	"sync"
 	"time"
@@ -51,22 +50,29 @@ var forecast struct {
 // few megabytes in that time.
 const reportEvery = 5 * time.Millisecond
 
+// At first the heap is mostly the readers' buffers. It tells of the rest of the input once so many bytes
+// have been read, or one part in so many.
+const (
+	tellingBytes = 16 * mib
+	tellingShare = 10
+)
+
 // Reading says that files of so many bytes are about to be read, and that the job will need so many
 // copies of what they take in memory. It lasts until [Expect].
 func Reading(bytes int64, copies float64) {
 	if guarded.room == 0 {
 		return
 	}
-	root := system{os.DirFS("/")}
-	bytesRead := func() int64 { return root.number("proc/self/io", "rchar:", 0) }
+	bytesRead := func() int64 { return host.number("proc/self/io", "rchar:", 0) }
 	heapBefore, readBefore := heap(), bytesRead()
 	forecast.Lock()
 	defer forecast.Unlock()
 	forecast.reading = func() int64 {
-		share := float64(bytesRead()-readBefore) / float64(bytes)
-		if bytes == 0 || share == 0 {
+		read := bytesRead() - readBefore
+		if bytes == 0 || read <= min(tellingBytes, bytes/tellingShare) {
 			return 0
 		}
+		share := float64(read) / float64(bytes)
 		return heapBefore + int64(copies*float64(heap()-heapBefore)/min(share, 1))
 	}
 	if guarded.supervisor != nil {
@@ -99,15 +105,10 @@ func needed() (bytes int64, reading bool) {
 	return max(forecast.least, forecast.expected), forecast.reading != nil
 }
 
-// needPrefix starts the line in which a child tells its supervisor what it needs.
-const needPrefix = "\x00need "
-
 // report tells the supervisor, if there is one, what is needed. It returns whether the job is still reading.
 func report() bool {
 	bytes, reading := needed()
-	if guarded.supervisor != nil {
-		_, _ = fmt.Fprintf(guarded.supervisor, "%s%d\n", needPrefix, bytes)
-	}
+	tell(noteNeed, fmt.Sprint(bytes))
 	return reading
 }
 

@@ -23,8 +23,8 @@ func findLimits() []Limit {
 	if unix.Sysinfo(&info) != nil {
 		return nil
 	}
-	root, total := system{os.DirFS("/")}, int64(info.Totalram+info.Totalswap)*int64(info.Unit)
-	limits := append(root.cgroups(total), root.machine(total))
+	total := int64(info.Totalram+info.Totalswap) * int64(info.Unit)
+	limits := append(host.cgroups(total), host.machine(total))
 	for _, r := range []struct {
 		resource  int
 		name, key string
@@ -34,7 +34,7 @@ func findLimits() []Limit {
 	} {
 		var limit unix.Rlimit
 		if unix.Getrlimit(r.resource, &limit) == nil && limit.Cur < uint64(total+goReserves) {
-			limits = append(limits, root.process(r.name, r.key, int64(limit.Cur)))
+			limits = append(limits, host.process(r.name, r.key, int64(limit.Cur)))
 		}
 	}
 	return limits
@@ -56,9 +56,14 @@ func joinSupervisor() *os.File {
 	return pipe
 }
 
-// supervisorMargin is the room at which a supervisor ends its child. It must act before the kernel
-// does, which in some containers kills every process, and in others picks a bystander.
-func supervisorMargin(limit int64) int64 { return min(max(limit/64, 2*mib), 256*mib) }
+// supervisorMargin is the room at which a supervisor ends its child. It tries to act before the
+// kernel does, which may first thrash, or pick a bystander.
+func supervisorMargin(l Limit) int64 {
+	if l.killsAll {
+		return wideMargin(l)
+	}
+	return min(max(l.Bytes/64, 2*mib), 256*mib)
+}
 
 // supervise runs this command again as a child, and ends as that does, or by giveUp. It returns only if
 // it cannot start the child.
@@ -90,7 +95,7 @@ func supervise(limits []Limit, giveUp func(Shortage)) {
 	}()
 	var crossed atomic.Pointer[Limit]
 	go func() {
-		crossed.Store(new(watch(limits, child.Process.Pid, supervisorMargin)))
+		crossed.Store(new(watch(limits, residentSize(child.Process.Pid), supervisorMargin)))
 		_ = child.Process.Kill()
 	}()
 	need, crash := relay(pipe, os.Stderr)
