@@ -33,6 +33,11 @@ type rank struct {
 // Run implements [comm.Engine]. After an error the caller must Abort, since other ranks are waiting.
 // Cancelling any rank's context ends the job after the current round.
 func (w *World) Run(ctx context.Context, m comm.Member) (comm.Ending, error) {
+	seed := binary.LittleEndian.AppendUint64(nil, w.Seed)
+	if err := w.lib.broadcast(seed, true); err != nil {
+		return comm.Ending{}, err
+	}
+	w.Seed = binary.LittleEndian.Uint64(seed)
 	job, err := w.agree(m)
 	if err != nil {
 		return comm.Ending{}, err

@@ -29,6 +29,7 @@ func runRank() error {
 	if err != nil {
 		return err
 	}
+	w.Seed = uint64(w.Rank) // Ranks that disagreed would decode noise.
 	w.piece = 4000 // so that messages go in several pieces
 	end, err := w.Run(context.Background(), conformance.Member{Rank: w.Rank})
 	if err == nil {

@@ -40,7 +40,7 @@ type World struct {
 	Rank, Size int
 	// Threads is this rank's share of the cores that it may run on.
 	Threads int
-	// Seed keys the codecs. It must be the same on all ranks.
+	// Seed keys the codecs. Rank 0's holds for all.
 	Seed uint64
 
 	lib library
