@@ -30,6 +30,25 @@ type Member interface {
 	Lead(ctx context.Context, job []byte, g Group) (result []byte, err error)
 }
 
+// Maskable is a [Member] that has a say in masking. The engines for sites and real peers mask every
+// reply, so that nobody sees one worker's, unless the job cannot be masked or is asked not to be. Every
+// member with rows must then consent.
+type Maskable interface {
+	// WhyUnmasked says what keeps a job's sums from being masked, or returns "".
+	WhyUnmasked(job []byte) string
+	// SetMasked is called before Worker and Lead. A masked worker must have all features.
+	SetMasked(masked bool)
+}
+
+// Roster lists the members with rows of a job, as one of them sees it.
+type Roster struct {
+	// Names are in the order of the ranks.
+	Names []string
+	// Code is the same at all members only if they hold each other's true signing keys.
+	Code   string
+	Masked bool
+}
+
 // Ending is what every process has when a job ends.
 type Ending struct {
 	Job, Result []byte

@@ -3,6 +3,7 @@ package comm
 import (
 	"context"
 	"runtime"
+	"slices"
 	"time"
 
 	"github.com/laconic-ml/laconic/internal/parallel"
@@ -17,6 +18,8 @@ type LocalOptions struct {
 	// They drive a simulated clock, which counts no computing and never sleeps. Zeros cost no time.
 	Bandwidth float64
 	RoundTrip time.Duration
+	// Masked masks the replies, as among sites. Every worker must then have all features.
+	Masked bool
 }
 
 // local is a group whose workers are in this process, but exchange only bytes with the root.
@@ -24,7 +27,8 @@ type local struct {
 	options LocalOptions
 	workers []Worker
 	root    *RootEnd
-	ends    []*WorkerEnd
+	masked  *MaskedRoot
+	ends    []Replier
 	// broken is set while a round is under way, and so stays set if it fails.
 	broken  bool
 	traffic Traffic
@@ -47,7 +51,7 @@ func NewLocal[W Worker](workers []W, options LocalOptions) Group {
 func (g *local) reset() {
 	g.root = NewRootEnd(len(g.workers), g.options.Seed)
 	g.root.Threads = g.options.Threads
-	g.ends = make([]*WorkerEnd, len(g.workers))
+	g.ends, g.masked = make([]Replier, len(g.workers)), nil
 	g.broken = false
 }
 
@@ -64,12 +68,36 @@ func (g *local) Round(ctx context.Context, request Message) (Message, error) {
 		return Message{}, ErrNewEpoch
 	}
 	g.broken = true
+	sum, err := g.round(ctx, request)
+	g.broken = err != nil
+	return sum, err
+}
+
+func (g *local) round(ctx context.Context, request Message) (Message, error) {
+	if g.options.Masked {
+		if g.masked == nil {
+			if err := g.maskEnds(); err != nil {
+				return Message{}, err
+			}
+		}
+		return g.masked.Round(request, func(frame []byte) ([][]byte, error) {
+			return g.exchange(ctx, slices.Repeat([][]byte{frame}, len(g.workers)))
+		})
+	}
 	requests, err := g.root.Requests(request)
 	if err != nil {
 		return Message{}, err
 	}
+	replies, err := g.exchange(ctx, requests)
+	if err != nil {
+		return Message{}, err
+	}
+	return g.root.Sum(replies)
+}
+
+func (g *local) exchange(ctx context.Context, requests [][]byte) ([][]byte, error) {
 	replies := make([][]byte, len(g.workers))
-	err = parallel.Try(len(g.workers), g.options.Threads, func(k int) (err error) {
+	err := parallel.Try(len(g.workers), g.options.Threads, func(k int) (err error) {
 		if err = ctx.Err(); err != nil {
 			return err
 		}
@@ -81,13 +109,10 @@ func (g *local) Round(ctx context.Context, request Message) (Message, error) {
 		}
 		return err
 	})
-	if err != nil {
-		return Message{}, err
+	if err == nil {
+		g.count(requests, replies)
 	}
-	g.count(requests, replies)
-	sum, err := g.root.Sum(replies)
-	g.broken = err != nil
-	return sum, err
+	return replies, err
 }
 
 // count adds a round, which lasts as long as its busiest link needs.

@@ -63,6 +63,16 @@ func (ref *reference) apply(decoded []float64, s Stream) {
 	}
 }
 
+// difference sets x to values less the reference.
+func (ref *reference) difference(x, values []float64) {
+	for i, v := range values {
+		// An infinity would stay in the reference for good. The error bound reports it instead.
+		if x[i] = v - ref.values[i]; !(math.Abs(x[i]) <= math.MaxFloat64) {
+			x[i] = 0
+		}
+	}
+}
+
 // sender is the sending end of one direction's streams.
 type sender struct {
 	references
@@ -94,12 +104,7 @@ func (s *sender) send(stream Stream, values []float64, encode func(*part, []floa
 	defer release(buffer)
 	x := *buffer
 	if stream.Delta {
-		for i, v := range values {
-			// An infinity would stay in the reference for good. The error bound reports it instead.
-			if x[i] = v - ref.values[i]; !(math.Abs(x[i]) <= math.MaxFloat64) {
-				x[i] = 0
-			}
-		}
+		ref.difference(x, values)
 	} else {
 		copy(x, values)
 		ref.drift = 0

@@ -12,7 +12,7 @@ import (
 )
 
 // WireVersion is the version of the frames that the two ends exchange; docs/wire.md describes them.
-const WireVersion = 1
+const WireVersion = 2
 
 // The low bits of a frame's first byte say which sections follow.
 const (
@@ -173,8 +173,8 @@ func parseFrame(b []byte, known formats, reply bool) (frame, error) {
 	if r.Err != nil {
 		return frame{}, r.err()
 	}
-	if version := head[0] >> 4; version != WireVersion {
-		return frame{}, fmt.Errorf("its messages have wire version %d, not %d: run the same release of laconic everywhere", version, WireVersion)
+	if err := checkVersion(head[0]); err != nil {
+		return frame{}, err
 	}
 	f := frame{op: head[1]}
 	if head[0]&hasHello != 0 {
@@ -214,6 +214,14 @@ func parseFrame(b []byte, known formats, reply bool) (frame, error) {
 		r.fail("%d bytes after its end", len(r.Rest))
 	}
 	return f, r.err()
+}
+
+// checkVersion reads the high four bits of a frame's first byte.
+func checkVersion(first byte) error {
+	if version := first >> 4; version != WireVersion {
+		return fmt.Errorf("its messages have wire version %d, not %d: run the same release of laconic everywhere", version, WireVersion)
+	}
+	return nil
 }
 
 // reader takes a frame apart.

@@ -60,7 +60,7 @@ func TestBadRepliesAreRefused(t *testing.T) {
 	_, exact := exchange(t, 64)
 	huge := &frame{hello: &hello{total: 5}, parts: []part{{format: format{length: 1 << 40}, tags: tagFormat}}}
 	for want, replies := range map[string][][]byte{
-		"wire version 2": {good, append([]byte{good[0] + 1<<4}, good[1:]...)},
+		"wire version 3": {good, append([]byte{good[0] + 1<<4}, good[1:]...)},
 		"shape differs":  {good, exact},
 		"another epoch":  {good, appendFrame(nil, &frame{}, true)},
 		"has 6 features": {good, appendFrame(nil, &frame{hello: &hello{total: 6}}, true)},

@@ -4,6 +4,7 @@
 // any further arguments are training options.
 //
 //	go run ./bench/engines sites DATA     4 sites on links of 10 Mbit/s and 50 ms, against plain L-BFGS
+//	go run ./bench/engines masks DATA     3, 10 and 100 sites, with masks and without
 //	go run ./bench/engines mpi DATA       2 ranks against 2 workers in one process; needs Open MPI
 //	go run ./bench/engines workers DATA   rounds and bytes for 2 to 256 workers
 //
@@ -42,9 +43,11 @@ func run(args []string) error {
 	if len(args) > 1 && args[0] == peakCommand {
 		return printPeak(args[1:])
 	}
-	parts := map[string]func(*bench, context.Context) error{"sites": (*bench).sites, "mpi": (*bench).mpi, "workers": (*bench).workers}
+	parts := map[string]func(*bench, context.Context) error{
+		"sites": (*bench).sites, "masks": (*bench).masks, "mpi": (*bench).mpi, "workers": (*bench).workers,
+	}
 	if len(args) < 2 || parts[args[0]] == nil {
-		return errors.New("usage: engines sites|mpi|workers DATA [training options]")
+		return errors.New("usage: engines sites|masks|mpi|workers DATA [training options]")
 	}
 	scratch, err := os.MkdirTemp("", "laconic-bench")
 	if err != nil {
@@ -72,8 +75,8 @@ type summary struct {
 	LoadSeconds  float64 `json:"load_seconds"`
 	SolveSeconds float64 `json:"solve_seconds"`
 
-	wallSeconds float64
-	stderr      string
+	wallSeconds, cpuSeconds float64
+	stderr                  string
 }
 
 // execute runs a command that must end certified.
@@ -87,6 +90,7 @@ func execute(ctx context.Context, args ...string) (s summary, err error) {
 	if err = errors.Join(err, json.Unmarshal(out, &s)); err != nil {
 		return s, fmt.Errorf("%v: %w\n%s", args, err, s.stderr)
 	}
+	s.cpuSeconds = (cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()).Seconds()
 	return s, nil
 }
 

@@ -13,6 +13,7 @@ import (
 type leader struct {
 	session  *Session
 	end      *comm.RootEnd
+	masked   *comm.MaskedRoot
 	cancel   context.CancelFunc
 	next     func() ([]byte, bool)
 	stop     func()
@@ -23,7 +24,7 @@ type leader struct {
 }
 
 func newLeader(s *Session) *leader {
-	l := &leader{session: s, end: comm.NewRootEnd(1+len(s.place.Children), s.seed)}
+	l := &leader{session: s, end: comm.NewRootEnd(1+len(s.place.Children), s.seed), masked: comm.NewMaskedRoot(s.place.Peers, s.seed)}
 	ctx, cancel := context.WithCancel(s.ctx)
 	l.cancel = cancel
 	l.next, l.stop = iter.Pull(func(yield func([]byte) bool) {
@@ -53,18 +54,27 @@ func (l *leader) ask(ctx context.Context, request []byte) error {
 }
 
 func (l *leader) Round(ctx context.Context, request comm.Message) (comm.Message, error) {
-	frame, err := l.end.Broadcast(request)
-	if err == nil {
-		err = l.ask(ctx, append([]byte{askRound}, frame...))
+	if l.session.masks != nil {
+		return l.masked.Round(request, func(frame []byte) ([][]byte, error) { return l.exchange(ctx, frame) })
 	}
+	frame, err := l.end.Broadcast(request)
 	if err != nil {
 		return comm.Message{}, err
+	}
+	replies, err := l.exchange(ctx, frame)
+	if err != nil {
+		return comm.Message{}, err
+	}
+	return l.end.Sum(replies)
+}
+
+// exchange returns the meeting point's own reply to a frame, and then its children's.
+func (l *leader) exchange(ctx context.Context, frame []byte) ([][]byte, error) {
+	if err := l.ask(ctx, append([]byte{askRound}, frame...)); err != nil {
+		return nil, err
 	}
 	own, err := l.session.end.Reply(nil)
-	if err != nil {
-		return comm.Message{}, err
-	}
-	return l.end.Sum(append([][]byte{own}, l.children...))
+	return append([][]byte{own}, l.children...), err
 }
 
 func (l *leader) Gossip(ctx context.Context, rounds int, fresh bool) error {

@@ -10,14 +10,16 @@ import (
 	"math"
 
 	"github.com/laconic-ml/laconic/comm"
+	"github.com/laconic-ml/laconic/comm/internal/mask"
+	"github.com/laconic-ml/laconic/comm/internal/party"
 	"github.com/laconic-ml/laconic/internal/cursor"
 )
 
 // A request's first byte says what is asked.
 const (
 	askRound  = iota // a frame of package comm
-	askOffers        // each reply lists the subtree's offers, as rank, length and bytes
-	askJob           // the job
+	askOffers        // each reply lists the subtree's offers, each as a rank, a consent to go unmasked, a card and an offer
+	askJob           // 1 if it is masked or else 0, a field with the roster, and the job
 	askGossip        // the varints rounds and fresh
 )
 
@@ -52,13 +54,17 @@ type Session struct {
 	// A real peer has a member and a host. A simulated one has a network, and needs no agreement.
 	member  comm.Member
 	host    Host
+	party   *party.Party
 	network *Network
 
 	place   Place
 	job     []byte
 	digests []byte // of the offers that led to it, at the meeting point
 	worker  comm.Worker
-	end     *comm.WorkerEnd
+	end     comm.Replier
+	// card is this peer's for the view, and masks is nil unless the view's replies are masked.
+	card    []byte
+	masks   *mask.Masks
 	asked   int // what the last request was, or -1
 	traffic comm.Traffic
 	// The workers' protocol began in round start, and gossiped counts the view's rounds.
@@ -68,14 +74,17 @@ type Session struct {
 }
 
 // NewSession returns the program of a real peer. The context bounds its work as the leader.
-func NewSession(ctx context.Context, m comm.Member, host Host, seed uint64) *Session {
-	return &Session{ctx: ctx, trainer: m, member: m, host: host, seed: seed}
+func NewSession(ctx context.Context, m comm.Member, host Host, p *party.Party, seed uint64) *Session {
+	return &Session{ctx: ctx, trainer: m, member: m, host: host, party: p, seed: seed}
 }
 
 // Begin implements [Program].
 func (s *Session) Begin(place Place) {
 	s.Close()
-	s.place, s.end, s.asked, s.gossiped = place, nil, -1, 0
+	s.place, s.end, s.masks, s.asked, s.gossiped = place, nil, nil, -1, 0
+	if s.member != nil {
+		s.worker = nil // A real peer answers nothing until it has accepted the view's job and roster.
+	}
 }
 
 // Close stops the method, if this peer is leading.
@@ -92,26 +101,25 @@ func (s *Session) Serve(ctx context.Context, request []byte) error {
 	return s.blame(s.serve(ctx, request))
 }
 
-func (s *Session) serve(ctx context.Context, request []byte) error {
+func (s *Session) serve(ctx context.Context, request []byte) (err error) {
 	if len(request) == 0 {
 		return errMalformed
 	}
 	s.traffic.Rounds++
 	switch s.asked, request = int(request[0]), request[1:]; {
 	case s.asked == askOffers && s.member != nil:
-		return nil
-	case s.asked == askJob:
-		s.job = request
-		if s.worker, s.Private = s.trainer.Worker(s.job, s.place.ID); s.Private != nil {
-			return errors.New("it has failed, and its own output says why")
-		}
-		return nil
-	case s.asked == askGossip && s.host != nil:
+		s.card, err = s.party.Keys.NewCard()
+		return err
+	case s.asked == askJob && s.member != nil:
+		return s.takeJob(request)
+	case s.asked == askGossip && s.host != nil && s.masks == nil:
 		return s.gossip(ctx, request)
 	case s.asked != askRound || s.worker == nil:
 		return errMalformed
 	}
-	if s.end == nil {
+	if s.end == nil && s.masks != nil {
+		s.end = comm.NewMaskedWorker(s.worker, s.masks, s.seed)
+	} else if s.end == nil {
 		// The meeting point's children report to its root end, which saves encoding their sum again.
 		children := len(s.place.Children)
 		if s.place.Root {
@@ -181,36 +189,6 @@ func (s *Session) Reply(children [][]byte) ([]byte, error) {
 	return reply, nil
 }
 
-func (s *Session) appendOffers(list []byte, children [][]byte) []byte {
-	list = cursor.AppendField(binary.AppendUvarint(list, uint64(s.place.ID)), s.member.Offer())
-	for _, below := range children {
-		list = append(list, below...)
-	}
-	return list
-}
-
-// decide merges the offers in order of rank, so that the job does not depend on the routes.
-func (s *Session) decide(list []byte) (job []byte, err error) {
-	offers := make([][]byte, s.place.Peers)
-	for c := (cursor.Cursor{Rest: list}); len(c.Rest) > 0; {
-		rank := c.Below(uint64(len(offers)))
-		if offers[rank] = c.Field(); c.Err != nil {
-			return nil, errMalformed
-		}
-	}
-	s.digests = nil
-	for _, offer := range offers {
-		s.digests = append(s.digests, digest(offer)...)
-	}
-	merged := offers[0]
-	for rank := 1; rank < len(offers); rank++ {
-		if merged, err = s.member.Merge(merged, offers[rank]); err != nil {
-			return nil, err
-		}
-	}
-	return s.member.Decide(merged, len(offers))
-}
-
 // Lead implements [Program]. A real run's result is read by [ParseEnding].
 func (s *Session) Lead(children [][]byte) (payload []byte, last bool, err error) {
 	if err := s.meter(children); err != nil {
@@ -220,8 +198,8 @@ func (s *Session) Lead(children [][]byte) (payload []byte, last bool, err error)
 	case s.asked < 0 && s.member != nil:
 		return []byte{askOffers}, false, nil
 	case s.asked == askOffers:
-		job, err := s.decide(s.appendOffers(nil, children))
-		return append([]byte{askJob}, job...), false, err
+		request, err := s.decide(s.appendOffers(nil, children))
+		return request, false, err
 	case s.leader == nil:
 		s.leader = newLeader(s)
 	}

@@ -20,6 +20,7 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/laconic-ml/laconic/comm"
+	"github.com/laconic-ml/laconic/comm/internal/keyfile"
 	"github.com/laconic-ml/laconic/comm/internal/link"
 	"github.com/laconic-ml/laconic/comm/internal/secure"
 	"github.com/laconic-ml/laconic/internal/atomicfile"
@@ -65,7 +66,7 @@ func (c *Config) Check() error {
 			return fmt.Errorf("cannot listen on %q: give HOST:PORT", c.Listen)
 		}
 	}
-	return secure.CheckNames(c.Sites)
+	return keyfile.CheckNames(c.Sites)
 }
 
 func (c *Config) serverAddress() (string, error) {
@@ -93,7 +94,7 @@ type state struct {
 // loadState reads the state, and makes whatever it lacks.
 func loadState(path string, sites []string) (*state, error) {
 	s := &state{Sites: map[string]siteKeys{}}
-	err := secure.ReadFile(path, stateKind, s)
+	err := keyfile.Read(path, stateKind, s)
 	if errors.Is(err, fs.ErrNotExist) {
 		s.Job = rand.Text()[:8]
 		if s.Certificate, err = secure.NewCertificate(); err == nil {
@@ -154,7 +155,7 @@ func Coordinate(config Config) (*Coordinator, error) {
 	}
 	// The keys are stored before anyone, an existing server's operator included, is told of them.
 	if err == nil {
-		err = secure.WriteFile(path, stateKind, s)
+		err = keyfile.Write(path, stateKind, s)
 	}
 	if err == nil && config.Server != "" {
 		pin, err = c.connect(s, users)
@@ -258,7 +259,7 @@ func writeUsers(path string, users []secure.User) error {
 func (c *Coordinator) invite(s *state, pin string) error {
 	for _, name := range c.config.Sites {
 		path := filepath.Join(c.config.State, name+".invite")
-		if err := secure.WriteFile(path, inviteKind, invitation{
+		if err := keyfile.Write(path, inviteKind, invitation{
 			Name: name, Address: c.Address, Shared: c.server == nil, Pin: pin,
 			Job: s.Job, siteKeys: s.Sites[name], Terms: c.config.Terms,
 		}); err != nil {

@@ -1,12 +1,16 @@
 package site
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
 	"hash/crc32"
+	"path/filepath"
 
 	"github.com/laconic-ml/laconic/comm"
+	"github.com/laconic-ml/laconic/comm/internal/keyfile"
+	"github.com/laconic-ml/laconic/comm/internal/mask"
 	"github.com/laconic-ml/laconic/comm/internal/secure"
 )
 
@@ -20,6 +24,8 @@ type Invite struct {
 	Terms json.RawMessage
 
 	keys invitation
+	// folder holds the invite's file.
+	folder string
 }
 
 // invitation is an invite's file.
@@ -43,15 +49,15 @@ type siteKeys struct {
 // ReadInvite reads an invite that a [Coordinator] wrote.
 func ReadInvite(path string) (*Invite, error) {
 	var v invitation
-	if err := secure.ReadFile(path, inviteKind, &v); err != nil {
+	if err := keyfile.Read(path, inviteKind, &v); err != nil {
 		return nil, err
 	}
 	for _, name := range []string{v.Name, v.Job} {
-		if err := secure.CheckNames([]string{name}); err != nil {
+		if err := keyfile.CheckNames([]string{name}); err != nil {
 			return nil, fmt.Errorf("%s: %w", path, err)
 		}
 	}
-	return &Invite{Name: v.Name, Address: v.Address, Terms: v.Terms, keys: v}, nil
+	return &Invite{Name: v.Name, Address: v.Address, Terms: v.Terms, keys: v, folder: filepath.Dir(path)}, nil
 }
 
 // checksum identifies terms, whatever their white space.
@@ -68,6 +74,9 @@ type Site struct {
 	// Credentials names a NATS credentials or seed file to use in place of the invite's key, on a server
 	// that is not the coordinator's own.
 	Credentials string
+	// State is the folder for the site's own signing key and its pins of the others'. It must be the same
+	// each time that the site joins with this invite. The default is the invite's folder.
+	State string
 }
 
 // Run implements [comm.Engine]. It waits for a coordinator that has not started, or that restarts.
@@ -83,6 +92,10 @@ func (s *Site) Run(ctx context.Context, m comm.Member) (comm.Ending, error) {
 		return comm.Ending{}, err
 	}
 	auth, err := login(s.Credentials, v.Key)
+	if err != nil {
+		return comm.Ending{}, err
+	}
+	keys, err := mask.OpenKeyring(cmp.Or(s.State, s.Invite.folder), v.Job, v.Name)
 	if err != nil {
 		return comm.Ending{}, err
 	}
@@ -103,7 +116,8 @@ func (s *Site) Run(ctx context.Context, m comm.Member) (comm.Ending, error) {
 	if err != nil {
 		return comm.Ending{}, err
 	}
-	protocol := server{Options: s.withDefaults(), links: n.links, member: m, terms: terms}
+	protocol := newServer(s.Options, n.links, m, keys)
+	protocol.terms = terms
 	protocol.coordinator = func() string {
 		name := "the coordinator at " + s.Invite.Address
 		if fault := dialer.Fault(); fault != nil && !conn.IsConnected() {

@@ -1,6 +1,7 @@
 package site
 
 import (
+	"bytes"
 	"context"
 	"crypto/sha256"
 	"errors"
@@ -10,6 +11,8 @@ import (
 
 	"github.com/laconic-ml/laconic/comm"
 	"github.com/laconic-ml/laconic/comm/internal/link"
+	"github.com/laconic-ml/laconic/comm/internal/mask"
+	"github.com/laconic-ml/laconic/comm/internal/party"
 )
 
 // leader is the coordinator's side of the protocol, and the method's group.
@@ -23,11 +26,14 @@ type leader struct {
 	sites    []remote
 
 	job    []byte
+	masked bool
 	result *message
-	root   *comm.RootEnd
-	epoch  uint64
-	rounds int
-	// broken is set while a round is under way, and so stays set if it fails. restarted is set when a
+	// An epoch has one of these two ends.
+	root       *comm.RootEnd
+	maskedRoot *comm.MaskedRoot
+	epoch      uint64
+	rounds     int
+	// broken is set once a round has failed. restarted is set when a
 	// site has lost its streams. cancelled is set once a context has ended a wait.
 	broken, restarted, cancelled bool
 }
@@ -39,11 +45,18 @@ type remote struct {
 	offer  []byte
 	digest [sha256.Size]byte
 	seen   bool
+	// identity is the signing key that the other sites have been given for it.
+	identity []byte
 
 	// These describe the current connection.
 	offered, asked, kept bool
 	reply                []byte
+	// card holds its keys for the next epoch, and signer is that card's signing key.
+	card, signer []byte
 }
+
+// absent reports whether the site cannot begin an epoch.
+func (s *remote) absent() bool { return !s.offered || s.card == nil }
 
 func (s *remote) blame(err error) error { return fmt.Errorf("site %s: %w", s.name, err) }
 
@@ -82,7 +95,7 @@ func (l *leader) lead(ctx context.Context, m comm.Member) (comm.Ending, error) {
 }
 
 func (l *leader) agree(ctx context.Context, m comm.Member) error {
-	if err := l.await(ctx, func(k int) bool { return !l.sites[k].offered }); err != nil {
+	if err := l.await(ctx, func(k int) bool { return l.sites[k].absent() }); err != nil {
 		return err
 	}
 	var merged []byte
@@ -98,7 +111,7 @@ func (l *leader) agree(ctx context.Context, m comm.Member) error {
 	if err != nil {
 		return err
 	}
-	l.job = job
+	l.job, l.masked = job, party.Masked(m, job, l.Unmasked)
 	for k := range l.sites {
 		l.brief(k)
 	}
@@ -107,7 +120,11 @@ func (l *leader) agree(ctx context.Context, m comm.Member) error {
 
 // brief sends a site the job, and the result if there is one.
 func (l *leader) brief(k int) {
-	l.links.send(k, message{kindJob, uint64(k), l.seed, l.job})
+	job := message{kindJob, uint64(k), l.seed, l.job}
+	if !l.masked {
+		job.kind = kindUnmaskedJob
+	}
+	l.links.send(k, job)
 	if l.result != nil {
 		l.links.send(k, *l.result)
 	}
@@ -136,72 +153,6 @@ func (l *leader) deliver(ctx context.Context) {
 		}
 		l.Notice(who)
 	}
-}
-
-func (l *leader) startEpoch() {
-	l.epoch++
-	l.root = comm.NewRootEnd(len(l.sites), l.seed)
-	l.root.Threads, l.root.Features = l.threads, l.features
-	l.broken, l.restarted = false, false
-	for k := range l.sites {
-		l.sites[k].asked, l.sites[k].reply = false, nil
-	}
-}
-
-func (l *leader) Expect(features int) { l.features, l.root.Features = features, features }
-
-func (l *leader) Size() int { return len(l.sites) }
-
-func (l *leader) Traffic() comm.Traffic {
-	return comm.Traffic{Rounds: l.rounds, Bytes: l.links.total()}
-}
-
-func (l *leader) Round(ctx context.Context, request comm.Message) (comm.Message, error) {
-	if err := ctx.Err(); err != nil {
-		l.cancelled = true
-		return comm.Message{}, err
-	}
-	if !l.broken && !l.restarted {
-		l.broken = true
-		if err := l.exchange(ctx, request); err != nil {
-			return comm.Message{}, err
-		}
-		if !l.restarted {
-			return l.sum()
-		}
-	}
-	if err := l.await(ctx, func(k int) bool { return !l.sites[k].offered }); err != nil {
-		return comm.Message{}, err
-	}
-	l.startEpoch()
-	return comm.Message{}, comm.ErrNewEpoch
-}
-
-// exchange sends a request, and waits for every reply or for a restart.
-func (l *leader) exchange(ctx context.Context, request comm.Message) error {
-	frames, err := l.root.Requests(request)
-	if err != nil {
-		return err
-	}
-	for k, frame := range frames {
-		l.sites[k].asked = true
-		l.links.send(k, message{kind: kindRequest, a: l.epoch, body: frame})
-	}
-	l.rounds++
-	return l.await(ctx, func(k int) bool { return l.sites[k].asked && !l.restarted })
-}
-
-func (l *leader) sum() (comm.Message, error) {
-	replies := make([][]byte, len(l.sites))
-	for k := range l.sites {
-		replies[k], l.sites[k].reply = l.sites[k].reply, nil
-	}
-	sum, err := l.root.Sum(replies)
-	if bad, ok := errors.AsType[*comm.ReplyError](err); ok {
-		err = l.sites[bad.Child].blame(bad.Err)
-	}
-	l.broken = err != nil
-	return sum, err
 }
 
 // await handles events until no site is pending, or the deadline passes.
@@ -278,7 +229,7 @@ func (l *leader) describe(pending func(k int) bool) string {
 func (l *leader) handle(k int, e link.Event) error {
 	s := &l.sites[k]
 	if e.Connected {
-		s.offered, s.asked, s.kept = false, false, false
+		s.offered, s.asked, s.kept, s.card = false, false, false, nil
 		l.restarted = true
 		return nil
 	}
@@ -288,7 +239,9 @@ func (l *leader) handle(k int, e link.Event) error {
 		return err
 	case m.kind == kindFailure:
 		return errors.New(m.reason())
-	case m.kind == kindOffer && !s.offered && len(m.body) > 0:
+	case m.kind == kindCard && s.card == nil:
+		return s.takeCard(m.body)
+	case m.kind == kindOffer && !s.offered && s.card != nil && len(m.body) > 0:
 		l.admit(k, m)
 	case m.kind == kindReply && m.a < l.epoch:
 	case m.kind == kindReply && m.a == l.epoch && s.asked:
@@ -301,6 +254,15 @@ func (l *leader) handle(k int, e link.Event) error {
 	return nil
 }
 
+func (s *remote) takeCard(card []byte) error {
+	cards, err := mask.ParseRoster(card)
+	if err != nil || len(cards) != 1 || cards[0].Name != s.name {
+		return fmt.Errorf("%w: its keys cannot be read", comm.ErrMalformed)
+	}
+	s.card, s.signer = card, cards[0].Identity
+	return nil
+}
+
 // admit takes a site's offer. Refusing one does not end the run, since its operator may yet put it right.
 func (l *leader) admit(k int, m message) {
 	s, digest := &l.sites[k], sha256.Sum256(m.body)
@@ -310,6 +272,9 @@ func (l *leader) admit(k int, m message) {
 		refusal = "its invite is out of date: use the one that the coordinator wrote last"
 	case l.job != nil && digest != s.digest:
 		refusal = "it has come back with other data: join with the same files and options as before"
+	case l.job != nil && !bytes.Equal(s.signer, s.identity):
+		refusal = "it has come back with another signing key, which the other sites would refuse: " +
+			"join with the same --state as before or, without one, with the model in the same folder"
 	}
 	if refusal != "" {
 		refusal = "site " + s.name + " is refused: " + refusal
@@ -322,7 +287,7 @@ func (l *leader) admit(k int, m message) {
 	} else {
 		l.Notice("site " + s.name + " has joined")
 	}
-	s.offered, s.seen, s.digest = true, true, digest
+	s.offered, s.seen, s.digest, s.identity = true, true, digest, s.signer
 	if l.job == nil {
 		s.offer = m.body
 	} else {

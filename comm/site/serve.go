@@ -1,6 +1,7 @@
 package site
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -8,8 +9,10 @@ import (
 	"time"
 
 	"github.com/laconic-ml/laconic/comm"
+	"github.com/laconic-ml/laconic/comm/internal/keyfile"
 	"github.com/laconic-ml/laconic/comm/internal/link"
-	"github.com/laconic-ml/laconic/comm/internal/secure"
+	"github.com/laconic-ml/laconic/comm/internal/mask"
+	"github.com/laconic-ml/laconic/comm/internal/party"
 )
 
 // server is a site's side of the protocol.
@@ -18,6 +21,7 @@ type server struct {
 	links  *links
 	member comm.Member
 	terms  uint64
+	party  party.Party
 	// coordinator names the other end, with what is known of why it cannot be reached.
 	coordinator func() string
 
@@ -26,7 +30,8 @@ type server struct {
 	worker comm.Worker
 	rank   int
 	seed   uint64
-	end    *comm.WorkerEnd
+	masked bool
+	end    comm.Replier
 	epoch  uint64
 
 	ending *comm.Ending
@@ -39,9 +44,18 @@ type server struct {
 type told struct{ error }
 
 // private wraps a failure whose text may quote the site's rows or paths, and so stays here.
-type private struct{ error }
+type private struct {
+	error
+	// public, if not empty, is what the coordinator is told.
+	public string
+}
 
 func (p private) Unwrap() error { return p.error }
+
+func newServer(o Options, l *links, m comm.Member, keys *mask.Keyring) *server {
+	o = o.withDefaults()
+	return &server{Options: o, links: l, member: m, party: party.Party{Keys: keys, Unmasked: o.Unmasked, Notice: o.Notice, Approve: o.Roster}}
+}
 
 func (s *server) run(ctx context.Context) (comm.Ending, error) {
 	defer s.show("")
@@ -71,11 +85,25 @@ func (s *server) report(ctx context.Context, err error) (sent bool) {
 		return false
 	}
 	reason := err.Error()
-	if _, ok := errors.AsType[private](err); ok {
-		reason = "it has failed, and its own output says why"
+	if p, ok := errors.AsType[private](err); ok {
+		reason = cmp.Or(p.public, "it has failed, and its own output says why")
 	}
-	s.links.send(0, failure(reason))
+	s.send("failure", failure(reason))
 	return true
+}
+
+// send is the only way out of a site.
+func (s *server) send(kind string, m message) {
+	s.Leaving(kind, len(m.body))
+	s.links.send(0, m)
+}
+
+func (s *server) sendCard() error {
+	card, err := s.party.Keys.NewCard()
+	if err == nil {
+		s.send("keys", message{kind: kindCard, body: card})
+	}
+	return err
 }
 
 // step handles the events that have come, and reports whether the job is over.
@@ -116,7 +144,10 @@ func (s *server) show(who string) {
 func (s *server) handle(ctx context.Context, e link.Event) (done bool, err error) {
 	if e.Connected {
 		s.job, s.worker, s.end = nil, nil, nil
-		s.links.send(0, message{kind: kindOffer, a: s.terms, body: s.member.Offer()})
+		if err := s.sendCard(); err != nil {
+			return false, err
+		}
+		s.send("offer", message{kind: kindOffer, a: s.terms, body: s.member.Offer()})
 		return false, nil
 	}
 	m, err := decodeMessage(e.Message)
@@ -129,36 +160,61 @@ func (s *server) handle(ctx context.Context, e link.Event) (done bool, err error
 		return false, told{errors.New("the coordinator has ended without delivering the model: run everyone's commands again")}
 	case m.kind == kindBye:
 		return true, nil
-	case m.kind == kindJob && s.job == nil && m.a < secure.MaxMembers:
-		s.job, s.rank, s.seed, s.ending = m.body, int(m.a), m.b, nil
-		if s.worker, err = s.member.Worker(s.job, s.rank); err != nil {
-			return false, private{err}
-		}
-		return false, nil
-	case m.kind == kindRequest && s.job != nil:
+	case (m.kind == kindJob || m.kind == kindUnmaskedJob) && s.job == nil && m.a < keyfile.MaxMembers:
+		return false, s.takeJob(m)
+	case m.kind == kindRoster && s.job != nil:
+		return false, s.beginEpoch(m)
+	case m.kind == kindRequest && s.end != nil && m.a == s.epoch:
 		return false, s.answer(ctx, m)
 	case m.kind == kindResult && s.job != nil && m.a <= math.MaxInt32 && m.b <= math.MaxInt64:
 		end := comm.Ending{Job: s.job, Result: m.body, Traffic: comm.Traffic{Rounds: int(m.a), Bytes: int64(m.b)}}
 		if err := s.Keep(end); err != nil {
-			return false, private{err}
+			return false, private{error: err}
 		}
 		s.ending = &end
-		s.links.send(0, message{kind: kindKept})
+		s.send("receipt", message{kind: kindKept})
 		return false, nil
 	}
 	return false, unexpected(m)
 }
 
-func (s *server) answer(ctx context.Context, request message) error {
-	if s.end == nil || request.a != s.epoch {
-		s.end, s.epoch = comm.NewWorkerEnd(s.worker, s.rank, 0, s.seed), request.a
+func (s *server) takeJob(m message) (err error) {
+	s.job, s.rank, s.seed, s.masked, s.ending = m.body, int(m.a), m.b, m.kind == kindJob, nil
+	if err := s.party.Accept(s.member, s.job, s.masked); err != nil {
+		return err
 	}
+	if s.worker, err = s.member.Worker(s.job, s.rank); err != nil {
+		return private{error: err}
+	}
+	return nil
+}
+
+// beginEpoch uses up the site's card, and sends the next.
+func (s *server) beginEpoch(roster message) error {
+	masks, err := s.party.Agree(roster.body, s.rank, s.job, s.masked)
+	if err != nil {
+		return private{err, party.Public(err)}
+	}
+	if s.epoch = roster.a; s.masked {
+		s.end = comm.NewMaskedWorker(s.worker, masks, s.seed)
+	} else {
+		s.end = comm.NewWorkerEnd(s.worker, s.rank, 0, s.seed)
+	}
+	return s.sendCard()
+}
+
+func (s *server) answer(ctx context.Context, request message) error {
 	if err := s.end.Serve(ctx, request.body); err != nil {
 		return err
 	}
 	reply, err := s.end.Reply(nil)
-	if err == nil {
-		s.links.send(0, message{kind: kindReply, a: s.epoch, body: reply})
+	if err != nil {
+		return err
 	}
-	return err
+	kind := "sums"
+	if s.masked {
+		kind = "masked sums"
+	}
+	s.send(kind, message{kind: kindReply, a: s.epoch, body: reply})
+	return nil
 }

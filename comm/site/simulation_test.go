@@ -26,7 +26,7 @@ func must[T any](x T, err error) T {
 	return x
 }
 
-func conforming(process int) comm.Member { return conformance.Member{Rank: process} }
+func conforming(process int) comm.Member { return conformance.Member{Rank: process, AllFeatures: true} }
 
 func randomFaults(seed uint64, sites int) faults {
 	random := rand.New(rand.NewPCG(seed, 0))
@@ -41,8 +41,11 @@ func randomFaults(seed uint64, sites int) faults {
 }
 
 func TestConformanceUnderFaults(t *testing.T) {
-	for seed := range uint64(5) {
-		w := newWorld(3, seed, randomFaults(seed, 3), conforming)
+	for seed := range uint64(10) {
+		w := newWorld(t, 3, seed/2, randomFaults(seed/2, 3), conforming)
+		if w.unmasked = seed%2 == 1; w.unmasked {
+			w.member = func(process int) comm.Member { return conformance.Member{Rank: process} }
+		}
 		if err := w.run(t.Context()); err != nil {
 			t.Fatal(err)
 		}
@@ -115,7 +118,7 @@ func TestFaultSchedules(t *testing.T) {
 		job, optimum, folder := jobs[seed%5], optima[seed%5], t.TempDir()
 		job.Threads, job.Checkpoint = 1, filepath.Join(folder, "hub")
 		job.Notice = func(text string) { resumed += strings.Count(text, "carrying on") }
-		w := newWorld(3, seed, randomFaults(seed, 3), func(process int) comm.Member {
+		w := newWorld(t, 3, seed, randomFaults(seed, 3), func(process int) comm.Member {
 			if process == hub {
 				return must(laconic.NewMember(nil, job, laconic.MemberOptions{}))
 			}
@@ -172,7 +175,7 @@ func wantError(t *testing.T, err error, parts ...string) {
 }
 
 func TestDeadlineNamesTheAbsentSite(t *testing.T) {
-	w := newWorld(3, 0, faults{crashes: map[int]int{20: 1}, outage: 2 * maxTicks}, conforming)
+	w := newWorld(t, 3, 0, faults{crashes: map[int]int{20: 1}, outage: 2 * maxTicks}, conforming)
 	if err := w.run(t.Context()); err != nil {
 		t.Fatal(err)
 	}
@@ -185,7 +188,7 @@ func TestDeadlineNamesTheAbsentSite(t *testing.T) {
 }
 
 func TestSiteGivesUpOnAnAbsentCoordinator(t *testing.T) {
-	w := newWorld(1, 0, faults{}, conforming)
+	w := newWorld(t, 1, 0, faults{}, conforming)
 	for range testDeadline/link.TickEvery + 1 {
 		w.step(t.Context())
 	}
@@ -194,11 +197,11 @@ func TestSiteGivesUpOnAnAbsentCoordinator(t *testing.T) {
 
 func TestBadPacketsNameTheSite(t *testing.T) {
 	for want, change := range map[string]func([]byte) []byte{
-		"protocol version 2": func(b []byte) []byte { return append([]byte{link.Version + 1}, b[1:]...) },
+		"protocol version 3": func(b []byte) []byte { return append([]byte{link.Version + 1}, b[1:]...) },
 		"malformed packet":   func(b []byte) []byte { return b[:2] },
 		"malformed message":  func(b []byte) []byte { return b[:len(b)-len(b)/500] },
 	} {
-		w := newWorld(2, 0, faults{}, conforming)
+		w := newWorld(t, 2, 0, faults{}, conforming)
 		w.tamper = func(site int, packet []byte) []byte {
 			if site == 1 {
 				return change(packet)
@@ -220,7 +223,7 @@ func (secretive) Worker([]byte, int) (comm.Worker, error) {
 }
 
 func TestASitesOwnErrorStaysThere(t *testing.T) {
-	w := newWorld(1, 0, faults{}, func(process int) comm.Member { return secretive{conformance.Member{Rank: process}} })
+	w := newWorld(t, 1, 0, faults{}, func(process int) comm.Member { return secretive{conformance.Member{Rank: process}} })
 	if err := w.run(t.Context()); err != nil || strings.Contains(fmt.Sprint(w.failed[hub]), "Alice") {
 		t.Fatal(err, w.failed[hub])
 	}
@@ -231,7 +234,7 @@ func TestASitesOwnErrorStaysThere(t *testing.T) {
 func TestSiteWithOtherDataIsRefusedUntilItIsRight(t *testing.T) {
 	starts := 0
 	var w *world
-	w = newWorld(2, 0, faults{crashes: map[int]int{20: 1}, outage: 5}, func(process int) comm.Member {
+	w = newWorld(t, 2, 0, faults{crashes: map[int]int{20: 1}, outage: 5}, func(process int) comm.Member {
 		if process == 1 {
 			if starts++; starts == 2 {
 				process, w.back[1] = 7, 100
@@ -248,7 +251,7 @@ func TestSiteWithOtherDataIsRefusedUntilItIsRight(t *testing.T) {
 func TestCancelledWaitNamesTheSite(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
-	w := newWorld(1, 0, faults{}, conforming)
+	w := newWorld(t, 1, 0, faults{}, conforming)
 	w.back[0] = 2 * maxTicks
 	if err := w.run(ctx); err != nil {
 		t.Fatal(err)

@@ -1,8 +1,10 @@
 // Package site is the engine for organisations that cannot pool their rows. A [Coordinator] holds no
 // rows and leads; each [Site] dials out to it, through NATS, with the keys in its [Invite].
 //
-// A site opens every connection with its offer. Once all have, the coordinator sends the job, then
-// requests, and at last the result. A site that restarts repeats its offer, and a new epoch begins.
+// A site opens every connection with a card of keys and its offer. Once all have, the coordinator sends
+// the job and the roster of all cards, then requests, and at last the result. Replies are masked, so the
+// coordinator learns only their sum. A site that restarts repeats its offer, and a new epoch begins, with
+// a new roster: a site always has the card for the next one waiting at the coordinator.
 // The protocol sees only [link.Conn] events and ticks, so that tests can run it without a network.
 package site
 
@@ -28,6 +30,15 @@ type Options struct {
 	Waiting func(who string)
 	// Notice, if set, is told of arrivals and restarts.
 	Notice func(string)
+	// Unmasked, at a coordinator, asks for replies without masks. At a site it consents to that, and to
+	// jobs that cannot be masked.
+	Unmasked bool
+	// Roster, if set at a site, is shown who takes part before each epoch's first reply, and may refuse.
+	// The coordinator is told its error.
+	Roster func(comm.Roster) error
+	// Leaving, if set at a site, is told the kind and the size of each message before it is sent. The kinds
+	// are "keys", "offer", "masked sums", "sums", "receipt" and "failure".
+	Leaving func(kind string, bytes int)
 }
 
 // DefaultDeadline is the default of Options.Deadline.
@@ -54,19 +65,25 @@ func (o Options) withDefaults() Options {
 	if o.Notice == nil {
 		o.Notice = func(string) {}
 	}
+	if o.Leaving == nil {
+		o.Leaving = func(string, int) {}
+	}
 	return o
 }
 
 // The kinds of message, with their two numbers and their bodies.
 const (
-	kindOffer   = iota + 1 // the checksum of the invite's terms; the offer
-	kindJob                // rank and seed; the job
-	kindRequest            // epoch; a frame
-	kindReply              // epoch; a frame
-	kindResult             // rounds and bytes; the result
-	kindKept               // the site has stored the result
-	kindBye                // so have all the others
-	kindFailure            // why the sender gives up, or refuses this site
+	kindOffer       = iota + 1 // the checksum of the invite's terms; the offer
+	kindJob                    // rank and seed; the job
+	kindRequest                // epoch; a frame
+	kindReply                  // epoch; a frame
+	kindResult                 // rounds and bytes; the result
+	kindKept                   // the site has stored the result
+	kindBye                    // so have all the others
+	kindFailure                // why the sender gives up, or refuses this site
+	kindCard                   // the site's keys for the next epoch
+	kindRoster                 // epoch; every site's card
+	kindUnmaskedJob            // as kindJob, for a job whose replies have no masks
 )
 
 type message struct {

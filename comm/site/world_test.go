@@ -6,9 +6,11 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"slices"
+	"testing"
 	"time"
 
 	"github.com/laconic-ml/laconic/comm"
+	"github.com/laconic-ml/laconic/comm/internal/mask"
 )
 
 // faults is a schedule of them. Process -1 is the coordinator.
@@ -31,6 +33,11 @@ type world struct {
 	crash func() func()
 	// tamper, if set, may change a site's packet.
 	tamper func(site int, packet []byte) []byte
+
+	// unmasked is every process's option.
+	unmasked bool
+	// keys is the folder of the sites' lasting keys.
+	keys string
 
 	tick    int
 	flight  []flying
@@ -60,9 +67,9 @@ const (
 
 var errCrash = errors.New("killed")
 
-func newWorld(sites int, seed uint64, f faults, member func(process int) comm.Member) *world {
+func newWorld(t *testing.T, sites int, seed uint64, f faults, member func(process int) comm.Member) *world {
 	w := &world{
-		faults: f, random: rand.New(rand.NewPCG(seed, 1)), member: member, sites: make([]*server, sites),
+		faults: f, random: rand.New(rand.NewPCG(seed, 1)), member: member, keys: t.TempDir(), sites: make([]*server, sites),
 		back: map[int]int{}, kept: map[int]comm.Ending{}, failed: map[int]error{},
 	}
 	for k := range sites {
@@ -77,7 +84,7 @@ func (w *world) options(process int) Options {
 			w.said = append(w.said, text)
 		}
 	}
-	return Options{Deadline: testDeadline, Notice: say, Waiting: say, Keep: func(end comm.Ending) error {
+	return Options{Deadline: testDeadline, Unmasked: w.unmasked, Notice: say, Waiting: say, Keep: func(end comm.Ending) error {
 		w.kept[process] = end
 		return nil
 	}}
@@ -169,10 +176,9 @@ func (w *world) step(ctx context.Context) {
 	for k := range w.sites {
 		if due, down := w.back[k]; down && due <= w.tick {
 			delete(w.back, k)
-			w.sites[k] = &server{
-				Options: w.options(k), member: w.member(k), coordinator: func() string { return "the coordinator" },
-				links: newLinks(true, 1, w.random.Uint32(), 1000, func(_ int, packet []byte) { w.transmit(k, true, packet) }),
-			}
+			links := newLinks(true, 1, w.random.Uint32(), 1000, func(_ int, packet []byte) { w.transmit(k, true, packet) })
+			w.sites[k] = newServer(w.options(k), links, w.member(k), must(mask.OpenKeyring(w.keys, "study", fmt.Sprint("s", k))))
+			w.sites[k].coordinator = func() string { return "the coordinator" }
 		}
 		if s := w.sites[k]; s != nil {
 			s.links.tick()

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"os"
@@ -32,6 +33,7 @@ func newCoordinateCommand() *cobra.Command {
 
 It starts a server, writes DIR/NAME.invite for each site, and waits for them to run "laconic join".
 An invite is a secret: pass it on as you would a password. All end with the model of the pooled rows.
+The sites mask their sums, so the coordinator sees only totals.
 
 If anything is killed, run the same command again: training carries on from the checkpoint in DIR.`,
 		Example: `  laconic coordinate --sites north,south --state job --label churn -o churn.model
@@ -40,13 +42,14 @@ If anything is killed, run the same command again: training carries on from the 
 	}
 	t := newTraining(cmd)
 	var config site.Config
-	var deadline time.Duration
+	var options site.Options
 	flagGroup(cmd, siteFlags, func(f *pflag.FlagSet) {
 		f.StringSliceVar(&config.Sites, "sites", nil, "the sites' `NAMES`, as A,B")
 		f.StringVar(&config.State, "state", "", "keep the keys, the invites and the checkpoint in `DIR`")
 		f.StringVar(&config.Listen, "listen", "", "listen on `HOST:PORT`, or :PORT for every interface (default: loopback, a free port)")
 		f.StringVar(&config.Advertise, "advertise", "", "the `ADDRESS` that sites dial, if it is not the one listened on")
-		f.DurationVar(&deadline, "deadline", site.DefaultDeadline, "give up, leaving a checkpoint, after waiting `TIME` for a site")
+		f.DurationVar(&options.Deadline, "deadline", site.DefaultDeadline, "give up, leaving a checkpoint, after waiting `TIME` for a site")
+		f.BoolVar(&options.Unmasked, "unmasked", false, "ask for each site's sums without masks, which every site must consent to")
 		f.StringVar(&config.Server, "server", "", "use the NATS server at `URL`, tls://HOST:PORT, instead of starting one")
 		f.StringVar(&config.Credentials, "credentials", "", "log in to that server with the NATS credentials or seed in `FILE`")
 		f.StringVar(&config.CA, "server-ca", "", "check that server by the authorities in `FILE` (default: the system's)")
@@ -57,7 +60,7 @@ If anything is killed, run the same command again: training carries on from the 
 	t.addDataFlags()
 	t.addLinkFlag("suit the messages to the sites' links")
 	t.addMethodFlags()
-	cmd.RunE = func(*cobra.Command, []string) error { return t.coordinate(config, deadline) }
+	cmd.RunE = func(*cobra.Command, []string) error { return t.coordinate(config, options) }
 	return cmd
 }
 
@@ -81,11 +84,11 @@ func (s siteTerms) apply(r *data.ReadOptions) {
 	r.Ignore, r.Categorical, r.MissingMean = s.Ignore, s.Categorical, s.MissingMean
 }
 
-func (t *training) coordinate(config site.Config, deadline time.Duration) error {
+func (t *training) coordinate(config site.Config, options site.Options) error {
 	if len(config.Sites) == 0 || config.State == "" {
 		return usagef("coordinate needs --sites and --state")
 	}
-	if deadline <= 0 {
+	if options.Deadline <= 0 {
 		return usagef("--deadline must be positive")
 	}
 	for i, name := range config.Sites {
@@ -118,15 +121,16 @@ func (t *training) coordinate(config site.Config, deadline time.Duration) error 
 	defer coordinator.Close()
 	t.status.notef("sites join at %s with %s", coordinator.Address, filepath.Join(config.State, "NAME.invite"))
 	if t.options.MaxTime > 0 {
-		deadline = min(deadline, t.options.MaxTime+2*time.Second) // so that it also bounds the wait to begin
+		options.Deadline = min(options.Deadline, t.options.MaxTime+2*time.Second) // so that it also bounds the wait to begin
 	}
-	return t.runSites(member, coordinator, &coordinator.Options, deadline)
+	coordinator.Options = options
+	return t.runSites(member, coordinator, &coordinator.Options)
 }
 
-// runSites runs a coordinator or a site, whose options it fills in, and finishes the training.
-func (t *training) runSites(member *laconic.Member, engine comm.Engine, options *site.Options, deadline time.Duration) error {
+// runSites runs a coordinator or a site, whose options it completes, and finishes the training.
+func (t *training) runSites(member *laconic.Member, engine comm.Engine, options *site.Options) error {
 	var result *laconic.Result
-	*options = site.Options{Deadline: deadline, Notice: t.options.Notice, Waiting: t.showWaiting()}
+	options.Notice, options.Waiting = t.options.Notice, t.showWaiting()
 	// The model is saved before the others may leave, so that no crash from then on needs them again.
 	options.Keep = func(end comm.Ending) (err error) {
 		if result, err = member.Result(end); err != nil || result.Status == objective.Interrupted || !replaceable(t.output) {
@@ -167,6 +171,14 @@ func (t *training) showWaiting() func(who string) {
 			})
 		}
 	}
+}
+
+// lastingFolder returns where a site or a peer keeps its keys: its --state, or else beside its model.
+func (t *training) lastingFolder(state string) string {
+	if state == "" && replaceable(t.output) {
+		state = filepath.Dir(t.output)
+	}
+	return cmp.Or(state, ".")
 }
 
 // replaceable reports whether writing to a path twice is the same as writing to it once.

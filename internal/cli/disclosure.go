@@ -29,6 +29,10 @@ func addLoneRowsFlag(f *pflag.FlagSet, reveal *bool) {
 	f.BoolVar(reveal, "reveal-lone-rows", false, "take part even if a class has only one row here, which the sums then spell out")
 }
 
+func addUnmaskedFlag(f *pflag.FlagSet, consent *bool) {
+	f.BoolVar(consent, "unmasked", false, "consent to a job whose sums have no masks, so that others see this member's own")
+}
+
 func disclose(rows *data.Dataset) disclosure {
 	d := disclosure{Rows: rows.X.Rows, Features: rows.X.Cols, Schema: rows.Schema, Indices: rows.Schema.Index}
 	d.Schema.Index, d.Exposure = nil, job.ExposureOf(rows, laconic.SiteMinRows)
@@ -75,7 +79,8 @@ func (d *disclosure) print(cmd *cobra.Command, invite *site.Invite) error {
 	rounds.write(cmd.OutOrStdout())
 	printf(cmd, "\nNever sent:\n")
 	stays.write(cmd.OutOrStdout())
-	printf(cmd, "\nThis is not differential privacy: a sum over few rows says much about them.\n")
+	printf(cmd, "\nSums leave masked, so that only their total over all sites can be read, unless this site consents with --unmasked.\n")
+	printf(cmd, "This is not differential privacy: a sum over few rows says much about them.\n")
 	if d.RareFeatures > 0 {
 		printf(cmd, "The sums for a feature that one row has reveal that value, though not the rest of the row.\n")
 	}

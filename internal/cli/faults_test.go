@@ -174,6 +174,9 @@ func trainSites(t *testing.T, paths []string, strikes []strike, options ...strin
 		if k > 0 {
 			args = append(args, "--state", fmt.Sprint("site", k))
 		}
+		if slices.Contains(options, "--unmasked") {
+			args = append(args, "--unmasked")
+		}
 		processes = append(processes, newProcess(dir, args...))
 	}
 	processes = append(processes, newProcess(dir, append([]string{
@@ -207,7 +210,10 @@ func TestSitesMatchWorkers(t *testing.T) {
 	dir, paths := wideFiles(t)
 	options := []string{"--bits", "64", "--tol", "1e-8"}
 	want := trainPooled(t, dir, paths, append(options, "--split", "files")...)
-	got, socket := trainSites(t, paths, nil, options...)
+	masked, _ := trainSites(t, paths, nil, options...)
+	checkCertified(t, masked, want)
+	// Masked sites take part for every feature, so only unmasked ones take the very same steps.
+	got, socket := trainSites(t, paths, nil, append(options, "--unmasked")...)
 	if math.Abs(got.Objective/want.Objective-1) > 1e-13 || math.Abs(got.Gap/want.Gap-1) > 1e-3 {
 		t.Errorf("sites gave %+v, and workers %+v", got, want)
 	}

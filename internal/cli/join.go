@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -21,7 +20,6 @@ func init() { register(groupMachines, 20, newJoinCommand) }
 type joining struct {
 	*training
 	site           site.Site
-	deadline       time.Duration
 	dryRun         bool
 	revealLoneRows bool
 }
@@ -32,8 +30,9 @@ func newJoinCommand() *cobra.Command {
 		Short: "Train as one site, keeping its rows",
 		Long: `Train as one site of a job that "laconic coordinate" leads, and end with the model of all sites' rows.
 
-The site only dials out. Its rows never leave it; the names of its classes and columns, and sums over
-its rows, do. --dry-run lists them. This is not differential privacy.
+The site only dials out. Its rows never leave it; the names of its classes and columns do, and sums
+over its rows, masked so that only their total over all sites can be read.
+--dry-run lists them. This is not differential privacy.
 
 If anything is killed, run the same command again.`,
 		Example: `  laconic join north.invite patients.csv --dry-run
@@ -45,10 +44,11 @@ If anything is killed, run the same command again.`,
 		f.BoolVar(&j.dryRun, "dry-run", false, "show what would leave this site, and connect to nothing")
 		f.StringSliceVar(&j.read.Withhold, "withhold", nil, "`COLUMNS` to keep out of the job, for every site, as A,B")
 		f.IntVar(&j.read.MinLevelRows, "min-level-rows", laconic.SiteMinRows, "merge the levels of a category that fewer than `N` rows hold")
-		f.StringVar(&j.options.Checkpoint, "state", "", "keep this site's progress in `DIR`, which saves rounds after a restart")
-		f.DurationVar(&j.deadline, "deadline", site.DefaultDeadline, "give up when the coordinator has been silent for `TIME`")
+		f.StringVar(&j.options.Checkpoint, "state", "", "keep this site's keys and progress in `DIR` (default: only its keys, beside the model)")
+		f.DurationVar(&j.site.Deadline, "deadline", site.DefaultDeadline, "give up when the coordinator has been silent for `TIME`")
 		f.StringVar(&j.site.Credentials, "credentials", "", "log in to an existing NATS server with the credentials or seed in `FILE`")
 		f.IntVar(&j.options.Threads, "threads", 0, "use at most `N` cores (default: all)")
+		addUnmaskedFlag(f, &j.site.Unmasked)
 		addLoneRowsFlag(f, &j.revealLoneRows)
 		addEncodingFlag(f, &j.read.Encoding)
 	})
@@ -58,7 +58,7 @@ If anything is killed, run the same command again.`,
 }
 
 func (j *joining) run(args []string) (err error) {
-	if j.deadline <= 0 || j.read.MinLevelRows < 0 {
+	if j.site.Deadline <= 0 || j.read.MinLevelRows < 0 {
 		return usagef("--deadline must be positive, and --min-level-rows not negative")
 	}
 	if j.site.Invite, err = site.ReadInvite(args[0]); err != nil {
@@ -96,7 +96,8 @@ func (j *joining) run(args []string) (err error) {
 	if warning := disclosed.warning(); warning != "" {
 		j.status.notef("%s", cell.Printable(warning))
 	}
-	return j.runSites(member, &j.site, &j.site.Options, j.deadline)
+	j.site.State = j.lastingFolder(j.options.Checkpoint)
+	return j.runSites(member, &j.site, &j.site.Options)
 }
 
 // showJob returns a function that tells a member, such as "site north", what is being trained.

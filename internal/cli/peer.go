@@ -137,10 +137,11 @@ If a peer is killed, run the same command again: the others wait for it until th
 		f.Func("send-to", "the `NEIGHBOURS` to send to, as NAME=HOST:PORT,NAME=HOST:PORT", func(s string) error {
 			return parseNeighbours(s, engine.SendTo)
 		})
-		f.StringVar(&engine.State, "state", "", "keep this peer's progress in `DIR`, which saves rounds after a restart")
+		f.StringVar(&engine.State, "state", "", "keep this peer's keys and progress in `DIR` (default: only its keys, beside the model)")
 		f.DurationVar(&engine.Deadline, "deadline", peer.DefaultDeadline, "give up after waiting `TIME` for missing peers")
 		f.StringSliceVar(&t.read.Withhold, "withhold", nil, "`COLUMNS` to keep out of the job, for every peer, as A,B")
 		f.IntVar(&t.read.MinLevelRows, "min-level-rows", laconic.SiteMinRows, "merge the levels of a category that fewer than `N` rows hold")
+		addUnmaskedFlag(f, &engine.Unmasked)
 		addLoneRowsFlag(f, &revealLoneRows)
 		f.StringVar(&t.init, "init", "", "start from the weights in `MODEL`; give it to every peer")
 		f.IntVar(&t.options.Threads, "threads", 0, "use at most `N` cores (default: all)")
@@ -219,10 +220,7 @@ func (t *training) runPeer(engine *peer.Engine, args []string, revealLoneRows bo
 	if disclosed := disclose(rows); disclosed.warning() != "" {
 		t.status.notef("%s", cell.Printable(disclosed.warning()))
 	}
-	if engine.State == "" && replaceable(t.output) {
-		engine.State = filepath.Dir(t.output)
-	}
-	engine.State, engine.Seed = cmp.Or(engine.State, "."), t.options.Seed
+	engine.State, engine.Seed = t.lastingFolder(engine.State), t.options.Seed
 	engine.Status = func(text string) { t.status.setf("%s", text) }
 	engine.Notice = func(text string) { t.status.notef("%s", text) }
 	engine.Keep = func(end comm.Ending) error {

@@ -143,8 +143,11 @@ func TestFivePeers(t *testing.T) {
 	if g.train(); !cut.Load() {
 		t.Error("no link carried enough to be cut")
 	}
-	if left, _ := os.ReadDir(filepath.Join(g.dir, "state")); len(left) > 0 {
-		t.Errorf("%v is left in the state folder", left[0])
+	left, _ := os.ReadDir(filepath.Join(g.dir, "state"))
+	for _, file := range left {
+		if kind := filepath.Ext(file.Name()); kind != ".key" && kind != ".pins" {
+			t.Errorf("%v is left in the state folder", file)
+		}
 	}
 }
 
@@ -160,9 +163,9 @@ func TestRealPeersGossipThroughARestart(t *testing.T) {
 	}})
 	g.check(err)
 	defer proxy.Close()
-	g.add("--send-to", "b="+proxy.Addr())
-	g.add(g.to(2))
-	g.add(g.to(0), g.to(1))
+	g.add("--unmasked", "--send-to", "b="+proxy.Addr())
+	g.add("--unmasked", g.to(2))
+	g.add("--unmasked", g.to(0), g.to(1))
 	if g.train(problem...); !killed.Load() || !strings.Contains(g.peers[0].stdout.String(), "sparse-surplus") {
 		t.Error("no peer was killed, or another method ran")
 	}

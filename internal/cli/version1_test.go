@@ -52,7 +52,7 @@ func TestSitesTrainWithKeysAndInvitesOfVersion1(t *testing.T) {
 			}
 			member, err := laconic.NewMember(rows, laconic.Options{}, laconic.MemberOptions{MinRows: laconic.SiteMinRows, Fingerprint: true})
 			if err == nil {
-				_, err = member.Train(ctx, &site.Site{Invite: invite})
+				_, err = member.Train(ctx, &site.Site{Invite: invite, State: dir})
 			}
 			return err
 		})

@@ -48,6 +48,7 @@ type Member struct {
 
 	// mu lets an engine lead on one goroutine and serve on another.
 	mu        sync.Mutex
+	masked    bool
 	conformed bool
 	job       []byte
 	worker    *memberWorker
@@ -179,7 +180,7 @@ func (m *Member) Worker(encoded []byte, rank int) (comm.Worker, error) {
 	}
 	w := &memberWorker{rank: rank}
 	w.worker = method.NewWorker(rows, j.spec, rank, round.WorkerOptions{
-		Threads: m.settings.Threads, MinRows: m.own.MinRows, AllFeatures: m.own.Peer, Columns: columns,
+		Threads: m.settings.Threads, MinRows: m.own.MinRows, AllFeatures: m.allFeatures(), Columns: columns,
 	})
 	if store := m.settings.checkpoints(); store != nil {
 		w.savedWorker = store.restore(w.worker, j.spec, rank, m.print)
@@ -191,7 +192,7 @@ func (m *Member) Worker(encoded []byte, rank int) (comm.Worker, error) {
 // shard returns the rows in the job's classes. Where it can, it leaves their columns as they are, which
 // saves a copy, and returns those columns' numbers in the job.
 func (m *Member) shard(job *data.Schema) (rows *data.Dataset, columns []uint32, err error) {
-	if job.Table != nil || m.rows.Schema.Table != nil || m.own.Peer {
+	if job.Table != nil || m.rows.Schema.Table != nil || m.allFeatures() {
 		err = m.conform(job)
 		return m.rows, nil, err
 	}

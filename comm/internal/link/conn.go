@@ -7,7 +7,7 @@ import (
 )
 
 // Version is the first byte of every packet. It covers the protocols that run over a [Conn] too.
-const Version = 1
+const Version = 2
 
 const (
 	// TickEvery is how often [Conn.Tick] should be called.

@@ -168,7 +168,7 @@ func TestSecondDialerReplacesTheFirst(t *testing.T) {
 }
 
 func TestOtherVersion(t *testing.T) {
-	if err := newPair().ends[1].Receive([]byte{Version + 1, 0, 1, 0}); err == nil || !strings.Contains(err.Error(), "version 2") {
+	if err := newPair().ends[1].Receive([]byte{Version + 1, 0, 1, 0}); err == nil || !strings.Contains(err.Error(), "version 3") {
 		t.Errorf("got %v", err)
 	}
 }

@@ -1,5 +1,5 @@
-// Package secure holds what sites and peers share of NATS: certificates and their pins, keys, the files
-// that keep them, an embedded server, and dialing.
+// Package secure holds what sites and peers share of NATS: certificates and their pins, keys, an
+// embedded server, and dialing.
 package secure
 
 import (

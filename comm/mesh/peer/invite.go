@@ -1,6 +1,8 @@
 package peer
 
 import (
+	"crypto/sha256"
+	"encoding/hex"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -9,6 +11,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/laconic-ml/laconic/comm/internal/keyfile"
 	"github.com/laconic-ml/laconic/comm/internal/secure"
 	"github.com/laconic-ml/laconic/comm/mesh"
 )
@@ -39,7 +42,7 @@ func CheckNames(names []string) error {
 	if len(names) < 2 || len(names) > mesh.MaxPeers {
 		return fmt.Errorf("a group has 2 to %d peers, not %d", mesh.MaxPeers, len(names))
 	}
-	return secure.CheckNames(names)
+	return keyfile.CheckNames(names)
 }
 
 // Init creates a group, and writes each peer's invite as dir/NAME.invite. It returns their paths. It
@@ -69,7 +72,7 @@ func Init(dir string, names []string, terms json.RawMessage) (paths []string, er
 		return nil, err
 	}
 	for i, path := range paths {
-		if err := secure.WriteFile(path, inviteKind, invites[i]); err != nil {
+		if err := keyfile.Write(path, inviteKind, invites[i]); err != nil {
 			return nil, err
 		}
 	}
@@ -79,7 +82,7 @@ func Init(dir string, names []string, terms json.RawMessage) (paths []string, er
 // ReadInvite reads a file from [Init].
 func ReadInvite(path string) (*Invite, error) {
 	v := new(Invite)
-	if err := secure.ReadFile(path, inviteKind, v); err != nil {
+	if err := keyfile.Read(path, inviteKind, v); err != nil {
 		return nil, err
 	}
 	if err := CheckNames(v.Names()); err != nil || v.id(v.Name) < 0 {
@@ -95,6 +98,15 @@ func (v *Invite) Names() []string {
 		names[i] = member.Name
 	}
 	return names
+}
+
+// groupID tells this group from others with the same names.
+func (v *Invite) groupID() string {
+	digest := sha256.New()
+	for _, member := range v.Group {
+		digest.Write([]byte(member.Pin))
+	}
+	return hex.EncodeToString(digest.Sum(nil)[:4])
 }
 
 // id returns a peer's number, or -1.

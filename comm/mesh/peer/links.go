@@ -19,7 +19,7 @@ import (
 
 const (
 	// version covers the relay's packets. It ends each subject: link.SENDER.VERSION.
-	version = "1"
+	version = "2"
 	// chunkSize is small enough for a link of 50 kbit/s to show a sign of life before it counts as dead.
 	chunkSize = 32_000
 	// maxQueued bounds the packets that wait for one link, or for a round of gossip.

@@ -18,6 +18,8 @@ import (
 	"time"
 
 	"github.com/laconic-ml/laconic/comm"
+	"github.com/laconic-ml/laconic/comm/internal/mask"
+	"github.com/laconic-ml/laconic/comm/internal/party"
 	"github.com/laconic-ml/laconic/comm/internal/secure"
 	"github.com/laconic-ml/laconic/comm/mesh"
 	"github.com/laconic-ml/laconic/internal/checkpoint"
@@ -34,7 +36,8 @@ type Engine struct {
 	// Listen is the HOST:PORT that in-neighbours dial, and SendTo that of each out-neighbour, by name.
 	Listen string
 	SendTo map[string]string
-	// State is a folder in which the result is kept while it spreads.
+	// State is a folder for the peer's own signing key and its pins of the others', and for the result
+	// while it spreads. It must be the same each time that the peer runs with this invite.
 	State string
 	// Deadline bounds the time without a whole group. The default is [DefaultDeadline].
 	Deadline time.Duration
@@ -44,6 +47,12 @@ type Engine struct {
 	Status, Notice func(string)
 	// Keep, if set, stores the result for good. Until it has, running again gives the same result.
 	Keep func(comm.Ending) error
+
+	// Unmasked consents to sums without masks. A job goes without if it cannot be masked, which every peer
+	// must then consent to, or if all consent.
+	Unmasked bool
+	// Roster, if set, is shown who takes part before each view's first sum, and may refuse.
+	Roster func(comm.Roster) error
 
 	tick time.Duration
 }
@@ -84,6 +93,10 @@ func (e *Engine) Run(ctx context.Context, m comm.Member) (comm.Ending, error) {
 	if err := checkpoint.Prepare(e.savedPath()); err != nil {
 		return comm.Ending{}, err
 	}
+	keys, err := mask.OpenKeyring(cmp.Or(e.State, "."), e.Invite.groupID(), e.Invite.Name)
+	if err != nil {
+		return comm.Ending{}, err
+	}
 	// The links outlive ctx by a moment, and the method must not take its end for the end of the job.
 	life, end := context.WithCancel(context.WithoutCancel(ctx))
 	r := &run{
@@ -91,8 +104,8 @@ func (e *Engine) Run(ctx context.Context, m comm.Member) (comm.Ending, error) {
 		mail: mailbox{letters: map[int][]letter{}, arrived: make(chan struct{}, 1)},
 	}
 	r.Deadline, r.tick = cmp.Or(e.Deadline, DefaultDeadline), cmp.Or(e.tick, defaultTick)
-	r.session = mesh.NewSession(life, m, r, e.Seed)
-	err := r.connect(life)
+	r.session = mesh.NewSession(life, m, r, &party.Party{Keys: keys, Unmasked: e.Unmasked, Notice: e.Notice, Approve: e.approve}, e.Seed)
+	err = r.connect(life)
 	if err == nil {
 		err = r.loop(ctx, life)
 	}
@@ -112,6 +125,17 @@ func (e *Engine) Run(ctx context.Context, m comm.Member) (comm.Ending, error) {
 	}
 	_ = os.Remove(e.savedPath()) // A failure leaves no file, and a stale one is checked before use.
 	return ending, err
+}
+
+// approve refuses a roster that is not the whole group.
+func (e *Engine) approve(roster comm.Roster) error {
+	switch {
+	case !slices.Equal(roster.Names, e.Invite.Names()):
+		return errors.New("the roster of keys does not list the peers of the invite")
+	case e.Roster != nil:
+		return e.Roster(roster)
+	}
+	return nil
 }
 
 // run is one call of Run. One goroutine owns the node, and another does its tasks.

@@ -149,15 +149,15 @@ func TestLinksCarryDataOneWayUnderOwnNames(t *testing.T) {
 	}
 	defer conn.Close()
 	echo, err := conn.SubscribeSync("link.>")
-	err = errors.Join(err, conn.Publish("link.cy.1", []byte("\x01as cy")), conn.Publish("link.bo.1", []byte("\x01as bo")),
-		conn.Publish("link.bo.2", nil), conn.Flush())
+	err = errors.Join(err, conn.Publish("link.cy.2", []byte("\x01as cy")), conn.Publish("link.bo.2", []byte("\x01as bo")),
+		conn.Publish("link.bo.3", nil), conn.Flush())
 	if err != nil {
 		t.Fatal(err)
 	}
 	if a := <-arrivals; a.from != 1 || string(a.packet) != "as bo" {
 		t.Errorf("the first arrival is %+v, want bo's own", a)
 	}
-	if a := <-arrivals; a.err == nil || !strings.Contains(a.err.Error(), `peer bo speaks version "2"`) {
+	if a := <-arrivals; a.err == nil || !strings.Contains(a.err.Error(), `peer bo speaks version "3"`) {
 		t.Errorf("another version gives %v", a.err)
 	}
 	if n, _, _ := echo.Pending(); n > 0 {

@@ -1,4 +1,5 @@
-package secure
+// Package keyfile stores invites and keys, and checks the names of those who hold them.
+package keyfile
 
 import (
 	"bytes"
@@ -33,8 +34,8 @@ type file struct {
 	Checksum uint32 `json:"checksum"`
 }
 
-// WriteFile saves body, such as an invite, atomically and for its owner alone. The kind says in words what it is.
-func WriteFile(path, kind string, body any) error {
+// Write saves body, such as an invite, atomically and for its owner alone. The kind says in words what it is.
+func Write(path, kind string, body any) error {
 	compact, err := json.Marshal(body)
 	if err != nil {
 		return err
@@ -46,8 +47,8 @@ func WriteFile(path, kind string, body any) error {
 	return atomicfile.WriteSecret(path, append(text, '\n'))
 }
 
-// ReadFile reads into body what WriteFile saved. Its errors never quote the file.
-func ReadFile(path, kind string, body any) error {
+// Read reads into body what Write saved. Its errors never quote the file.
+func Read(path, kind string, body any) error {
 	f, err := os.Open(path)
 	if err != nil {
 		return err

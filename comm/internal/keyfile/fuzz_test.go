@@ -1,4 +1,4 @@
-package secure
+package keyfile
 
 import (
 	"bytes"
@@ -17,7 +17,7 @@ func FuzzParseFile(f *testing.F) {
 		Terms  json.RawMessage
 	}
 	path := filepath.Join(f.TempDir(), "north.invite")
-	if err := WriteFile(path, "invite", invite{"north", []byte("secret"), json.RawMessage(`{"label":"y"}`)}); err != nil {
+	if err := Write(path, "invite", invite{"north", []byte("secret"), json.RawMessage(`{"label":"y"}`)}); err != nil {
 		f.Fatal(err)
 	}
 	f.Add(must(os.ReadFile(path)))
