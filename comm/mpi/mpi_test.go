@@ -30,7 +30,7 @@ func runRank() error {
 		return err
 	}
 	w.Seed = uint64(w.Rank) // Ranks that disagreed would decode noise.
-	w.piece = 4000 // so that messages go in several pieces
+	w.piece = 4000          // so that messages go in several pieces
 	end, err := w.Run(context.Background(), conformance.Member{Rank: w.Rank})
 	if err == nil {
 		err = conformance.Check(end, w.Size)

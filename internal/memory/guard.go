@@ -72,7 +72,7 @@ func (l Limit) near(input int64) bool {
 
 // capacity returns the most that the heap could take under a limit, before the job has started.
 func (l Limit) capacity() int64 {
-	if l.mapped {
+	if l.mapped || l.killsAll {
 		return max(1, l.room()+heap())
 	}
 	return l.Bytes // What other processes hold now, they may soon give back.
@@ -155,7 +155,7 @@ func Reserve(bytes int) (ample bool) {
 	limit, room := guarded.limit, guarded.room
 	unexplained := !limit.mapped && (guarded.supervisor == nil || limit.killsAll)
 	if unexplained {
-		room -= wideMargin(limit)
+		room -= min(wideMargin(limit), room/8)
 	}
 	want := heap() + int64(bytes)
 	if want > room {

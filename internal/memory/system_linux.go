@@ -6,6 +6,7 @@ import (
 	"os/exec"
 	"os/signal"
 	"runtime"
+	"runtime/debug"
 	"slices"
 	"strconv"
 	"sync/atomic"
@@ -98,6 +99,7 @@ func supervise(limits []Limit, giveUp func(Shortage)) {
 		crossed.Store(new(watch(limits, residentSize(child.Process.Pid), supervisorMargin)))
 		_ = child.Process.Kill()
 	}()
+	debug.FreeOSMemory() // What the supervisor holds, a cgroup takes from the child.
 	need, crash := relay(pipe, os.Stderr)
 	_ = child.Wait() // The status tells how it ended.
 	status, _ := child.ProcessState.Sys().(syscall.WaitStatus)

@@ -26,7 +26,9 @@ def main(model: str, data: str, predictions: str) -> None:
     want = pd.read_csv(predictions)
     tolerance = 1e-6 if doubles else 1e-4
     if len(outputs) == 1:
-        np.testing.assert_allclose(outputs[0][:, 0], want["prediction"], rtol=tolerance, atol=tolerance)
+        np.testing.assert_allclose(
+            outputs[0][:, 0], want["prediction"], rtol=tolerance, atol=tolerance
+        )
         return
     np.testing.assert_array_equal(outputs[0], want["prediction"])
     numbers = want.iloc[:, 1:].to_numpy()

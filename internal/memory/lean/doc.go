@@ -1,4 +1,4 @@
-// Package lean, when a program imports it, makes the program's threads cheap under ulimit -d or -v.
+// Package lean makes the threads of a program that imports it cheap under ulimit -d or -v.
 //
 // A program that can load MPI gets its threads from the C library, which gives each a stack of 8 MiB and
 // 64 MiB of address space for a heap. Go uses neither, yet both count against those limits. The C library

@@ -10,7 +10,7 @@ const (
 )
 
 func init() {
-	if _, again := syscall.Getenv(marker); again || !(limited(syscall.RLIMIT_DATA) || limited(syscall.RLIMIT_AS)) {
+	if _, again := syscall.Getenv(marker); again || (!limited(syscall.RLIMIT_DATA) && !limited(syscall.RLIMIT_AS)) {
 		return
 	}
 	var stack syscall.Rlimit
