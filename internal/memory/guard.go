@@ -56,7 +56,7 @@ func Guard(input int64, explain func(Shortage) int) {
 	}
 }
 
-// A supervisor costs a few milliseconds, so a job goes without if it cannot soon reach a limit.
+// A supervisor costs some milliseconds, so a job goes without if it cannot soon reach a limit.
 const (
 	// expansion is the most memory that a byte of input commonly takes, compressed and with workers.
 	expansion = 64
