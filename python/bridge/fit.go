@@ -10,8 +10,10 @@ import (
 
 	"github.com/laconic-ml/laconic"
 	"github.com/laconic-ml/laconic/data"
+	"github.com/laconic-ml/laconic/internal/gram"
 	"github.com/laconic-ml/laconic/internal/parallel"
 	"github.com/laconic-ml/laconic/model"
+	"github.com/laconic-ml/laconic/objective"
 )
 
 // A fitRequest asks for paths of fits on the matrix. Its arrays are the labels, the rows' weights for
@@ -53,6 +55,8 @@ type fitting struct {
 	server                *server
 	y, weight, testWeight []float64
 	schema                data.Schema
+	// moments is nil unless they are the faster way.
+	moments *gram.Parts
 
 	mu    sync.Mutex
 	shown time.Time
@@ -72,18 +76,52 @@ func (s *server) fit(r *fitRequest, arrays [][]byte) error {
 	}
 	r.Options.Threads = max(1, m.Threads/len(r.Paths))
 	if init := arrayOf[float64](arrays[3]); init != nil {
-		r.Options.Init = &model.Model{Schema: f.schema, Weights: init}
-		r.Options.Init.Positive = 1
+		r.Options.Init = f.modelOf(init)
 	}
 	if r.Verbose {
 		r.Options.Progress = f.show
 	}
+	f.moments = f.measure()
 	return parallel.Try(len(r.Paths), pathsPerThread*m.Threads, f.follow)
 }
 
+// results holds what is sent of the fits of one path.
+type results struct {
+	statuses         []objective.Status
+	methods          []string
+	figures, weights []float64
+}
+
+func (f *fitting) record(out *results, r *laconic.Result, weights []float64, score float64) {
+	out.statuses, out.methods = append(out.statuses, r.Status), append(out.methods, r.Method)
+	out.figures = append(out.figures, r.Gap, r.Objective, float64(r.Rounds), score)
+	if f.Weights {
+		out.weights = append(out.weights, weights...)
+	}
+}
+
+// follow fits a path, from moments for as long as they give proofs, and then from the rows.
 func (f *fitting) follow(i int) error {
-	request, m := f.Paths[i], f.server.matrix
-	path, err := laconic.NewPath(m.dataset(request.Train, f.y, f.weight, f.schema), f.Options)
+	request, options := f.Paths[i], f.Options
+	var out results
+	if f.moments != nil {
+		if start := f.followMoments(request, &out); start != nil {
+			options.Init = f.modelOf(start)
+		}
+	}
+	if len(out.statuses) < len(request.L2) {
+		if err := f.followRows(request, options, &out); err != nil {
+			return err
+		}
+	}
+	f.finished(object{"path": i, "status": out.statuses, "method": out.methods}, bytesOf(out.figures), bytesOf(out.weights))
+	return nil
+}
+
+// followRows adds the fits that out still lacks.
+func (f *fitting) followRows(request pathRequest, options laconic.Options, out *results) error {
+	m := f.server.matrix
+	path, err := laconic.NewPath(m.dataset(request.Train, f.y, f.weight, f.schema), options)
 	if err != nil {
 		return err
 	}
@@ -91,10 +129,8 @@ func (f *fitting) follow(i int) error {
 	if f.Metric != "" {
 		test = m.dataset(request.Test, f.y, f.testWeight, f.schema)
 	}
-	var statuses, methods []string
-	var figures, weights []float64
-	for k, l2 := range request.L2 {
-		result, err := path.Fit(context.Background(), l2, request.L1[k])
+	for k := len(out.statuses); k < len(request.L2); k++ {
+		result, err := path.Fit(context.Background(), request.L2[k], request.L1[k])
 		if err != nil {
 			return err
 		}
@@ -102,15 +138,16 @@ func (f *fitting) follow(i int) error {
 		if test != nil {
 			score = metrics[f.Metric](result.Model.Evaluate(test))
 		}
-		statuses, methods = append(statuses, string(result.Status)), append(methods, result.Method)
-		figures = append(figures, result.Gap, result.Objective, float64(result.Rounds), score)
-		if f.Weights {
-			weights = append(weights, result.Model.Weights...)
-		}
+		f.record(out, result, result.Model.Weights, score)
 	}
-	head := object{"path": i, "status": statuses, "method": methods}
-	f.finished(head, bytesOf(figures), bytesOf(weights))
 	return nil
+}
+
+// modelOf returns a model to start from.
+func (f *fitting) modelOf(weights []float64) *model.Model {
+	m := &model.Model{Schema: f.schema, Weights: weights}
+	m.Positive = 1
+	return m
 }
 
 // show sends a round's number, objective and gap, unless it has just done so.

@@ -54,6 +54,8 @@ type incoming struct {
 	pieces  []*packed
 	packers chan *data.Packer
 	working sync.WaitGroup
+	// measured holds the latest moments of the parts, or is nil.
+	measured *measured
 }
 
 type packed struct {
