@@ -32,8 +32,10 @@ type Config struct {
 	Sites []string
 	// State is the folder for keys and invites. A coordinator that starts again there honours its invites.
 	State string
-	// Terms goes into every invite. An invite with other terms is refused.
-	Terms json.RawMessage
+	// Terms says how the sites are to read their rows, Purpose what the job is for, and Number which of the
+	// study's jobs it is. They reach the sites in the [Call]. Terms goes into the invites too.
+	Terms, Purpose json.RawMessage
+	Number         int
 	// Seed keys the codecs.
 	Seed uint64
 
@@ -108,6 +110,10 @@ func loadState(path string, sites []string) (*state, error) {
 			keys.Key, err = secure.NewKey()
 			s.Sites[name] = keys
 		}
+	}
+	for name, keys := range s.Sites {
+		keys.Invited = cmp.Or(keys.Invited, len(s.Sites))
+		s.Sites[name] = keys
 	}
 	return s, err
 }
@@ -272,11 +278,11 @@ func (c *Coordinator) invite(s *state, pin string) error {
 
 // Run implements [comm.Engine], once.
 func (c *Coordinator) Run(ctx context.Context, m comm.Member) (comm.Ending, error) {
-	terms, err := checksum(c.config.Terms)
+	call, err := json.Marshal(Call{c.config.Number, c.config.Sites, c.config.Terms, c.config.Purpose, c.Unmasked})
 	if err != nil {
 		return comm.Ending{}, err
 	}
-	l := leader{Options: c.withDefaults(), links: c.network.links, seed: c.config.Seed, terms: terms, threads: runtime.GOMAXPROCS(0)}
+	l := leader{Options: c.withDefaults(), links: c.network.links, seed: c.config.Seed, call: call, threads: runtime.GOMAXPROCS(0)}
 	for _, name := range c.config.Sites {
 		l.sites = append(l.sites, remote{name: name})
 	}

@@ -1,12 +1,15 @@
 package site
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
-	"hash/crc32"
 	"path/filepath"
+
+	"github.com/nats-io/nats.go"
 
 	"github.com/laconic-ml/laconic/comm"
 	"github.com/laconic-ml/laconic/comm/internal/keyfile"
@@ -20,7 +23,9 @@ const inviteKind = "site's invite"
 type Invite struct {
 	// Name is the site's, and Address the server's, as HOST:PORT.
 	Name, Address string
-	// Terms is what the coordinator wants a site to know before it reads its rows.
+	// Study is the same in all invites from one state folder.
+	Study string
+	// Terms are those of the job that the invite was written with. Each [Call] brings its own.
 	Terms json.RawMessage
 
 	keys invitation
@@ -44,6 +49,8 @@ type invitation struct {
 type siteKeys struct {
 	Key    secure.Key `json:"key"`
 	Secret []byte     `json:"secret"`
+	// Invited counts the sites that the study had when this one was invited. It is 0 if that is not known.
+	Invited int `json:"invited,omitempty"`
 }
 
 // ReadInvite reads an invite that a [Coordinator] wrote.
@@ -57,13 +64,17 @@ func ReadInvite(path string) (*Invite, error) {
 			return nil, fmt.Errorf("%s: %w", path, err)
 		}
 	}
-	return &Invite{Name: v.Name, Address: v.Address, Terms: v.Terms, keys: v, folder: filepath.Dir(path)}, nil
+	return &Invite{Name: v.Name, Address: v.Address, Study: v.Job, Terms: v.Terms, keys: v, folder: filepath.Dir(path)}, nil
 }
 
-// checksum identifies terms, whatever their white space.
-func checksum(terms json.RawMessage) (uint64, error) {
-	compact, err := json.Marshal(terms)
-	return uint64(crc32.ChecksumIEEE(compact)), err
+// MinSites returns [DefaultMinSites], or 2 if the invite may have been issued for a study of two.
+func (v *Invite) MinSites() int { return min(max(v.keys.Invited, 2), DefaultMinSites) }
+
+// sameJSON ignores white space.
+func sameJSON(a, b json.RawMessage) bool {
+	first, err := json.Marshal(a)
+	second, other := json.Marshal(b)
+	return err == nil && other == nil && bytes.Equal(first, second)
 }
 
 // Site is the engine of one site. It dials out, through the proxy in HTTPS_PROXY if there is one, and
@@ -77,17 +88,29 @@ type Site struct {
 	// State is the folder for the site's own signing key and its pins of the others'. It must be the same
 	// each time that the site joins with this invite. The default is the invite's folder.
 	State string
+	// MinSites is the fewest sites of a job that this one takes part in. The default is [Invite.MinSites].
+	MinSites int
+	// Stay waits on while the server refuses this site's key, as it does during a job of other sites.
+	Stay bool
 }
 
-// Run implements [comm.Engine]. It waits for a coordinator that has not started, or that restarts.
+// Run implements [comm.Engine], for a member whose rows were read by the invite's terms.
 func (s *Site) Run(ctx context.Context, m comm.Member) (comm.Ending, error) {
+	return s.Serve(ctx, func(call Call) (comm.Member, error) {
+		if !sameJSON(call.Terms, s.Invite.Terms) {
+			// The coordinator goes on waiting, since the site may yet come with the right one.
+			return nil, told{errors.New("this invite is out of date: use the one that the coordinator wrote last")}
+		}
+		return m, nil
+	})
+}
+
+// Serve takes part in one job, with the member that take makes for its call. It waits for a coordinator that
+// has not started, or that restarts. If that comes back with another job, take is called again.
+func (s *Site) Serve(ctx context.Context, take func(Call) (comm.Member, error)) (comm.Ending, error) {
 	v := &s.Invite.keys
 	up, down := subjects(v.Job, v.Name)
 	r, err := newRoute(up, down, v.Secret)
-	if err != nil {
-		return comm.Ending{}, err
-	}
-	terms, err := checksum(v.Terms)
 	if err != nil {
 		return comm.Ending{}, err
 	}
@@ -109,6 +132,9 @@ func (s *Site) Run(ctx context.Context, m comm.Member) (comm.Ending, error) {
 	if !v.Shared {
 		options = append(options, secure.Embedded)
 	}
+	if s.Stay {
+		options = append(options, nats.IgnoreAuthErrorAbort())
+	}
 	conn, err := secure.Connect(s.Invite.Address, options...)
 	if err == nil {
 		err = n.start(conn)
@@ -116,8 +142,8 @@ func (s *Site) Run(ctx context.Context, m comm.Member) (comm.Ending, error) {
 	if err != nil {
 		return comm.Ending{}, err
 	}
-	protocol := newServer(s.Options, n.links, m, keys)
-	protocol.terms = terms
+	protocol := newServer(s.Options, n.links, take, keys)
+	protocol.minSites = cmp.Or(s.MinSites, s.Invite.MinSites())
 	protocol.coordinator = func() string {
 		name := "the coordinator at " + s.Invite.Address
 		if fault := dialer.Fault(); fault != nil && !conn.IsConnected() {

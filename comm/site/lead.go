@@ -20,7 +20,7 @@ type leader struct {
 	Options
 	links    *links
 	seed     uint64
-	terms    uint64
+	call     []byte
 	threads  int
 	features int
 	sites    []remote
@@ -231,12 +231,15 @@ func (l *leader) handle(k int, e link.Event) error {
 	if e.Connected {
 		s.offered, s.asked, s.kept, s.card = false, false, false, nil
 		l.restarted = true
+		l.links.send(k, message{kind: kindCall, body: l.call})
 		return nil
 	}
 	m, err := decodeMessage(e.Message)
 	switch {
 	case err != nil:
 		return err
+	case m.kind == kindFailure && l.job != nil && !s.offered:
+		l.Notice("site " + s.name + " cannot come back: " + m.reason()) // Its operator may yet put that right.
 	case m.kind == kindFailure:
 		return errors.New(m.reason())
 	case m.kind == kindCard && s.card == nil:
@@ -268,8 +271,6 @@ func (l *leader) admit(k int, m message) {
 	s, digest := &l.sites[k], sha256.Sum256(m.body)
 	refusal := ""
 	switch {
-	case m.a != l.terms:
-		refusal = "its invite is out of date: use the one that the coordinator wrote last"
 	case l.job != nil && digest != s.digest:
 		refusal = "it has come back with other data: join with the same files and options as before"
 	case l.job != nil && !bytes.Equal(s.signer, s.identity):

@@ -41,7 +41,7 @@ func coordinate(t *testing.T, config Config) *Coordinator {
 }
 
 func siteOf(invite string) *Site {
-	return &Site{Options: Options{Deadline: time.Minute}, Invite: must(ReadInvite(invite))}
+	return &Site{Options: Options{Deadline: time.Minute}, Invite: must(ReadInvite(invite)), MinSites: 1}
 }
 
 // runAll runs the coordinator and all its sites, and returns their endings, the coordinator's last.
@@ -161,13 +161,16 @@ func TestWrongInvites(t *testing.T) {
 		"not the one that the invite names": func(v *invitation) { v.Pin = stranger.Pin },
 		"refused the key":                   func(v *invitation) { v.Key = stranger.Key },
 		"forbids the job's subjects":        func(v *invitation) { v.Name = "b" },
-		"out of date":                       func(v *invitation) { v.Terms = []byte(`{"label": "z"}`) },
 	} {
 		s := siteOf(c.Invites[0])
 		change(&s.Invite.keys)
 		_, err := s.Run(ctx, conforming(0))
 		wantError(t, err, want)
 	}
+	stale := siteOf(c.Invites[0])
+	stale.Invite.Terms = []byte(`{"label": "z"}`)
+	_, err := stale.Run(ctx, conforming(0))
+	wantError(t, err, "out of date")
 
 	v := siteOf(c.Invites[0]).Invite.keys
 	conn := must(secure.Dial(v.Address, v.Pin, v.Key, nats.RetryOnFailedConnect(false)))

@@ -1,6 +1,7 @@
 package site
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -18,14 +19,19 @@ import (
 // server is a site's side of the protocol.
 type server struct {
 	Options
-	links  *links
-	member comm.Member
-	terms  uint64
-	party  party.Party
+	links    *links
+	take     func(Call) (comm.Member, error)
+	minSites int
+	party    party.Party
 	// coordinator names the other end, with what is known of why it cannot be reached.
 	coordinator func() string
 
+	// call is the last that was taken up, and member was made for it.
+	call   []byte
+	member comm.Member
+
 	// These describe the current connection.
+	called bool
 	job    []byte
 	worker comm.Worker
 	rank   int
@@ -43,6 +49,8 @@ type server struct {
 // told wraps a failure that came from the coordinator, which need not hear it back.
 type told struct{ error }
 
+func (t told) Unwrap() error { return t.error }
+
 // private wraps a failure whose text may quote the site's rows or paths, and so stays here.
 type private struct {
 	error
@@ -52,9 +60,19 @@ type private struct {
 
 func (p private) Unwrap() error { return p.error }
 
-func newServer(o Options, l *links, m comm.Member, keys *mask.Keyring) *server {
+func newServer(o Options, l *links, take func(Call) (comm.Member, error), keys *mask.Keyring) *server {
 	o = o.withDefaults()
-	return &server{Options: o, links: l, member: m, party: party.Party{Keys: keys, Unmasked: o.Unmasked, Notice: o.Notice, Approve: o.Roster}}
+	s := &server{Options: o, links: l, take: take}
+	s.party = party.Party{Keys: keys, Unmasked: o.Unmasked, Notice: o.Notice, Approve: s.approve}
+	return s
+}
+
+// approve counts the sites that really mask, whatever the call said.
+func (s *server) approve(roster comm.Roster) error {
+	if err := checkCompany(len(roster.Names), s.minSites); err != nil || s.Roster == nil {
+		return err
+	}
+	return s.Roster(roster)
 }
 
 func (s *server) run(ctx context.Context) (comm.Ending, error) {
@@ -125,7 +143,7 @@ func (s *server) step(ctx context.Context) (done bool, err error) {
 	case s.ending != nil && silence >= min(linger, s.Deadline):
 		return true, nil
 	case silence >= s.Deadline:
-		return false, told{fmt.Errorf("gave up after waiting %v for %s", s.Deadline, s.coordinator())}
+		return false, told{fmt.Errorf("%w %v for %s", ErrSilent, s.Deadline, s.coordinator())}
 	case silence >= absence || s.active == 0 && silence >= time.Second:
 		s.show(s.coordinator())
 	case s.links.now()-s.active >= absence/2:
@@ -143,11 +161,7 @@ func (s *server) show(who string) {
 
 func (s *server) handle(ctx context.Context, e link.Event) (done bool, err error) {
 	if e.Connected {
-		s.job, s.worker, s.end = nil, nil, nil
-		if err := s.sendCard(); err != nil {
-			return false, err
-		}
-		s.send("offer", message{kind: kindOffer, a: s.terms, body: s.member.Offer()})
+		s.called, s.job, s.worker, s.end = false, nil, nil, nil
 		return false, nil
 	}
 	m, err := decodeMessage(e.Message)
@@ -160,7 +174,11 @@ func (s *server) handle(ctx context.Context, e link.Event) (done bool, err error
 		return false, told{errors.New("the coordinator has ended without delivering the model: run everyone's commands again")}
 	case m.kind == kindBye:
 		return true, nil
-	case (m.kind == kindJob || m.kind == kindUnmaskedJob) && s.job == nil && m.a < keyfile.MaxMembers:
+	case m.kind == kindCall && s.ending != nil && !bytes.Equal(m.body, s.call):
+		return true, nil // The coordinator has gone on to the next job.
+	case m.kind == kindCall && !s.called:
+		return false, s.answerCall(m.body)
+	case (m.kind == kindJob || m.kind == kindUnmaskedJob) && s.called && s.job == nil && m.a < keyfile.MaxMembers:
 		return false, s.takeJob(m)
 	case m.kind == kindRoster && s.job != nil:
 		return false, s.beginEpoch(m)
@@ -176,6 +194,31 @@ func (s *server) handle(ctx context.Context, e link.Event) (done bool, err error
 		return false, nil
 	}
 	return false, unexpected(m)
+}
+
+// answerCall sends the site's keys and offer. A call that is repeated after a restart keeps its member.
+func (s *server) answerCall(body []byte) error {
+	if s.member == nil || !bytes.Equal(body, s.call) {
+		call, err := decodeCall(body)
+		if err == nil {
+			err = checkCompany(len(call.Sites), s.minSites)
+		}
+		if err != nil {
+			return err
+		}
+		s.member, err = s.take(call)
+		if refusal, ok := errors.AsType[Refusal](err); ok {
+			return private{err, refusal.Error()}
+		} else if err != nil {
+			return private{error: err}
+		}
+	}
+	s.call, s.called = body, true
+	if err := s.sendCard(); err != nil {
+		return err
+	}
+	s.send("offer", message{kind: kindOffer, body: s.member.Offer()})
+	return nil
 }
 
 func (s *server) takeJob(m message) (err error) {

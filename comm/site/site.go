@@ -1,7 +1,8 @@
 // Package site is the engine for organisations that cannot pool their rows. A [Coordinator] holds no
 // rows and leads; each [Site] dials out to it, through NATS, with the keys in its [Invite].
 //
-// A site opens every connection with a card of keys and its offer. Once all have, the coordinator sends
+// The coordinator opens every connection with its [Call], and the site answers with a card of keys and its
+// offer, or refuses. Once all have answered, the coordinator sends
 // the job and the roster of all cards, then requests, and at last the result. Replies are masked, so the
 // coordinator learns only their sum. A site that restarts repeats its offer, and a new epoch begins, with
 // a new roster: a site always has the card for the next one waiting at the coordinator.
@@ -73,7 +74,7 @@ func (o Options) withDefaults() Options {
 
 // The kinds of message, with their two numbers and their bodies.
 const (
-	kindOffer       = iota + 1 // the checksum of the invite's terms; the offer
+	kindOffer       = iota + 1 // the offer
 	kindJob                    // rank and seed; the job
 	kindRequest                // epoch; a frame
 	kindReply                  // epoch; a frame
@@ -84,6 +85,7 @@ const (
 	kindCard                   // the site's keys for the next epoch
 	kindRoster                 // epoch; every site's card
 	kindUnmaskedJob            // as kindJob, for a job whose replies have no masks
+	kindCall                   // the call, as JSON
 )
 
 type message struct {

@@ -123,7 +123,7 @@ func (w *world) run(ctx context.Context) error {
 			}
 			return ctx.Err()
 		}
-		l := leader{Options: w.options(hub), links: own}
+		l := leader{Options: w.options(hub), links: own, call: []byte(`{"sites": ["s0"]}`)}
 		for k := range w.sites {
 			l.sites = append(l.sites, remote{name: fmt.Sprint("s", k)})
 		}
@@ -177,7 +177,9 @@ func (w *world) step(ctx context.Context) {
 		if due, down := w.back[k]; down && due <= w.tick {
 			delete(w.back, k)
 			links := newLinks(true, 1, w.random.Uint32(), 1000, func(_ int, packet []byte) { w.transmit(k, true, packet) })
-			w.sites[k] = newServer(w.options(k), links, w.member(k), must(mask.OpenKeyring(w.keys, "study", fmt.Sprint("s", k))))
+			member := w.member(k)
+			take := func(Call) (comm.Member, error) { return member, nil }
+			w.sites[k] = newServer(w.options(k), links, take, must(mask.OpenKeyring(w.keys, "study", fmt.Sprint("s", k))))
 			w.sites[k].coordinator = func() string { return "the coordinator" }
 		}
 		if s := w.sites[k]; s != nil {
