@@ -20,9 +20,6 @@ type PreciseSums struct {
 	Conjugate float64
 	// Magnitude is the weighted sum of the magnitudes that went into the rows' conjugates.
 	Magnitude float64
-	// Loss is the mean loss of a model, from scores that were rounded only once. Ceiling takes for each row
-	// the greatest loss within that rounding.
-	Loss, Ceiling float64
 }
 
 // PrecisePoint is a dual point as the workers summed it up in a compensated pass. Its vectors are laid
@@ -112,11 +109,17 @@ func (c *Checker) CheckPrecise(p *PrecisePoint) Bound {
 	return newBound(lower)
 }
 
-// PreciseObjective returns P of a model whose loss was found by a compensated pass, in the form in which
-// it will be written.
-func (c *Checker) PreciseObjective(model []float64, s PreciseSums) Objective {
+// PreciseLoss is the loss of a model as it will be written, from scores that were rounded only once. The
+// workers' parts add up.
+type PreciseLoss struct {
+	// Ceiling takes for each row the greatest loss within that rounding.
+	Mean, Ceiling float64
+}
+
+// PreciseObjective returns P of a model, given its precise loss.
+func (c *Checker) PreciseObjective(model []float64, l PreciseLoss) Objective {
 	weights, _ := c.split(model)
 	penalty := c.Penalty.Value(weights)
-	margin := max(0, s.Ceiling-s.Loss) + (evaluationError+c.Workers*unit)*s.Ceiling + c.logarithmError()
-	return Objective{s.Loss + penalty, margin + (float64(len(weights))*unit+evaluationError)*penalty}
+	margin := max(0, l.Ceiling-l.Mean) + (evaluationError+c.Workers*unit)*l.Ceiling + c.logarithmError()
+	return Objective{l.Mean + penalty, margin + (float64(len(weights))*unit+evaluationError)*penalty}
 }

@@ -20,7 +20,7 @@ type columns struct {
 // original turns a model of the changed columns, in place, into the same model of the original ones.
 func (c columns) original(w []float64, width int) []float64 {
 	for class := 0; class < width && c.shift != nil; class++ {
-		intercept := solve.Wide{High: w[len(w)-width+class]}
+		intercept := kernel.Wide{High: w[len(w)-width+class]}
 		for j := range len(c.shift) - 1 {
 			w[j*width+class] *= c.scale[j]
 			intercept.AddProduct(-c.shift[j], w[j*width+class])
@@ -33,7 +33,7 @@ func (c columns) original(w []float64, width int) []float64 {
 // changed undoes original.
 func (c columns) changed(w []float64, width int) {
 	for class := 0; class < width && c.shift != nil; class++ {
-		intercept := solve.Wide{High: w[len(w)-width+class]}
+		intercept := kernel.Wide{High: w[len(w)-width+class]}
 		for j := range len(c.shift) - 1 {
 			intercept.AddProduct(c.shift[j], w[j*width+class])
 			w[j*width+class] /= c.scale[j]
@@ -45,6 +45,14 @@ func (c columns) changed(w []float64, width int) {
 // Original turns a model-sized vector, in place, from the columns as the solver has them, which may be
 // centred or standardised, to the columns as they were read.
 func (r *Run) Original(w []float64) []float64 { return r.columns.original(w, r.spec.Width()) }
+
+// Shift returns what was subtracted from a feature's column, in the unit that the solver has it in.
+func (r *Run) Shift(feature int) float64 {
+	if feature >= len(r.checker.Shifts) {
+		return 0
+	}
+	return r.checker.Shifts[feature]
+}
 
 // setColumns moves the run's models to other columns.
 func (r *Run) setColumns(c columns) {

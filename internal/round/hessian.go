@@ -47,7 +47,11 @@ func (r *Run) Hessian(request HessianRequest) (Hessian, error) {
 	return h, err
 }
 
-type multiplyRequest struct{ Vectors []float64 }
+type multiplyRequest struct {
+	Vectors []float64
+	// Compensate has the workers take compensated sums in this and all later passes of the epoch.
+	Compensate bool
+}
 
 type multiplyReply struct {
 	Products []float64 `wire:"sum"`
@@ -56,12 +60,22 @@ type multiplyReply struct {
 // HessianProducts multiplies the last Hessian by some vectors over its coordinates, row by row. The vectors
 // lie end to end, and so do the products.
 func (r *Run) HessianProducts(vectors []float64) ([]float64, error) {
-	reply, err := multiplyOp.Ask(r, multiplyRequest{vectors})
+	reply, err := multiplyOp.Ask(r, multiplyRequest{vectors, r.compensated})
 	if err == nil && len(reply.Products) != len(vectors) {
 		err = ErrMalformed
 	}
 	return slices.Clone(reply.Products), err
 }
+
+// Compensate makes the next Hessian products, and every pass after them, round each score and sum only once.
+// That is several times slower. It reports whether they did not already.
+func (r *Run) Compensate() (changed bool) {
+	changed, r.compensated = !r.compensated, true
+	return changed
+}
+
+// Compensated reports whether [Run.Compensate] has been called.
+func (r *Run) Compensated() bool { return r.compensated }
 
 // hessians forms a worker's Hessians.
 type hessians struct {
@@ -114,6 +128,7 @@ func serveMultiply(ctx context.Context, w *Worker, request *multiplyRequest, rep
 	if len(coordinates) == 0 || len(request.Vectors)%len(coordinates) != 0 {
 		return ErrMalformed
 	}
+	w.shard.SetCompensated(request.Compensate)
 	v, product := w.Vector(), w.Vector()
 	reply.Products = make([]float64, len(request.Vectors))
 	for first := 0; first < len(request.Vectors) && ctx.Err() == nil; first += len(coordinates) {

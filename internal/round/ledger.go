@@ -24,7 +24,9 @@ type record struct {
 	weights   []float64 // nil for zeros
 	objective proof.Objective
 	bound     proof.Bound
-	solved    bool
+	// noisy says that the objective came from scores whose terms cancel, and so has too few good digits.
+	noisy  bool
+	solved bool
 }
 
 func newLedger(spec *Spec, init []float64) ledger {
@@ -56,7 +58,7 @@ func (r *Run) Observe(w []float64, loss float64) {
 			best.weights = r.Vector()
 		}
 		copy(best.weights, w)
-		best.objective = l.current
+		best.objective, best.noisy = l.current, r.cancels(w, value)
 	}
 }
 

@@ -84,6 +84,9 @@ func (r *Run) RoundsLeft() int {
 	left := r.spec.MaxRounds - r.Rounds()
 	if !r.Costs().Free && r.spec.MaxRounds >= minRoundsForProof {
 		left -= r.roundsToProve()
+		if r.record().noisy {
+			left--
+		}
 	}
 	return left
 }

@@ -20,6 +20,7 @@ const (
 	codeScaled
 	codePrecise
 	codeSeparation
+	codeLoss
 
 	// FirstCode is where the codes of a method's own requests start. They need differ only from those of the
 	// other requests in its [Method].Ops.

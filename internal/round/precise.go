@@ -20,9 +20,7 @@ type preciseRequest struct {
 	Factors []float64 `wire:"scalars"`
 	// Step moves the copy as this step of the model would.
 	Step []float64 `wire:"model,optional"`
-	// Model is one whose loss is wanted, for the columns as they were read.
-	Model []float64 `wire:"model,optional"`
-	Grid  []float64 `wire:"model,optional"`
+	Grid []float64 `wire:"model,optional"`
 }
 
 type preciseReply struct {
@@ -33,22 +31,16 @@ type preciseReply struct {
 }
 
 // sumPrecisely keeps the bound of a precise dual point, and returns the point. With a new copy it also
-// evaluates the best model, as that will be written.
+// evaluates the best model precisely.
 func (r *Run) sumPrecisely(request preciseRequest) (*proof.PrecisePoint, error) {
-	best := r.record()
-	if request.Factors != nil && best.weights != nil {
-		request.Model = r.columns.original(slices.Clone(best.weights), r.spec.Width())
+	if request.Factors != nil && r.canSpare(2) {
+		if err := r.evaluatePrecisely(); err != nil {
+			return nil, err
+		}
 	}
 	reply, err := preciseOp.Ask(r, request)
 	if err != nil {
 		return nil, err
-	}
-	if request.Model != nil && kernel.AllFinite(reply.Sums.Loss, reply.Sums.Ceiling) {
-		latest := r.ledger.current == best.objective
-		best.objective = r.checker.PreciseObjective(best.weights, reply.Sums)
-		if latest {
-			r.ledger.current = best.objective
-		}
 	}
 	point := &proof.PrecisePoint{
 		Sums: reply.Sums, Grid: request.Grid, Coarse: reply.Coarse, Fine: reply.Fine, Magnitude: reply.Magnitude,
@@ -137,9 +129,6 @@ func servePrecise(_ context.Context, w *Worker, request *preciseRequest, reply *
 	}
 	if request.Step != nil {
 		w.precise.Move(request.Step)
-	}
-	if request.Model != nil {
-		reply.Sums.Loss, reply.Sums.Ceiling = w.precise.Loss(request.Model)
 	}
 	reply.Sums.Conjugate, reply.Sums.Magnitude = w.precise.Conjugate()
 	u, magnitude := w.precise.Sum(w.columns.shift)

@@ -40,6 +40,8 @@ type Run struct {
 	survey  Survey
 	columns columns
 	checker proof.Checker
+	// compensated says that the workers take compensated sums: see [Run.Compensate].
+	compensated bool
 
 	settings settings
 	unsent   bool // the workers do not have the settings yet
@@ -121,6 +123,7 @@ func (r *Run) solveParts(m *Method, finished func()) error {
 			r.proveWhatWeCan()
 			result = status
 		}
+		r.settleObjective()
 		finished()
 		if status == MaxRounds || status == maxTime || status == interrupted {
 			return status

@@ -79,7 +79,7 @@ func (r *Run) setUp(m *Method) error {
 	if m.Detail != nil && !r.Costs().Free { // where exchanges are free, a method asks when it needs to know
 		request.Detail = m.Detail(r.spec)
 	}
-	r.watch.model = nil
+	r.watch.model, r.compensated = nil, false
 	reply, err := describeOp.Ask(r, request)
 	if err != nil {
 		return err
@@ -243,6 +243,7 @@ func serveDescribe(_ context.Context, w *Worker, request *describeRequest, reply
 		return fmt.Errorf("%d local steps a round would spell out single rows: take at least %d", steps, w.options.MinRows)
 	}
 	w.configured, w.state = false, nil
+	w.shard.SetCompensated(false)
 	w.setColumns(columns{})
 	w.weigh(nil, 1)
 	if w.totals == nil {

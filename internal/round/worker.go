@@ -83,7 +83,8 @@ func (m *models) finish(part int) {
 // CommonOps lists the requests that a worker answers under every method.
 func CommonOps() []Handler {
 	return []Handler{
-		describeOp, locateOp, momentsOp, evaluateOp, hessianOp, multiplyOp, flowOp, certifyOp, scaledOp, preciseOp, separationOp,
+		describeOp, locateOp, momentsOp, evaluateOp, hessianOp, multiplyOp, flowOp, certifyOp, scaledOp, preciseOp, lossOp,
+		separationOp,
 	}
 }
 

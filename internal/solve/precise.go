@@ -31,8 +31,8 @@ func (p *Precise) Move(step []float64) {
 		s.curve(dz, lo, hi, 0)
 		high, low, moved := s.of(p.high, lo, hi), s.of(p.low, lo, hi), t.dual[:len(dz)]
 		for k, change := range dz {
-			sum, err := twoSum(high[k], -change)
-			high[k], low[k] = twoSum(sum, low[k]+err)
+			sum, err := kernel.TwoSum(high[k], -change)
+			high[k], low[k] = kernel.TwoSum(sum, low[k]+err)
 		}
 		copy(moved, high)
 		s.Loss.Clip(s.Y[lo:hi], high)
@@ -69,17 +69,17 @@ func columnAt(index []uint32, position int) int {
 
 // weighted sets q to a row's dual variables times its weight. Under softmax they must sum to 0, so that of
 // the row's own class is worked out from the others.
-func (p *Precise) weighted(q []Wide, row int) {
+func (p *Precise) weighted(q []kernel.Wide, row int) {
 	s := p.shard
 	for c := range q {
-		q[c] = Wide{}
-		q[c].addScaled(s.Weight[row], Wide{p.high[row*len(q)+c], p.low[row*len(q)+c]})
+		q[c] = kernel.Wide{}
+		q[c].AddScaled(s.Weight[row], kernel.Wide{High: p.high[row*len(q)+c], Low: p.low[row*len(q)+c]})
 	}
 	if len(q) > 1 {
-		own, others := int(s.Y[row]), Wide{}
-		q[own] = Wide{}
+		own, others := int(s.Y[row]), kernel.Wide{}
+		q[own] = kernel.Wide{}
 		for _, other := range q {
-			others.addScaled(-1, other)
+			others.AddScaled(-1, other)
 		}
 		q[own] = others
 	}
@@ -87,15 +87,15 @@ func (p *Precise) weighted(q []Wide, row int) {
 
 // Sum returns u = sum_i weight_i a_i (x_i - shift), laid out as a model, and the sum of the magnitudes
 // of its terms. Shift may be nil.
-func (p *Precise) Sum(shift []float64) (u []Wide, magnitude []float64) {
+func (p *Precise) Sum(shift []float64) (u []kernel.Wide, magnitude []float64) {
 	s := p.shard
 	width, intercepts := s.Outputs, s.Size()-s.Outputs
-	sums, magnitudes := make([][]Wide, len(s.threads)), make([][]float64, len(s.threads))
+	sums, magnitudes := make([][]kernel.Wide, len(s.threads)), make([][]float64, len(s.threads))
 	s.parallel(len(s.threads), func(k int) {
-		sum, magnitude, q := make([]Wide, s.Size()), make([]float64, s.Size()), make([]Wide, width)
+		sum, magnitude, q := make([]kernel.Wide, s.Size()), make([]float64, s.Size()), make([]kernel.Wide, width)
 		add := func(first int, x float64) {
 			for c, amount := range q {
-				sum[first+c].addScaled(x, amount)
+				sum[first+c].AddScaled(x, amount)
 				magnitude[first+c] += math.Abs(x * amount.High)
 			}
 		}
@@ -112,11 +112,11 @@ func (p *Precise) Sum(shift []float64) (u []Wide, magnitude []float64) {
 	for k := 1; k < len(sums); k++ {
 		kernel.Axpy(1, magnitudes[k], magnitude)
 		for j := range u {
-			u[j].addScaled(1, sums[k][j])
+			u[j].AddScaled(1, sums[k][j])
 		}
 	}
 	for k := 0; k < intercepts && shift != nil; k++ {
-		u[k].addScaled(-shift[k/width], u[intercepts+k%width])
+		u[k].AddScaled(-shift[k/width], u[intercepts+k%width])
 		magnitude[k] += math.Abs(shift[k/width]) * magnitude[intercepts+k%width]
 	}
 	return u, magnitude
@@ -125,7 +125,7 @@ func (p *Precise) Sum(shift []float64) (u []Wide, magnitude []float64) {
 // Conjugate returns Sums.Conjugate, and the sum of the magnitudes that went into it.
 func (p *Precise) Conjugate() (conjugate, magnitude float64) {
 	s, t := p.shard, p.shard.threads[0]
-	var sum Wide
+	var sum kernel.Wide
 	for lo := 0; lo < s.X.Rows; lo += tile.MaxRows {
 		hi := min(lo+tile.MaxRows, s.X.Rows)
 		s.Loss.Conjugate(s.Y[lo:hi], s.of(p.high, lo, hi), t.value, t.scratch)
@@ -145,30 +145,24 @@ func (p *Precise) Conjugate() (conjugate, magnitude float64) {
 	return sum.Value(), magnitude
 }
 
-// Loss returns the mean loss of a model of the original columns, from scores that are rounded only once.
-// The ceiling takes each row's greatest loss within that rounding.
-func (p *Precise) Loss(model []float64) (loss, ceiling float64) {
-	s := p.shard
-	width := s.Outputs
-	losses, ceilings := make([]Wide, len(s.threads)), make([]Wide, len(s.threads))
+// PreciseLoss returns the mean loss of a model of the original columns, from scores that are rounded only
+// once. The ceiling takes each row's greatest loss within that rounding.
+func (s *Shard) PreciseLoss(original *data.Matrix, model []float64) (loss, ceiling float64) {
+	width, tiles := s.Outputs, tile.Split(original, 1)
+	losses, ceilings := make([]kernel.Wide, len(s.threads)), make([]kernel.Wide, len(s.threads))
 	s.parallel(len(s.threads), func(k int) {
-		scores, near := make([]Wide, width), newNearScores(s)
-		p.eachRow(k, func(row int, index []uint32, values []float64) {
-			for c := range scores {
-				scores[c] = Wide{High: model[len(model)-width+c]}
-			}
-			if s.Offset != nil {
-				scores[0].Add(s.Offset[row])
-			}
-			for position, x := range values {
-				for c, w := range model[columnAt(index, position)*width:][:width] {
-					scores[c].AddProduct(x, w)
+		t, near := s.threads[k], newNearScores(s)
+		for _, rows := range part(tiles, k, len(s.threads)) {
+			t.Load(rows)
+			z := s.compensatedScores(t, model, width)
+			for i, weight := range s.Weight[rows.First:][:rows.Rows()] {
+				if weight > 0 {
+					at, most := near.losses(s.Y[rows.First+i], s.of(z, i, i+1))
+					losses[k].AddProduct(weight, at)
+					ceilings[k].AddProduct(weight, most)
 				}
 			}
-			at, most := near.losses(s.Y[row], scores)
-			losses[k].AddProduct(s.Weight[row], at)
-			ceilings[k].AddProduct(s.Weight[row], most)
-		})
+		}
 	})
 	for k := range losses {
 		loss, ceiling = loss+losses[k].Value(), ceiling+ceilings[k].Value()
@@ -190,11 +184,10 @@ func newNearScores(s *Shard) *nearScores {
 
 // losses returns the loss at the scores and the greatest of the three. A convex loss of one score is
 // greatest at an end, and softmax where the row's own class loses and all others gain.
-func (n *nearScores) losses(y float64, scores []Wide) (at, most float64) {
+func (n *nearScores) losses(y float64, scores []float64) (at, most float64) {
 	const rounding = 0x1p-52
 	width := len(scores)
-	for c, score := range scores {
-		z := score.Value()
+	for c, z := range scores {
 		slip := rounding * math.Abs(z)
 		if width > 1 && c == int(y) {
 			slip = -slip

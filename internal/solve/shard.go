@@ -23,12 +23,13 @@ type Shard struct {
 	// Dual has Outputs values for each row, always in the loss's domain.
 	Dual []float64
 
-	curvature  []float64 // as Dual, at the last model evaluated
-	evaluated  bool
-	stride     int
-	maxThreads int
-	threads    []*thread
-	padded     []float64
+	curvature   []float64 // as Dual, at the last model evaluated
+	evaluated   bool
+	compensated bool
+	stride      int
+	maxThreads  int
+	threads     []*thread
+	padded      []float64
 	team
 }
 
@@ -40,6 +41,8 @@ type thread struct {
 	u     []float64
 	// Each of these has room for one tile's rows.
 	z, padded, value, dual, scratch []float64
+	// wideZ and wideU take the place of z and u in a compensated sweep.
+	wideZ, wideU []kernel.Wide
 }
 
 // minThreadWork is the fewest stored values that are worth waking a thread for.
@@ -148,6 +151,9 @@ func (s *Shard) sweep(w, u []float64, visit func(t *thread, lo, hi int, z []floa
 		}
 	}
 	if u != nil {
+		if s.compensated {
+			s.addCompensated(sum(0))
+		}
 		s.unpad(u, sum(0))
 	}
 	return total
@@ -155,6 +161,9 @@ func (s *Shard) sweep(w, u []float64, visit func(t *thread, lo, hi int, z []floa
 
 // scores returns the scores of the thread's tile under the padded model w.
 func (s *Shard) scores(t *thread, w []float64) []float64 {
+	if s.compensated {
+		return s.compensatedScores(t, w, s.stride)
+	}
 	rows, intercepts := t.Rows(), w[s.X.Cols*s.stride:][:s.Outputs]
 	z := t.z[:rows*s.Outputs]
 	if s.Outputs > 1 {
@@ -204,5 +213,9 @@ func (s *Shard) accumulate(t *thread, u, a []float64) {
 		kernel.Multiply(t.padded, weights, a)
 		t.sums.Square += kernel.Dot(t.padded[:len(weights)], a)
 	}
-	t.Accumulate(u, t.padded, s.stride)
+	if s.compensated {
+		s.accumulateCompensated(t)
+	} else {
+		t.Accumulate(u, t.padded, s.stride)
+	}
 }

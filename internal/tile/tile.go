@@ -166,31 +166,3 @@ func (r *Reader) Accumulate(u, a []float64, stride int) {
 		}
 	}
 }
-
-// Multiplier multiplies matrices by one set of weights. Goroutines may share it.
-type Multiplier struct {
-	weights []float64
-	outputs int
-}
-
-// NewMultiplier takes outputs weights for each column.
-func NewMultiplier(weights []float64, outputs int) Multiplier {
-	if stride := Stride(outputs); stride != outputs {
-		padded := make([]float64, len(weights)/outputs*stride)
-		Restride(padded, stride, weights, outputs, outputs)
-		weights = padded
-	}
-	return Multiplier{weights, outputs}
-}
-
-// Multiply sets z, which has outputs values for each row, to x times the weights.
-func (m Multiplier) Multiply(z []float64, x *data.Matrix) {
-	var r Reader
-	stride := Stride(m.outputs)
-	padded := make([]float64, MaxRows*stride)
-	for _, t := range Split(x, m.outputs) {
-		r.Load(t)
-		r.Scores(padded, m.weights, stride)
-		Restride(z[t.First*m.outputs:], m.outputs, padded[:t.Rows()*stride], stride, m.outputs)
-	}
-}

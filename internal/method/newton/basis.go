@@ -32,6 +32,8 @@ type basis struct {
 type combination struct {
 	slot             int
 	weights, product []float64
+	// size is its norm under the Hessian, and noise the size below which it counts as 0.
+	size, noise float64
 }
 
 // times replaces y by B y.
@@ -52,9 +54,6 @@ const (
 	// A pivot is suspect below this share of its diagonal entry. It then has under 5 good digits or, at the
 	// careful share, could spoil later pivots.
 	suspectPivot, carefulPivot = 1e-11, 1e-7
-	// resolution is the share of its terms' size below which a combination of columns counts as 0. A model
-	// in float64 that used such a combination would have scores with under three good digits.
-	resolution = 1e-13
 	// maxPasses is how often a combination may be improved. Each pass gains at least half of the digits.
 	maxPasses = 4
 	// Each combination costs a pass over the rows. So many are always allowed, and more while they take under
@@ -86,12 +85,12 @@ func (f *factor) factorAccurately(r *round.Run, h hessian, careful bool) error {
 		if len(suspects) == 0 {
 			break
 		}
-		fresh, err := f.regress(r, suspects, f.toSlots(h.diagonal))
-		if err != nil {
+		fresh := f.regress(suspects)
+		if err := f.measure(r, fresh, f.toSlots(h.diagonal), squares); err != nil {
 			return err
 		}
 		for _, c := range fresh {
-			least[c.slot] = f.basis.replace(c, squares)
+			least[c.slot] = f.basis.replace(c)
 		}
 		f.load(h)
 		f.substitute(least)
@@ -101,13 +100,11 @@ func (f *factor) factorAccurately(r *round.Run, h hessian, careful bool) error {
 }
 
 // regress returns what is left of some slots' columns after regression on the earlier ones, by the factor as
-// it is, and has the workers multiply the Hessian by each. The diagonal is what the root adds to that Hessian.
-func (f *factor) regress(r *round.Run, slots []int, diagonal []float64) ([]combination, error) {
-	n := f.upper.N
+// it is.
+func (f *factor) regress(slots []int) []combination {
 	columns := make([]combination, len(slots))
-	var vectors []float64
 	for k, slot := range slots {
-		weights := make([]float64, n)
+		weights := make([]float64, f.upper.N)
 		for i := range slot {
 			weights[i] = -f.upper.Row(i)[slot]
 		}
@@ -115,41 +112,85 @@ func (f *factor) regress(r *round.Run, slots []int, diagonal []float64) ([]combi
 		weights[slot] = 1
 		f.basis.times(weights)
 		columns[k] = combination{slot: slot, weights: weights}
-		vectors = append(vectors, gather(weights, f.slots)...)
+	}
+	return columns
+}
+
+const (
+	// A combination counts as 0 below this share of the size of its terms. Files are often written with 15
+	// digits, and what is left below that is their rounding.
+	resolution = 1e-13
+	// Columns of huge values are mostly times and counts, which are written in full. They are told apart down
+	// to a few units in their last place.
+	hugeColumn, hugeResolution = 1e12, 4e-16
+	// heavyCancellation is the ratio of its terms to a combination from which plain sums leave a model that
+	// uses it too few digits for a line search.
+	heavyCancellation = 1e6
+)
+
+// measure has the workers multiply the Hessian by some combinations, and finds their sizes. The diagonal is
+// what the root adds to that Hessian, and squares is the diagonal of the sum.
+func (f *factor) measure(r *round.Run, columns []combination, diagonal, squares []float64) error {
+	var vectors []float64
+	for _, c := range columns {
+		vectors = append(vectors, gather(c.weights, f.slots)...)
 	}
 	products, err := r.HessianProducts(vectors)
 	if err != nil {
-		return nil, err
+		return err
 	}
+	cancels := false
 	for k := range columns {
 		c := &columns[k]
-		c.product = f.toSlots(products[k*n:][:n])
-		for i, weight := range c.weights {
-			c.product[i] += diagonal[i] * weight
+		c.product = f.toSlots(products[k*f.upper.N:][:f.upper.N])
+		f.addOwn(c.product, diagonal, c.weights)
+		c.size = math.Sqrt(kernel.Dot(c.weights, c.product))
+		terms, huge := f.termsOf(r, c, squares)
+		c.noise = resolution * terms
+		if huge && r.Compensated() {
+			c.noise = hugeResolution * terms
+		}
+		cancels = cancels || (!(c.size*heavyCancellation > terms) && (c.size > c.noise || huge))
+	}
+	if cancels && r.Compensate() {
+		return f.measure(r, columns, diagonal, squares)
+	}
+	return nil
+}
+
+// termsOf returns the size of a combination's terms, and whether most of that comes from huge columns. Their
+// rounding is in proportion to the columns as they were read, before any centring.
+func (f *factor) termsOf(r *round.Run, c *combination, squares []float64) (terms float64, huge bool) {
+	all, fromHuge, plain := 0.0, 0.0, r.Survey().Squares
+	for k, position := range f.coordinates {
+		slot, j := f.slots[k], position/r.Spec().Width()
+		square, size := squares[slot], r.Shift(j)*r.Shift(j)
+		if plain != nil && plain[j] > 0 {
+			size += plain[j]
+			square *= size / plain[j]
+		}
+		all += c.weights[slot] * c.weights[slot] * square
+		if size > hugeColumn*hugeColumn {
+			fromHuge += c.weights[slot] * c.weights[slot] * square
 		}
 	}
-	return columns, nil
+	return math.Sqrt(all), fromHuge > all/2
 }
 
 // replace puts a combination in the basis, and returns the least pivot that its product can vouch for. The
 // rounding of that product is in proportion to the size of the terms times the size of their sum.
-func (b *basis) replace(c combination, squares []float64) (leastPivot float64) {
+func (b *basis) replace(c combination) (leastPivot float64) {
 	at, found := slices.BinarySearchFunc(b.columns, c.slot, func(c combination, slot int) int { return c.slot - slot })
 	if found {
 		b.columns[at] = c
 	} else {
 		b.columns = slices.Insert(b.columns, at, c)
 	}
-	terms := 0.0
-	for i, weight := range c.weights {
-		terms += weight * weight * squares[i]
-	}
-	noise, size := resolution*math.Sqrt(terms), math.Sqrt(kernel.Dot(c.weights, c.product))
-	if !(size > noise) {
+	if !(c.size > c.noise) {
 		b.collinear = append(b.collinear, c.slot)
-		return noise * noise
+		return c.noise * c.noise
 	}
-	return noise * size
+	return c.noise * c.size
 }
 
 // substitute turns the loaded Hessian H into B' H B. A collinear slot keeps only its least pivot.

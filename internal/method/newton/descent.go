@@ -1,6 +1,7 @@
 package newton
 
 import (
+	"errors"
 	"math"
 
 	"github.com/laconic-ml/laconic/internal/kernel"
@@ -17,6 +18,8 @@ type descent struct {
 	step      []float64
 	// workersAt says that the last model evaluated is at, to the last bit.
 	workersAt bool
+	// failures counts the line searches in a row that have failed.
+	failures int
 
 	directions     directions
 	pairs          solve.Pairs
@@ -67,41 +70,47 @@ const maxFailures = 3
 func descend(r *round.Run, w []float64, hessians bool, evaluations int) error {
 	first := r.Models()
 	d, err := newDescent(r, w, hessians)
+	for err == nil {
+		if r.Models()-first >= evaluations {
+			return r.Stall()
+		}
+		err = d.iterate()
+		if errors.Is(err, round.Stalled) {
+			r.ResetPatience(round.DefaultPatience)
+			d.failures, err = 0, d.finisher.stuck(d)
+		}
+	}
+	return err
+}
+
+// iterate takes one step, or prepares for one.
+func (d *descent) iterate() error {
+	slope, err := d.directions.find(d)
 	if err != nil {
 		return err
 	}
-	for failures := 0; r.Models()-first < evaluations; {
-		slope, err := d.directions.find(d)
-		if err != nil {
-			return err
-		}
-		decrement := -slope / 2
-		if d.smoothing.due(d, decrement) {
-			if err := d.smoothing.sharpen(d); err != nil {
-				return err
-			}
-			continue
-		}
-		if err := d.finisher.before(d, decrement); err != nil {
-			return err
-		}
-		moved, err := d.search(slope)
-		switch {
-		case err != nil:
-		case moved:
-			failures, err = 0, d.finisher.after(d, decrement)
-		case failures == maxFailures:
-			failures, err = 0, d.finisher.stuck(d)
-		case d.raiseBits():
-			failures, err = 0, d.restart()
-		default:
-			failures, err = failures+1, d.restart()
-		}
-		if err != nil {
-			return err
-		}
+	decrement := -slope / 2
+	if d.smoothing.due(d, decrement) {
+		return d.smoothing.sharpen(d)
 	}
-	return r.Stall()
+	if err := d.finisher.before(d, decrement); err != nil {
+		return err
+	}
+	moved, err := d.search(slope)
+	switch {
+	case err != nil:
+		return err
+	case moved:
+		d.failures = 0
+		return d.finisher.after(d, decrement)
+	case d.raiseBits():
+		d.failures = 0
+	case d.failures == maxFailures:
+		return round.Stalled
+	default:
+		d.failures++
+	}
+	return d.restart()
 }
 
 const (
@@ -120,7 +129,7 @@ func newDescent(r *round.Run, w []float64, hessians bool) (*descent, error) {
 	d.directions, d.finisher = quasiNewton{&d.preconditioner}, &prover{hessians: hessians}
 	r.ResetPatience(round.DefaultPatience)
 	if penalty.None() {
-		d.finisher = new(unpenalised)
+		d.finisher = &unpenalised{decrement: math.Inf(1)}
 		r.ForceBits(0) // the Newton decrement is all that tells when to stop, and it needs true gradients
 	}
 	if penalty.L1 > 0 {

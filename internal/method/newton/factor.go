@@ -3,6 +3,8 @@ package newton
 import (
 	"slices"
 
+	"gonum.org/v1/gonum/floats"
+
 	"github.com/laconic-ml/laconic/internal/round"
 	"github.com/laconic-ml/laconic/internal/solve"
 )
@@ -19,20 +21,22 @@ type factor struct {
 	basis              basis
 	// held marks the slots that take no part in any step, since they are known to be redundant.
 	held []bool
+	// Softmax is flat along the mean of a feature's weights over the classes, where no gradient has any part.
+	// So the factor is given a curvature there, one of stiffness for each of classes, which changes no step.
+	classes   [][]int
+	stiffness []float64
 }
 
 func newFactor(r *round.Run, coordinates []int) *factor {
 	spec, n := r.Spec(), len(coordinates)
 	f := &factor{coordinates: coordinates, slots: make([]int, n), held: make([]bool, n)}
-	width, firstIntercept := spec.Width(), spec.Size()-spec.Width()
+	firstIntercept := spec.Size() - spec.Width()
 	intercepts := 0
 	for _, position := range coordinates {
 		if position >= firstIntercept {
 			intercepts++
 		}
 	}
-	// Softmax is flat along the classes' mean, so where no penalty pins that, the last class can stand still.
-	allClasses := width > 1 && n > 0 && coordinates[0]%width == 0 && coordinates[n-1]%width == width-1
 	nextIntercept, nextWeight := 0, intercepts
 	for k, position := range coordinates {
 		if position >= firstIntercept {
@@ -40,9 +44,24 @@ func newFactor(r *round.Run, coordinates []int) *factor {
 		} else {
 			f.slots[k], nextWeight = nextWeight, nextWeight+1
 		}
-		f.held[f.slots[k]] = allClasses && position%width == width-1 && (position >= firstIntercept || r.Penalty().None())
 	}
+	f.classes = classesOf(r, coordinates, f.slots)
 	return f
+}
+
+// classesOf returns the slots of each feature that has a coordinate for every class of a softmax, and whose
+// weights can stay centred over the classes, as they can but under an L1 penalty.
+func classesOf(r *round.Run, coordinates, slots []int) (classes [][]int) {
+	width, byFeature := r.Spec().Width(), map[int][]int{}
+	for k, position := range coordinates {
+		if j := position / width; width > 1 && l1At(r, position) == 0 {
+			byFeature[j] = append(byFeature[j], slots[k])
+			if len(byFeature[j]) == width {
+				classes = append(classes, byFeature[j])
+			}
+		}
+	}
+	return classes
 }
 
 // hessianOptions say how to form a Hessian.
@@ -149,9 +168,35 @@ func (f *factor) load(h hessian) {
 		row[slot] += h.diagonal[k]
 		packed = packed[n-k:]
 	}
+	f.stiffness = f.stiffness[:0]
+	for _, slots := range f.classes {
+		stiffness := 0.0
+		for _, slot := range slots {
+			stiffness += f.upper.Row(slot)[slot] / float64(len(slots)*len(slots))
+		}
+		for k, slot := range slots {
+			for _, other := range slots[k:] {
+				f.upper.Row(slot)[other] += stiffness
+			}
+		}
+		f.stiffness = append(f.stiffness, stiffness)
+	}
 	for slot, held := range f.held {
 		if held {
 			f.isolate(slot, 1)
+		}
+	}
+}
+
+// addOwn adds to product what the root adds to the workers' Hessian, times v. All three are by slots.
+func (f *factor) addOwn(product, diagonal, v []float64) {
+	for i, x := range v {
+		product[i] += diagonal[i] * x
+	}
+	for k, slots := range f.classes {
+		sum := floats.Sum(gather(v, slots))
+		for _, slot := range slots {
+			product[slot] += f.stiffness[k] * sum
 		}
 	}
 }

@@ -18,6 +18,8 @@ type unpenalised struct {
 	// small says that the last step promised next to nothing, and calm counts such steps in a row.
 	small bool
 	calm  int
+	// decrement is what it promised.
+	decrement float64
 	// completed says that the whole Hessian has been asked for, and columnsChecked that no one column
 	// separates the rows.
 	completed, columnsChecked bool
@@ -30,6 +32,9 @@ const (
 	// finalDecrement is the share of the goal at which the run may stop. The step is still taken, and Newton's
 	// method then has twice as many digits.
 	finalDecrement = 1e-4
+	// Where the rounding of the weights themselves keeps the decrement from falling below this share of the
+	// last, a larger share of the goal will do.
+	stuckShare, stuckDecrement = 0.9, 0.3
 	// roundingDecrement is the share of the objective below which a step is rounding.
 	roundingDecrement = 1e-15
 	// roundingSteps is how many such steps in a row end a run that has no Hessian.
@@ -47,10 +52,15 @@ func (u *unpenalised) before(d *descent, decrement float64) error {
 	if d.directions.exact() {
 		holdCollinear(d)
 	}
-	u.small = decrement <= max(finalDecrement*d.goal(), roundingDecrement*d.at.f)
-	if u.completed && !d.directions.exact() {
-		u.small = decrement <= roundingDecrement*d.at.f
+	switch exact := d.directions.exact(); {
+	case exact && (decrement >= stuckShare*u.decrement || d.failures > 0):
+		u.small = decrement <= stuckDecrement*d.goal()
+	case exact || !u.completed:
+		u.small = decrement <= finalDecrement*d.goal()
+	default:
+		u.small = false
 	}
+	u.small, u.decrement = u.small || decrement <= roundingDecrement*d.at.f, decrement
 	u.calm++
 	if !u.small {
 		u.calm = 0

@@ -1,4 +1,4 @@
-package solve
+package kernel
 
 import "math"
 
@@ -6,8 +6,8 @@ import "math"
 // has about twice the precision (Ogita, Rump and Oishi, 2005). Its value is High + Low.
 type Wide struct{ High, Low float64 }
 
-// twoSum returns a + b rounded, and the error of that rounding.
-func twoSum(a, b float64) (sum, err float64) {
+// TwoSum returns a + b rounded, and the error of that rounding.
+func TwoSum(a, b float64) (sum, err float64) {
 	sum = a + b
 	fromB := sum - a
 	return sum, (a - (sum - fromB)) + (b - fromB)
@@ -15,7 +15,7 @@ func twoSum(a, b float64) (sum, err float64) {
 
 // Add adds x.
 func (w *Wide) Add(x float64) {
-	sum, err := twoSum(w.High, x)
+	sum, err := TwoSum(w.High, x)
 	w.High, w.Low = sum, w.Low+err
 }
 
@@ -26,8 +26,8 @@ func (w *Wide) AddProduct(x, y float64) {
 	w.Low += math.FMA(x, y, -product)
 }
 
-// addScaled adds x times a wide number.
-func (w *Wide) addScaled(x float64, y Wide) {
+// AddScaled adds x times a wide number.
+func (w *Wide) AddScaled(x float64, y Wide) {
 	w.AddProduct(x, y.High)
 	w.Low += x * y.Low
 }
