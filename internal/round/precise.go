@@ -50,8 +50,9 @@ func (r *Run) sumPrecisely(request preciseRequest) (*proof.PrecisePoint, error) 
 	return point, nil
 }
 
-// maxRepairs bounds the steps of one repair. Each gains as many digits as the Hessian's inverse is good to.
-const maxRepairs = 6
+// maxRepairs bounds the steps of one repair. Each gains as many digits as the Hessian's inverse is good to,
+// which is only one or two for columns that agree to their last few bits.
+const maxRepairs = 30
 
 // Repair looks for a certificate of a model w that Newton's method can no longer improve. The dual point at
 // the loss's own slopes may then still be poor, since a large column multiplies the least error of a score
@@ -64,7 +65,7 @@ const maxRepairs = 6
 func (r *Run) Repair(w []float64, coordinates []int, solve func([]float64)) error {
 	request := preciseRequest{Factors: slices.Repeat([]float64{1}, proof.Groups(r.spec.Width()))}
 	target, residual := slices.Clone(w), make([]float64, len(coordinates))
-	previous := infinity
+	sizes := []float64{infinity, infinity, infinity}
 	for repairs := 0; repairs <= maxRepairs && r.canSpare(1); repairs++ {
 		var point *proof.PrecisePoint
 		err := r.Closing(func() (err error) {
@@ -85,15 +86,15 @@ func (r *Run) Repair(w []float64, coordinates []int, solve func([]float64)) erro
 				size = max(size, math.Abs(residual[a])/point.Magnitude[k])
 			}
 		}
-		// The first residual with a grid is the first that several workers add up exactly.
-		if repairs > 2 && !(size < previous/2) {
+		// The residual falls unevenly, so it is compared with that of a few steps before.
+		if !(size < sizes[repairs]/2) {
 			break
 		}
 		solve(residual)
 		if !kernel.AllFinite(residual...) {
 			break
 		}
-		request, previous = preciseRequest{Step: r.Vector(), Grid: r.Vector()}, size
+		request, sizes = preciseRequest{Step: r.Vector(), Grid: r.Vector()}, append(sizes, size)
 		for a, k := range coordinates {
 			request.Step[k], target[k] = residual[a], target[k]+residual[a]
 		}

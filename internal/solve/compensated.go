@@ -21,8 +21,12 @@ func (s *Shard) compensatedScores(t *thread, w []float64, stride int) []float64 
 		}
 	}
 	t.AddScores(t.wideZ, w, stride, s.Outputs)
-	for k := range z {
-		z[k] = t.wideZ[k].Value()
+	for k, score := range t.wideZ {
+		if s.Outputs > 1 { // softmax sees only differences, and what the scores share would round those away
+			row := k / s.Outputs
+			score.AddScaled(-1, t.wideZ[row*s.Outputs+int(s.Y[t.First+row])])
+		}
+		z[k] = score.Value()
 	}
 	return z
 }

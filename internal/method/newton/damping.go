@@ -26,6 +26,14 @@ func newDamping(r *round.Run) damping {
 	return damping{amount: leastDamping / 100 * r.Survey().Curvature, flat: true}
 }
 
+// release takes the damping back to the least that the loss allows, and reports whether it was more.
+func (m *damping) release(d *descent) bool {
+	was := m.amount
+	m.amount = 0
+	m.adapt(d, 1)
+	return was > 2*m.amount
+}
+
 // adapt takes note of the length of a step. An L2 penalty damps by itself.
 func (m *damping) adapt(d *descent, length float64) {
 	spread := d.run.Survey().Labels.Spread

@@ -5,6 +5,8 @@ import (
 	"math"
 	"slices"
 
+	"gonum.org/v1/gonum/floats"
+
 	"github.com/laconic-ml/laconic/internal/round"
 	"github.com/laconic-ml/laconic/internal/solve"
 )
@@ -43,7 +45,7 @@ const (
 	vanishedLoss = 1e-10
 	// A direction separates the rows if the changes of the scores that raise a loss are under this share of
 	// those that lower one for ever. The looser share is for a run that can get no further.
-	cleanSeparation, likelySeparation = 1e-6, 1e-2
+	cleanSeparation, likelySeparation = 1e-9, 1e-2
 	// maxCalm is how many more steps may go to telling which is the case. Each makes it clearer by a factor of e.
 	maxCalm = 30
 )
@@ -82,6 +84,13 @@ func holdCollinear(d *descent) {
 
 func (u *unpenalised) after(d *descent, _ float64) error {
 	family := d.run.Spec().Family()
+	if family.Vanishes && family.Classifier && d.at.f < vanishedLoss {
+		// The classes are separated but for rounding, and twice the model should have no loss at all.
+		floats.ScaleTo(d.trial.w, 2, d.at.w)
+		if err := d.evaluate(&d.trial, false); err != nil {
+			return err
+		}
+	}
 	if !family.Vanishes && family.Escape != nil && d.at.f < vanishedLoss {
 		if err := u.checkSeparation(d, d.at.w, 0); err != nil {
 			return err
@@ -140,6 +149,16 @@ func (u *unpenalised) complete(d *descent) error {
 // does not yet show it.
 func (u *unpenalised) conclude(d *descent) error {
 	r := d.run
+	if d.damping.release(d) { // a damped step is small whatever lies ahead
+		if err := d.restart(); err != nil {
+			return err
+		}
+		slope, err := d.directions.find(d)
+		if err != nil || !(-slope/2 <= stuckDecrement*d.goal()) {
+			return err
+		}
+		copy(u.step, d.step)
+	}
 	if r.Spec().Family().Escape != nil {
 		share := cleanSeparation
 		if u.calm >= maxCalm {
