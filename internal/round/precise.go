@@ -54,6 +54,10 @@ func (r *Run) sumPrecisely(request preciseRequest) (*proof.PrecisePoint, error) 
 // which is only one or two for columns that agree to their last few bits.
 const maxRepairs = 30
 
+// reached is the share of an entry of u within which it has met its target. Chasing its rounding would only
+// disturb the entries of far larger columns.
+const reached = 1e-14
+
 // Repair looks for a certificate of a model w that Newton's method can no longer improve. The dual point at
 // the loss's own slopes may then still be poor, since a large column multiplies the least error of a score
 // many times over, or since the rows that sit at a corner of the loss have no one slope.
@@ -82,7 +86,9 @@ func (r *Run) Repair(w []float64, coordinates []int, solve func([]float64)) erro
 		for a, k := range coordinates {
 			u, _ := r.checker.U(point, k)
 			residual[a] = u - r.penaltySlope(w, target, k, u)
-			if point.Magnitude[k] > 0 {
+			if math.Abs(residual[a]) <= reached*math.Abs(u) {
+				residual[a] = 0
+			} else if point.Magnitude[k] > 0 {
 				size = max(size, math.Abs(residual[a])/point.Magnitude[k])
 			}
 		}

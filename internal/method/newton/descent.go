@@ -129,7 +129,7 @@ func newDescent(r *round.Run, w []float64, hessians bool) (*descent, error) {
 	d.directions, d.finisher = quasiNewton{&d.preconditioner}, &prover{hessians: hessians}
 	r.ResetPatience(round.DefaultPatience)
 	if penalty.None() {
-		d.finisher = &unpenalised{decrement: math.Inf(1)}
+		d.finisher = &unpenalised{lastF: math.Inf(1)}
 		r.ForceBits(0) // the Newton decrement is all that tells when to stop, and it needs true gradients
 	}
 	if penalty.L1 > 0 {

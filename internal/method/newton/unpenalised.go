@@ -1,14 +1,11 @@
 package newton
 
 import (
-	"cmp"
-	"math"
-	"slices"
+	"errors"
 
 	"gonum.org/v1/gonum/floats"
 
 	"github.com/laconic-ml/laconic/internal/round"
-	"github.com/laconic-ml/laconic/internal/solve"
 )
 
 // unpenalised is the [finisher] of a problem with no penalty, which has no dual bound. It stops when the
@@ -20,33 +17,32 @@ type unpenalised struct {
 	// small says that the last step promised next to nothing, and calm counts such steps in a row.
 	small bool
 	calm  int
-	// decrement is what it promised.
-	decrement float64
-	// completed says that the whole Hessian has been asked for, and columnsChecked that no one column
-	// separates the rows.
-	completed, columnsChecked bool
-	// step is the last small step, and moves what it does to the scores.
-	step  []float64
-	moves solve.Moves
+	// decrement is what it promised, from the objective lastF.
+	decrement, lastF float64
+	// completed says that the whole Hessian has been asked for.
+	completed bool
+	// step is the last one found.
+	step       []float64
+	separation separation
 }
 
 const (
 	// finalDecrement is the share of the goal at which the run may stop. The step is still taken, and Newton's
 	// method then has twice as many digits.
 	finalDecrement = 1e-4
-	// Where the rounding of the weights themselves keeps the decrement from falling below this share of the
-	// last, a larger share of the goal will do.
-	stuckShare, stuckDecrement = 0.9, 0.3
+	// stuckDecrement takes its place where the rounding of the weights themselves keeps steps from gaining what
+	// they promise.
+	stuckDecrement = 0.3
+	// flatDecrement is the share of the objective at which a piecewise quadratic loss may stop. Rows that are
+	// about to lose their curvature can hide a long way down, but on the right pieces one step lands exactly.
+	flatDecrement = 1e-13
 	// roundingDecrement is the share of the objective below which a step is rounding.
 	roundingDecrement = 1e-15
 	// roundingSteps is how many such steps in a row end a run that has no Hessian.
 	roundingSteps = 5
 	// vanishedLoss is where a loss that never reaches 0 is taken to be on its way there.
 	vanishedLoss = 1e-10
-	// A direction separates the rows if the changes of the scores that raise a loss are under this share of
-	// those that lower one for ever. The looser share is for a run that can get no further.
-	cleanSeparation, likelySeparation = 1e-9, 1e-2
-	// maxCalm is how many more steps may go to telling which is the case. Each makes it clearer by a factor of e.
+	// maxCalm is how many small steps may go to telling whether the rows are separated. Each makes it clearer by a factor of e.
 	maxCalm = 30
 )
 
@@ -54,15 +50,17 @@ func (u *unpenalised) before(d *descent, decrement float64) error {
 	if d.directions.exact() {
 		holdCollinear(d)
 	}
-	switch exact := d.directions.exact(); {
-	case exact && (decrement >= stuckShare*u.decrement || d.failures > 0):
-		u.small = decrement <= stuckDecrement*d.goal()
-	case exact || !u.completed:
-		u.small = decrement <= finalDecrement*d.goal()
-	default:
-		u.small = false
+	limit, exact := finalDecrement*d.goal(), d.directions.exact()
+	switch {
+	case exact && (d.failures > 0 || u.lastF-d.at.f < u.decrement/4):
+		limit = stuckDecrement * d.goal()
+	case u.completed && !exact:
+		limit = 0
+	case exact && d.damping.flat:
+		limit = min(limit, flatDecrement*d.at.f)
 	}
-	u.small, u.decrement = u.small || decrement <= roundingDecrement*d.at.f, decrement
+	u.small = decrement <= max(limit, roundingDecrement*d.at.f)
+	u.decrement, u.lastF = decrement, d.at.f
 	u.calm++
 	if !u.small {
 		u.calm = 0
@@ -92,7 +90,7 @@ func (u *unpenalised) after(d *descent, _ float64) error {
 		}
 	}
 	if !family.Vanishes && family.Escape != nil && d.at.f < vanishedLoss {
-		if err := u.checkSeparation(d, d.at.w, 0); err != nil {
+		if _, err := u.separation.check(d.run, d.at.w); err != nil {
 			return err
 		}
 		u.small, u.calm = true, u.calm+1
@@ -116,13 +114,12 @@ func (u *unpenalised) stuck(d *descent) error {
 	if !u.completed && !d.directions.exact() {
 		return u.complete(d)
 	}
-	if u.small {
-		u.calm = maxCalm
-		if err := u.conclude(d); err != nil {
+	if u.decrement <= stuckDecrement*d.goal() && (u.small || d.directions.exact()) {
+		if err := u.conclude(d); err != nil && !errors.Is(err, round.Stalled) {
 			return err
 		}
 	}
-	return d.run.Stall()
+	return u.separation.giveUp(d.run)
 }
 
 // complete has the next steps use as much of the Hessian as the workers will send.
@@ -160,16 +157,13 @@ func (u *unpenalised) conclude(d *descent) error {
 		copy(u.step, d.step)
 	}
 	if r.Spec().Family().Escape != nil {
-		share := cleanSeparation
-		if u.calm >= maxCalm {
-			share = likelySeparation
-		}
-		if err := u.checkSeparation(d, u.step, share); err != nil {
+		far, err := u.separation.check(r, u.step)
+		switch {
+		case err != nil:
 			return err
-		}
-		if u.moves.Far > 0 && u.calm >= maxCalm {
-			return r.Stall()
-		} else if u.moves.Far > 0 {
+		case far && u.calm >= maxCalm:
+			return round.Stalled
+		case far:
 			r.ResetPatience(round.DefaultPatience)
 			return nil
 		}
@@ -180,53 +174,4 @@ func (u *unpenalised) conclude(d *descent) error {
 		}
 	}
 	return round.Converged
-}
-
-// checkSeparation returns [round.NoOptimum], and notes the features at fault, if some column separates the
-// rows by itself, or if the direction does so but for this share of its moves.
-func (u *unpenalised) checkSeparation(d *descent, direction []float64, share float64) (err error) {
-	r := d.run
-	var features []int
-	if u.columnsChecked {
-		u.moves, err = r.Moves(direction)
-	} else {
-		u.moves, features, err = r.Separation(direction)
-	}
-	if err != nil {
-		return err
-	}
-	u.columnsChecked = true
-	if features != nil {
-		r.Findings().Separating, r.Findings().Alone = features, true
-		return round.NoOptimum
-	}
-	if u.moves.Far == 0 || !(u.moves.Against <= share*u.moves.Toward) {
-		return nil
-	}
-	r.Findings().Separating, err = leadingFeatures(r, direction)
-	return cmp.Or[error](err, round.NoOptimum)
-}
-
-// leadingFeatures lists the features that have a real part in a direction, the largest first.
-func leadingFeatures(r *round.Run, direction []float64) (features []int, err error) {
-	const realPart = 1e-3
-	moments, err := r.Moments()
-	if err != nil {
-		return nil, err
-	}
-	weights, _ := r.Split(direction)
-	parts := make([]float64, r.Spec().Features+1)
-	for k, x := range weights {
-		j := k / r.Spec().Width()
-		typicalValue := math.Sqrt(moments.Square[j] * r.Survey().Rows / max(moments.Count[j], 1))
-		parts[j] = max(parts[j], math.Abs(x)*typicalValue)
-	}
-	least := realPart * slices.Max(parts)
-	for j, part := range parts {
-		if part > least {
-			features = append(features, j)
-		}
-	}
-	slices.SortStableFunc(features, func(a, b int) int { return cmp.Compare(parts[b], parts[a]) })
-	return features, nil
 }
