@@ -259,3 +259,11 @@ func BenchmarkRound(b *testing.B) {
 		round(b, g, s, x)
 	}
 }
+
+func TestMaskedConformance(t *testing.T) {
+	for _, size := range []int{1, 2, 7, 40} {
+		if err := conformance.Lead(t.Context(), comm.NewLocal(workers(size, true), comm.LocalOptions{Masked: true}), true); err != nil {
+			t.Errorf("%d workers: %v", size, err)
+		}
+	}
+}

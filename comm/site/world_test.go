@@ -34,8 +34,9 @@ type world struct {
 	// tamper, if set, may change a site's packet.
 	tamper func(site int, packet []byte) []byte
 
-	// unmasked is every process's option.
+	// unmasked is every process's option, unless adjust changes a site's.
 	unmasked bool
+	adjust   func(site int, o *Options)
 	// keys is the folder of the sites' lasting keys.
 	keys string
 
@@ -84,10 +85,14 @@ func (w *world) options(process int) Options {
 			w.said = append(w.said, text)
 		}
 	}
-	return Options{Deadline: testDeadline, Unmasked: w.unmasked, Notice: say, Waiting: say, Keep: func(end comm.Ending) error {
+	o := Options{Deadline: testDeadline, Unmasked: w.unmasked, Notice: say, Waiting: say, Keep: func(end comm.Ending) error {
 		w.kept[process] = end
 		return nil
 	}}
+	if w.adjust != nil && process != hub {
+		w.adjust(process, &o)
+	}
+	return o
 }
 
 func (w *world) transmit(site int, up bool, packet []byte) {

@@ -69,22 +69,32 @@ func OpenKeyring(folder, study, name string) (*Keyring, error) {
 
 func (k *Keyring) public() []byte { return k.identity[ed25519.SeedSize:] }
 
-// readPins reads a line for each member: its name and its key. People may delete lines.
 func (k *Keyring) readPins() error {
 	text, err := os.ReadFile(k.pinsPath)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
+	} else if err != nil {
+		return err
 	}
-	for i, line := range strings.Split(strings.TrimPrefix(string(text), "\ufeff"), "\n") {
+	if k.pins, err = parsePins(string(text)); err != nil {
+		return fmt.Errorf("%s, %w", k.pinsPath, err)
+	}
+	return nil
+}
+
+// parsePins reads a line for each member: its name and its key. People may delete lines, in any editor.
+func parsePins(text string) (map[string]string, error) {
+	pins := map[string]string{}
+	for i, line := range strings.Split(strings.TrimPrefix(text, "\ufeff"), "\n") {
 		switch fields := strings.Fields(line); {
 		case len(fields) == 0:
 		case len(fields) != 2 || len(fields[1]) != hex.EncodedLen(ed25519.PublicKeySize):
-			return fmt.Errorf("%s, line %d: not a name and a key: restore the line, or delete it and compare the roster's code again", k.pinsPath, i+1)
+			return nil, fmt.Errorf("line %d: not a name and a key: restore the line, or delete it and compare the roster's code again", i+1)
 		default:
-			k.pins[fields[0]] = fields[1]
+			pins[fields[0]] = fields[1]
 		}
 	}
-	return err
+	return pins, nil
 }
 
 // ChangedKeyError reports a member whose lasting key is not the one that was pinned.

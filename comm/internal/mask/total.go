@@ -130,14 +130,15 @@ func (t *Total) readOutline(p *Packed) error {
 	return nil
 }
 
-// refine asks again, on a finer grid, for the totals that are so small that rounding has cost them digits.
+// refine asks again, on a finer grid, for the totals that are so small that rounding has cost them digits,
+// or that it may have made infinite.
 func (t *Total) refine(rounded bool) {
 	last := t.Task
 	enough := math.Ldexp(1, last.Low+precision)
 	var small []uint32
 	largest := 0.0
 	consider := func(i uint32) {
-		if magnitude := math.Abs(t.Values[i]); magnitude < enough {
+		if magnitude := math.Abs(t.Values[i]); magnitude < enough || magnitude > math.MaxFloat64 {
 			small, largest = append(small, i), max(largest, magnitude)
 		}
 	}
