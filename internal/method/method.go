@@ -55,12 +55,12 @@ func Check(spec *round.Spec) error {
 	if spec.Family() == nil {
 		return spec.Validate()
 	}
-	if !spec.Family().Smooth && !spec.Penalised() {
-		return errors.New("the " + spec.Loss + " loss needs a penalty, or nothing tells when to stop: give --l2, -C or --l1")
-	}
 	m := lookup(spec.Method)
 	if m == nil {
 		return fmt.Errorf("unknown method %q: choose from %s", spec.Method, strings.Join(Names(), ", "))
+	}
+	if newton.LinearProgramme(spec) && m.Name != auto.Name && m.Name != "newton" {
+		return errors.New("with --method " + m.Name + ", the " + spec.Loss + " loss needs a penalty, or nothing tells when to stop: give --l2, -C or --l1")
 	}
 	handles := func(m *round.Method) bool { return m.Refuses == nil || m.Refuses(spec) == "" }
 	if !handles(m) {

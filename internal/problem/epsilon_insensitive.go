@@ -16,7 +16,7 @@ var epsilon = &Parameter{
 func init() {
 	register(Family{
 		Name: "epsilon-insensitive", LinkFunction: identityLink, Parameters: []*Parameter{epsilon},
-		New: func(p Parameters) Scalar { return &Piecewise{kernel.Piecewise{Limit: 1, Epsilon: p.Epsilon}} },
+		New: func(p Parameters) Scalar { return &Piecewise{shape: kernel.Piecewise{Limit: 1, Epsilon: p.Epsilon}} },
 
 		BoundedSlope: true, Vanishes: true,
 		Curvature: cornerCurvature, MaxCurvature: math.Inf(1),

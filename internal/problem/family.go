@@ -36,6 +36,9 @@ type Family struct {
 	Curvature func(p Parameters, mean, spread float64) float64
 	// MaxCurvature bounds the second derivative of the loss of one score, and is +Inf if nothing does.
 	MaxCurvature float64
+	// Cancelled is set if the loss is computed as a difference of terms that do not shrink with it. It bounds
+	// their mean size, for labels of this root mean square, so that the proof can allow for their rounding.
+	Cancelled func(p Parameters, label float64) float64
 
 	// CheckLabel, if set, refuses a target outside the loss's domain.
 	CheckLabel func(y float64) error

@@ -10,7 +10,7 @@ import (
 func init() {
 	register(Family{
 		Name: "hinge", Classifier: true, LinkFunction: identityLink,
-		New: func(Parameters) Scalar { return &Piecewise{kernel.Piecewise{Limit: 1, OneSided: true}} },
+		New: func(Parameters) Scalar { return &Piecewise{shape: kernel.Piecewise{Limit: 1, OneSided: true}} },
 
 		BoundedSlope: true, Vanishes: true,
 		Curvature: cornerCurvature, MaxCurvature: math.Inf(1),

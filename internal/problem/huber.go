@@ -14,7 +14,9 @@ var huberDelta = &Parameter{
 func init() {
 	register(Family{
 		Name: "huber", LinkFunction: identityLink, Parameters: []*Parameter{huberDelta},
-		New: func(p Parameters) Scalar { return &Piecewise{kernel.Piecewise{Limit: p.HuberDelta, Softness: 1}} },
+		New: func(p Parameters) Scalar {
+			return &Piecewise{shape: kernel.Piecewise{Limit: p.HuberDelta, Softness: 1}}
+		},
 
 		Smooth: true, BoundedSlope: true, Vanishes: true, SquaredRounding: true,
 		// About this share of the residuals lie in the quadratic part.

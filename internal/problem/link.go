@@ -26,3 +26,11 @@ var (
 		Probabilistic: true,
 	}
 )
+
+// escapeAtZero is the Escape of a loss with the log link, whose mean can only approach a label of 0.
+func escapeAtZero(y float64) float64 {
+	if y == 0 {
+		return -1
+	}
+	return 0
+}

@@ -6,7 +6,7 @@ import (
 	"testing"
 )
 
-var testParameters = Parameters{Epsilon: 0.3, HuberDelta: 0.7}
+var testParameters = Parameters{Epsilon: 0.3, HuberDelta: 0.7, Power: 1.25, Quantile: 0.8}
 
 // definitions are the losses as the manual states them.
 var definitions = map[string]func(y, z float64) float64{
@@ -26,6 +26,12 @@ var definitions = map[string]func(y, z float64) float64{
 		}
 		return math.Exp(z) - y - y*(z-math.Log(y))
 	},
+	"gamma": func(y, z float64) float64 { return y*math.Exp(-z) + z - math.Log(y) - 1 },
+	"tweedie": func(y, z float64) float64 {
+		const p = 1.25
+		return math.Pow(y, 2-p)/((1-p)*(2-p)) - y*math.Exp((1-p)*z)/(1-p) + math.Exp((2-p)*z)/(2-p)
+	},
+	"quantile":                    func(y, z float64) float64 { return max(0.8*(y-z), -0.2*(y-z)) },
 	"epsilon-insensitive":         func(y, z float64) float64 { return max(0, math.Abs(y-z)-0.3) },
 	"squared-epsilon-insensitive": func(y, z float64) float64 { return math.Pow(max(0, math.Abs(y-z)-0.3), 2) },
 }
@@ -113,3 +119,19 @@ func TestEntropyOfATinyProbability(t *testing.T) {
 	}
 }
 
+// The conjugate is found by iteration, which must hold up at any power, amount and score.
+func TestTweedieConjugateAtExtremes(t *testing.T) {
+	rng := rand.New(rand.NewPCG(5, 5))
+	for _, p := range []float64{1.001, 1.1, 1.5, 1.9, 1.999} {
+		loss := newTweedie(Parameters{Power: p})
+		for range 2000 {
+			y := math.Exp(10*rng.NormFloat64()) * float64(rng.IntN(2))
+			z := 15 * rng.NormFloat64()
+			value, dual, _ := evaluate(loss, y, z)
+			size := value + math.Abs(dual[0]*z) + math.Pow(y, 2-p)
+			near(t, "value", (value-loss.value(y, z))/size, 0, 1e-11)
+			near(t, "Fenchel's equality", (conjugate(loss, y, dual[0])-dual[0]*z-value)/size, 0, 1e-11)
+			near(t, "ascent from the optimum", (loss.Ascend(y, dual[0], z, math.Exp(5*rng.NormFloat64()))-dual[0])/size, 0, 1e-11)
+		}
+	}
+}

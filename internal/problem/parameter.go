@@ -12,6 +12,8 @@ import (
 type Parameters struct {
 	Epsilon    float64 `json:"epsilon,omitempty"`
 	HuberDelta float64 `json:"huber_delta,omitempty"`
+	Power      float64 `json:"power,omitempty"`
+	Quantile   float64 `json:"quantile,omitempty"`
 }
 
 // A Parameter describes a field of [Parameters] to the user.

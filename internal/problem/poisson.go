@@ -16,6 +16,7 @@ func init() {
 		// The second derivative is the predicted mean. The floor keeps steps finite if nearly all counts are 0.
 		Curvature:    func(_ Parameters, mean, _ float64) float64 { return max(mean, 1e-3) },
 		MaxCurvature: math.Inf(1),
+		Cancelled:    func(_ Parameters, label float64) float64 { return label * math.Log(2+label) },
 
 		CheckLabel: func(y float64) error {
 			if y < 0 {
@@ -29,12 +30,7 @@ func init() {
 			}
 			return nil
 		},
-		Escape: func(y float64) float64 {
-			if y == 0 {
-				return -1
-			}
-			return 0
-		},
+		Escape:     escapeAtZero,
 		Likelihood: &Likelihood{},
 		Deviance: func(_ Parameters, y, z float64) float64 {
 			if y == 0 {

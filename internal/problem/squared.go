@@ -8,7 +8,7 @@ import (
 func init() {
 	register(Family{
 		Name: "squared", LinkFunction: identityLink,
-		New: func(Parameters) Scalar { return &Piecewise{kernel.Piecewise{Limit: unlimited, Softness: 1}} },
+		New: func(Parameters) Scalar { return &Piecewise{shape: kernel.Piecewise{Limit: unlimited, Softness: 1}} },
 
 		Smooth: true, Quadratic: true, Vanishes: true, SquaredRounding: true,
 		Curvature: constantCurvature(1), MaxCurvature: 1,

@@ -9,7 +9,7 @@ func init() {
 	register(Family{
 		Name: "squared-epsilon-insensitive", LinkFunction: identityLink, Parameters: []*Parameter{epsilon},
 		New: func(p Parameters) Scalar {
-			return &Piecewise{kernel.Piecewise{Limit: unlimited, Softness: 0.5, Epsilon: p.Epsilon}}
+			return &Piecewise{shape: kernel.Piecewise{Limit: unlimited, Softness: 0.5, Epsilon: p.Epsilon}}
 		},
 
 		Smooth: true, Vanishes: true, SquaredRounding: true,

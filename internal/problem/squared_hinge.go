@@ -9,7 +9,7 @@ func init() {
 	register(Family{
 		Name: "squared-hinge", Classifier: true, LinkFunction: identityLink,
 		New: func(Parameters) Scalar {
-			return &Piecewise{kernel.Piecewise{Limit: unlimited, Softness: 0.5, OneSided: true}}
+			return &Piecewise{shape: kernel.Piecewise{Limit: unlimited, Softness: 0.5, OneSided: true}}
 		},
 
 		Smooth: true, Vanishes: true, SquaredRounding: true,

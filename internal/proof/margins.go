@@ -67,14 +67,14 @@ func (c *Checker) conjugateMargin(model []float64, s Sums) float64 {
 	return c.termError()*magnitudes + float64(len(model))*unit*math.Abs(s.Conjugate) + c.logarithmError()
 }
 
-// logarithmError is for the losses that take the logarithm of a label, and so cancel terms of the label's
-// size even where the slope is 0.
+// logarithmError is for the losses that take the logarithm of a label, and so cancel sizeable terms
+// even where the slope is 0.
 func (c *Checker) logarithmError() float64 {
-	if !math.IsInf(c.Problem.Family().MaxCurvature, 1) || !c.Problem.Family().Smooth {
+	cancelled := c.Problem.Family().Cancelled
+	if cancelled == nil {
 		return 0
 	}
-	label := math.Sqrt(c.LabelSquare)
-	return evaluationError * label * math.Log(2+label)
+	return evaluationError * cancelled(c.Problem.Parameters, math.Sqrt(c.LabelSquare))
 }
 
 // objectiveMargin bounds the rounding error of P at a model. A score is a sum over the features, and its

@@ -30,6 +30,9 @@ func (t *trial) flags() string {
 	if o.Epsilon != nil {
 		add(true, "--epsilon", *o.Epsilon)
 	}
+	for flag, value := range o.Parameters {
+		add(true, "--"+flag, value)
+	}
 	add(o.HuberDelta > 0, "--huber-delta", o.HuberDelta)
 	add(o.Balanced, "--class-weight balanced")
 	for class, factor := range o.ClassWeights {

@@ -13,15 +13,16 @@ import (
 
 // families draws each kind of job. All but the first are kinds on which solvers are known to go wrong.
 var families = map[string]func(*trial){
-	"general":         (*trial).drawGeneral,
-	"weak-signal":     (*trial).drawWeakSignal,
-	"large-columns":   (*trial).drawLargeColumns,
-	"collinear":       (*trial).drawCollinear,
-	"outliers":        (*trial).drawOutliers,
-	"extreme-weights": (*trial).drawExtremeWeights,
-	"wide-counts":     (*trial).drawWideCounts,
-	"l1-hinge":        (*trial).drawL1Hinge,
-	"separation":      (*trial).drawSeparation,
+	"general":          (*trial).drawGeneral,
+	"weak-signal":      (*trial).drawWeakSignal,
+	"large-columns":    (*trial).drawLargeColumns,
+	"collinear":        (*trial).drawCollinear,
+	"outliers":         (*trial).drawOutliers,
+	"extreme-weights":  (*trial).drawExtremeWeights,
+	"wide-counts":      (*trial).drawWideCounts,
+	"l1-hinge":         (*trial).drawL1Hinge,
+	"separation":       (*trial).drawSeparation,
+	"linear-programme": (*trial).drawLinearProgramme,
 }
 
 // hugeLabels is the trait of a job whose P is almost all due to a few labels.
@@ -366,4 +367,17 @@ func (t *trial) addSeparatingPair(ties bool) (rows []int) {
 		return []float64{first, first + lead}, 0
 	})
 	return rows
+}
+
+// drawLinearProgramme draws a loss with corners and no penalty. It leaves out the hinge, whose optima can
+// then reach to infinity, where the oracle cannot follow.
+func (t *trial) drawLinearProgramme() {
+	t.drawLoss("quantile", "quantile", "epsilon-insensitive")
+	t.drawMatrix()
+	t.drawLabels()
+	t.distort()
+	t.drawWeights()
+	t.drawPenalty()
+	t.drawEngine()
+	t.options.L2, t.options.L1, t.options.Unpenalized = 0, 0, true
 }

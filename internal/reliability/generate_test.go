@@ -34,7 +34,13 @@ func newTrial(seed uint64) *trial {
 
 // drawGeneral draws a job of any loss and shape, with the everyday faults of real rows.
 func (t *trial) drawGeneral() {
-	t.drawLoss(append(laconic.Losses(), "logistic", "logistic", "hinge", "squared")...)
+	// The first list is fixed, so that a new loss leaves the problems of hardDraws as they are.
+	names := []string{"logistic", "hinge", "squared-hinge", "epsilon-insensitive", "huber", "poisson", "squared", "squared-epsilon-insensitive"}
+	if t.options.Seed%4 == 2 {
+		t.drawLoss(slices.DeleteFunc(laconic.Losses(), func(name string) bool { return slices.Contains(names, name) })...)
+	} else {
+		t.drawLoss(append(names, "logistic", "logistic", "hinge", "squared")...)
+	}
 	t.drawMatrix()
 	t.drawLabels()
 	t.distort()
@@ -126,6 +132,10 @@ func (t *trial) drawLabels() {
 			y = float64(floats.MaxIdx(scores))
 		case t.options.Loss == "poisson":
 			y = distuv.Poisson{Lambda: (mean + 1) * math.Exp(min(scores[0]/2, 4)), Src: t.Rand}.Rand()
+		case t.options.Loss == "tweedie" && t.chance(0.5):
+			y = 0
+		case t.options.Loss == "gamma" || t.options.Loss == "tweedie":
+			y = unit * (mean + 1) * math.Exp(min(scores[0]/2, 4)) * (0.001 + t.ExpFloat64())
 		case outliers && t.chance(0.05):
 			y *= 100
 		}
@@ -139,7 +149,7 @@ func (t *trial) coverClasses() {
 	for k := range t.classes {
 		t.y[k] = float64(k)
 	}
-	if t.options.Loss == "poisson" {
+	if t.options.Loss == "poisson" || t.options.Loss == "tweedie" {
 		t.y[0]++
 	}
 }
@@ -242,7 +252,7 @@ func (t *trial) drawPenalty() {
 
 // smooth reports whether the loss has no kink.
 func (t *trial) smooth() bool {
-	return !slices.ContainsFunc(losses[t.options.Loss](&problem{}, 1), func(p piece) bool {
+	return !slices.ContainsFunc(losses[t.options.Loss](&problem{power: 1.5}, 1), func(p piece) bool {
 		_, kinked := p.shape.(kink)
 		return kinked
 	})
@@ -250,10 +260,15 @@ func (t *trial) smooth() bool {
 
 func (t *trial) drawLossParameter() {
 	o := &t.options
-	if o.Loss == "huber" {
+	switch {
+	case o.Loss == "huber":
 		o.HuberDelta = t.power(-1, 1)
-	} else if strings.HasSuffix(o.Loss, "insensitive") {
+	case strings.HasSuffix(o.Loss, "insensitive"):
 		o.Epsilon = new(pick(t, 0, 0.1, 1))
+	case o.Loss == "tweedie":
+		o.Parameters = map[string]float64{"power": pick(t, 1.05, 1.3, 1.5, 1.95)}
+	case o.Loss == "quantile":
+		o.Parameters = map[string]float64{"quantile": pick(t, 0.02, 0.25, 0.5, 0.9)}
 	}
 }
 
@@ -286,6 +301,7 @@ func (t *trial) problem() *problem {
 	o, n, d := t.options, len(t.y), len(t.x[0])
 	p := &problem{
 		y: t.y, loss: o.Loss, delta: o.HuberDelta, classes: t.classes, l2: o.L2, l1: o.L1,
+		power: cmp.Or(o.Parameters["power"], 1.5), quantile: cmp.Or(o.Parameters["quantile"], 0.5),
 		share: slices.Repeat([]float64{1}, n), offset: make([]float64, n), scale: slices.Repeat([]float64{1}, d),
 	}
 	copy(p.share, t.weight)

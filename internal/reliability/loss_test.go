@@ -21,6 +21,25 @@ var losses = map[string]func(p *problem, y float64) []piece{
 	},
 	"epsilon-insensitive":         func(p *problem, y float64) []piece { return tube(ramp, 1, y, p.epsilon) },
 	"squared-epsilon-insensitive": func(p *problem, y float64) []piece { return tube(squaredRamp, 2, y, p.epsilon) },
+	"quantile": func(p *problem, y float64) []piece {
+		return []piece{{kink{p.quantile - 1, p.quantile}, 1, -1, exact(y)}}
+	},
+	"gamma": func(_ *problem, y float64) []piece {
+		logLabel := exact(y).log()
+		return []piece{{exponential{}, 1, -1, logLabel}, {linear{}, 1, 1, logLabel.add(one).neg()}}
+	},
+	"tweedie": func(p *problem, y float64) []piece {
+		// Each factor is moved into its exponent, where it keeps the full precision.
+		fall, rise := p.power-1, 2-p.power
+		logFall, logRise := exact(fall).log(), exact(rise).log()
+		rising := piece{exponential{}, 1, rise, logRise.neg()}
+		if y == 0 {
+			return []piece{rising}
+		}
+		logLabel := exact(y).log()
+		least := logLabel.times(rise).sub(logFall).sub(logRise).exp()
+		return []piece{rising, {exponential{}, 1, -fall, logLabel.sub(logFall)}, {linear{}, 1, 0, least.neg()}}
+	},
 	"poisson": func(_ *problem, y float64) []piece {
 		if y == 0 {
 			return []piece{{exponential{}, 1, 1, dd{}}}

@@ -55,6 +55,7 @@ func TestOracleKnowsEveryLoss(t *testing.T) {
 	want := map[string]float64{
 		"logistic": math.Log1p(math.Exp(2)), "hinge": 3, "squared-hinge": 9, "squared": 12.5, "huber": 8,
 		"poisson": math.Exp(-2) - 3 - 3*(-2-math.Log(3)), "epsilon-insensitive": 4.5, "squared-epsilon-insensitive": 20.25,
+		"gamma": 3*math.Exp(2) - 2 - math.Log(3) - 1, "tweedie": 6*math.E + 2/math.E - 4*math.Sqrt(3), "quantile": 2.5,
 	}
 	for _, loss := range laconic.Losses() {
 		if losses[loss] == nil {

@@ -16,6 +16,7 @@ type problem struct {
 	scale            []float64 // s
 	loss             string
 	epsilon, delta   float64
+	power, quantile  float64
 	classes          int
 	l2, l1           float64
 }

@@ -1,10 +1,15 @@
 package solve
 
-import "math"
+import (
+	"math"
+
+	"github.com/laconic-ml/laconic/internal/problem"
+)
 
 // Interior holds the rows' part of a primal-dual interior-point method (Ferris and Munson, 2002) for a
-// loss that is a sum of hinges max(0, sign (y - z) - epsilon): one for a classifier, whose sign is its
-// label, and one of each sign for a regression.
+// loss that is a sum of hinges slope max(0, sign (y - z) - epsilon): one for a classifier, whose sign is its
+// label, and one of each sign for a regression. With no epsilon, the two share their corner, and are one hinge
+// plus the linear term base (y - z).
 //
 // Each hinge of excess r = sign (y - z) - epsilon has a dual variable b in (0, 1), and multipliers s and e
 // for those bounds. The method takes Newton steps on
@@ -13,12 +18,15 @@ import "math"
 //
 // and on the stationarity of w, while mu falls to 0.
 type Interior struct {
-	shard   *Shard
-	sides   int
-	epsilon float64
-	hinges  []hinge
-	pull    []float64
-	mu      float64
+	shard    *Shard
+	sides    int
+	oneSided bool
+	// slopes has the slope of the hinge on each side.
+	slopes        [2]float64
+	epsilon, base float64
+	hinges        []hinge
+	pull          []float64
+	mu            float64
 }
 
 type hinge struct {
@@ -29,30 +37,39 @@ type hinge struct {
 
 // NewInterior starts at the model w, a distance of scale from the bounds. It returns the mean
 // complementarity: the shard's part of the first mu.
-func NewInterior(s *Shard, w []float64, twoSided bool, epsilon, scale float64) (*Interior, float64) {
-	p := &Interior{shard: s, sides: 1, pull: make([]float64, s.X.Rows)}
-	if twoSided {
-		p.sides, p.epsilon = 2, epsilon
+func NewInterior(s *Shard, w []float64, scale float64) (*Interior, float64) {
+	loss := s.Loss.(*problem.Piecewise)
+	p := &Interior{shard: s, sides: 1, oneSided: loss.OneSided(), epsilon: loss.Epsilon(), pull: make([]float64, s.X.Rows)}
+	switch lo, hi := loss.Slopes(); {
+	case p.oneSided:
+		p.slopes[0] = hi
+	case p.epsilon == 0:
+		p.slopes[0], p.base = hi-lo, lo
+	default:
+		p.sides, p.slopes = 2, [2]float64{hi, -lo}
 	}
 	p.hinges = make([]hinge, p.sides*s.X.Rows)
 	s.keepCurvature()
 	sums := s.sweep(w, nil, func(t *thread, lo, _ int, z []float64) []float64 {
 		for k := range p.sides * len(z) {
-			row, h, sign := p.at(lo*p.sides + k)
+			row, h, sign, slope := p.at(lo*p.sides + k)
 			excess := sign*(s.Y[row]-z[row-lo]) - p.epsilon
 			*h = hinge{b: 0.5, rest: 0.5, s: max(-excess, 0) + scale, e: max(excess, 0) + scale}
-			t.sums.Loss += s.Weight[row] * (h.s + h.e) / float64(4*p.sides)
+			t.sums.Loss += s.Weight[row] * slope * (h.s + h.e) / float64(4*p.sides)
 		}
 		return nil
 	})
 	return p, sums.Loss
 }
 
-func (p *Interior) at(k int) (row int, h *hinge, sign float64) {
-	if p.sides == 1 {
-		return k, &p.hinges[k], p.shard.Y[k]
+func (p *Interior) at(k int) (row int, h *hinge, sign, slope float64) {
+	switch {
+	case p.oneSided:
+		return k, &p.hinges[k], p.shard.Y[k], p.slopes[0]
+	case p.sides == 1:
+		return k, &p.hinges[k], 1, p.slopes[0]
 	}
-	return k / 2, &p.hinges[k], float64(1 - 2*(k%2))
+	return k / 2, &p.hinges[k], float64(1 - 2*(k%2)), p.slopes[k%2]
 }
 
 // Linearise moves the rows' variables this share of the last step, to go with the model w, and sets up
@@ -66,17 +83,18 @@ func (p *Interior) Linearise(w []float64, share, mu float64, u, pull []float64) 
 		clear(s.curvature[lo:hi])
 		clear(p.pull[lo:hi])
 		for k := lo * p.sides; k < hi*p.sides; k++ {
-			row, h, sign := p.at(k)
+			row, h, sign, slope := p.at(k)
 			if s.Weight[row] == 0 {
 				continue
 			}
 			h.b, h.rest, h.s, h.e = h.b+share*h.db, h.rest-share*h.db, h.s+share*h.ds, h.e+share*h.de
 			h.c = 1 / (h.s/h.b + h.e/h.rest)
 			h.g = sign*(s.Y[row]-z[row-lo]) - p.epsilon + mu/h.b - mu/h.rest
-			s.Dual[row] += sign * min(h.b, 1)
-			s.curvature[row] += h.c
-			p.pull[row] += sign * (h.b + h.c*h.g)
+			s.Dual[row] += p.base + sign*slope*h.b
+			s.curvature[row] += slope * h.c
+			p.pull[row] += p.base + sign*slope*(h.b+h.c*h.g)
 		}
+		s.Loss.Clip(s.Y[lo:hi], s.Dual[lo:hi])
 		s.addLoss(t, lo, hi, z)
 		s.addConjugate(t, lo, hi, s.Dual[lo:hi])
 		return s.Dual[lo:hi]
@@ -94,14 +112,14 @@ func (p *Interior) Step(dw []float64) (c [3]float64, limit float64) {
 		return nil
 	})
 	for k := range p.hinges {
-		row, h, sign := p.at(k)
+		row, h, sign, slope := p.at(k)
 		if s.Weight[row] == 0 {
 			continue
 		}
 		h.db = h.c * (h.g - sign*p.pull[row])
 		h.ds, h.de = (p.mu-h.s*h.db)/h.b-h.s, (p.mu+h.e*h.db)/h.rest-h.e
 		limit = max(limit, -h.db/h.b, h.db/h.rest, -h.ds/h.s, -h.de/h.e)
-		weight := s.Weight[row] / float64(2*p.sides)
+		weight := s.Weight[row] * slope / float64(2*p.sides)
 		c[0] += weight * (h.b*h.s + h.rest*h.e)
 		c[1] += weight * (h.b*h.ds + h.rest*h.de + h.db*(h.s-h.e))
 		c[2] += weight * h.db * (h.ds - h.de)

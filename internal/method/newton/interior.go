@@ -24,8 +24,9 @@ const (
 	interiorPatience     = round.DefaultPatience / 2
 )
 
-// interior trains these features, the last of which is the intercept if there is one.
-func interior(r *round.Run, features []int) error {
+// interior trains these features, the last of which is the intercept if there is one. The vertex is nil
+// unless there is no penalty.
+func interior(r *round.Run, features []int, v *vertex) error {
 	r.SetExact()
 	r.ResetPatience(interiorPatience)
 	if r.Warm() { // the method cannot start from a model, but it may end with nothing better
@@ -38,7 +39,7 @@ func interior(r *round.Run, features []int) error {
 	if err != nil {
 		return err
 	}
-	system := newtonSystem{features: features, factor: newFactor(r, features)}
+	system := newtonSystem{features: features, factor: newFactor(r, features), vertex: v}
 	request := interiorSystemRequest{Mu: start.Complementarity / 4, Features: features}
 	for finalSteps := 0; ; {
 		step, err := system.step(r, w, request)
@@ -50,7 +51,9 @@ func interior(r *round.Run, features []int) error {
 			return err
 		}
 		least := finalComplementarity * r.Tolerance() * r.Best()
-		if request.Mu <= 2*least || reply.Failed {
+		if v != nil {
+			least *= vertexGap
+		} else if request.Mu <= 2*least || reply.Failed {
 			finalSteps++
 			// Only the rounding of the dual variables can now be in the way. Repairs grow rarer as they fail.
 			if reply.Failed || (finalSteps > 1 && finalSteps&(finalSteps-1) == 0) {
@@ -66,6 +69,9 @@ func interior(r *round.Run, features []int) error {
 		complementarity := reply.Constant + share*(reply.Linear+share*reply.Quadratic)
 		request.Share, request.Mu = share, max(max(leastCentring, (1-share)*(1-share)/2)*complementarity, least)
 		kernel.Axpy(share, step, w)
+		if v != nil {
+			v.infeasible *= 1 - share
+		}
 	}
 }
 
@@ -74,6 +80,7 @@ type newtonSystem struct {
 	features []int
 	factor   *factor
 	lasso    lassoModel
+	vertex   *vertex
 }
 
 // step has the workers move to the model w, assesses it, and returns the step to the minimiser of the Newton
@@ -111,6 +118,9 @@ func (s *newtonSystem) step(r *round.Run, w []float64, request interiorSystemReq
 	s.factor.solve(gradient)
 	for k, j := range s.features {
 		step[j] = -gradient[k]
+	}
+	if s.vertex != nil {
+		return step, s.vertex.assess(r, s.factor, w, step, loss, dual)
 	}
 	return step, nil
 }
@@ -171,12 +181,11 @@ type interiorState struct {
 }
 
 func serveInteriorStart(_ context.Context, w *round.Worker, request *interiorStartRequest, reply *interiorStartReply) error {
-	spec := w.Spec()
-	if spec.Family().Smooth {
+	if w.Spec().Family().Smooth {
 		return round.ErrMalformed
 	}
 	w.Warm()
-	p, mu := solve.NewInterior(w.Shard(), w.Model(), spec.Classes == 0, spec.Epsilon, request.Distance)
+	p, mu := solve.NewInterior(w.Shard(), w.Model(), request.Distance)
 	round.Keep(w, &interiorState{p, w.Vector()})
 	reply.Complementarity = mu
 	return nil

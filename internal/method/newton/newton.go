@@ -3,7 +3,7 @@
 // Both are the line search of descent.go. They differ in where a direction comes from: quasinewton.go for a
 // smooth penalty, and proximal.go and orthant.go under L1. A loss with corners is smoothed (smoothing.go), or
 // left to the interior-point method (interior.go). With no penalty there is no proof, and unpenalised.go
-// decides when to stop.
+// or vertex.go decides when to stop.
 package newton
 
 import (
@@ -47,12 +47,15 @@ const (
 func Solve(r *round.Run, w []float64) error {
 	r.SetName("newton")
 	survey := r.Survey()
-	if r.Spec().Family().Smooth || survey.Private {
+	if r.Spec().Family().Smooth || (survey.Private && !LinearProgramme(r.Spec())) {
 		return descend(r, w, !survey.Private, math.MaxInt)
 	}
 	features, err := trainedFeatures(r)
 	if err != nil {
 		return err
+	}
+	if LinearProgramme(r.Spec()) {
+		return withoutPenalty(r, features)
 	}
 	size := len(features)
 	if size == 0 || size > round.MaxHessian {
@@ -63,7 +66,7 @@ func Solve(r *round.Run, w []float64) error {
 			return err
 		}
 	}
-	return interior(r, features)
+	return interior(r, features, nil)
 }
 
 // The automatic budgets of L-BFGS. Smoothed corners make its steps more sensitive to a codec's error.
@@ -71,6 +74,9 @@ const smoothBits, cornerBits = 8, 16
 
 // LBFGS is L-BFGS with no Hessian. It stalls after so many evaluations, if not before.
 func LBFGS(r *round.Run, w []float64, evaluations int) error {
+	if LinearProgramme(r.Spec()) {
+		return round.Stalled
+	}
 	r.SetName("lbfgs")
 	if r.Spec().Family().Smooth {
 		r.SetBits(smoothBits)
