@@ -1,12 +1,14 @@
 package cli
 
 import (
-	"encoding/binary"
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
 	"math"
 	"os"
+	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -16,6 +18,8 @@ import (
 
 	"github.com/laconic-ml/laconic/codec"
 	"github.com/laconic-ml/laconic/internal/atomicfile"
+	"github.com/laconic-ml/laconic/internal/tensorfile"
+	"github.com/laconic-ml/laconic/internal/tensorpack"
 )
 
 func init() { register(groupResearch, 20, newCodecCommand) }
@@ -25,20 +29,30 @@ type codecCommand struct {
 	options         codec.Options
 	output, decoded string
 	decode          bool
-	maxValues       int
+	maxValues       int64
+	keep            []string
 }
+
+// longestMessage is the most values that go into one message, which is coded in memory. A longer array is
+// streamed as a file of tensors is.
+const longestMessage = 1 << 27
 
 func newCodecCommand() *cobra.Command {
 	c := &codecCommand{}
 	c.Command = &cobra.Command{
-		Use:   "codec FILE.npy",
-		Short: "Compress a vector, and compare the codecs on it",
-		Long: `Compress a NumPy array of float32 or float64 values, and report the size, the error and the time.
-With no --codec, the result is that of auto, and all the codecs are shown beside it.
+		Use:   "codec FILE",
+		Short: "Compress a vector or a file of tensors, and compare the codecs",
+		Long: `Compress a .npy, .npz or .safetensors file, and report the size, the error and the time.
+
+For one array of float32 or float64 values and no --codec, the result is that of auto, and all the codecs are
+shown beside it. In a file of tensors, the floats share the budget so that their total squared error is least,
+and other tensors pass through unchanged. Names, shapes and types are kept.
+
 NMSE is |x - decoded|^2 / |x|^2. At B bits, no codec beats 4^-B on Gaussian values.`,
 		Example: `  laconic codec gradient.npy --bits 2
   laconic codec gradient.npy --bits 4 --codec fast -o gradient.lcv --decoded rounded.npy
-  laconic codec gradient.lcv --decode --decoded rounded.npy`,
+  laconic codec model.safetensors --bits 4 --keep '*norm*' -o model.lcv
+  laconic codec model.lcv --decode --decoded rounded.safetensors`,
 		Args: arguments("FILE"),
 		RunE: func(_ *cobra.Command, args []string) error { return c.run(args[0]) },
 	}
@@ -47,13 +61,14 @@ NMSE is |x - decoded|^2 / |x|^2. At B bits, no codec beats 4^-B on Gaussian valu
 		f.StringVar(&c.options.Codec, "codec", "", "the codec's `NAME`: "+strings.Join(codec.Names(), ", "))
 		f.BoolVar(&c.options.Unbiased, "unbiased", false, "use the form whose mean over seeds is the vector itself")
 		f.BoolVar(&c.options.Rotate, "rotate", false, "rotate the vector at random first, whatever the codec")
+		f.StringArrayVar(&c.keep, "keep", nil, "pass the tensors named `PATTERN` through unchanged; * matches any text (repeatable)")
 		f.Uint64Var(&c.options.Key, "seed", 0, "the seed `N` of the rotation and of random rounding")
 	})
 	flagGroup(c.Command, "Files", func(f *pflag.FlagSet) {
-		f.StringVarP(&c.output, "output", "o", "", "write the message to `FILE`")
-		f.StringVar(&c.decoded, "decoded", "", "write what the message decodes to as `FILE.npy`")
-		f.BoolVar(&c.decode, "decode", false, "read a message that -o wrote, and write it to --decoded as a flat array")
-		f.IntVar(&c.maxValues, "max-values", 1<<27, "with --decode, refuse a message of more than `N` values")
+		f.StringVarP(&c.output, "output", "o", "", "write the compressed form to `FILE`")
+		f.StringVar(&c.decoded, "decoded", "", "write what that decodes to as `FILE`: .npy, .npz or .safetensors")
+		f.BoolVar(&c.decode, "decode", false, "read a file that -o wrote, and write its values to --decoded")
+		f.Int64Var(&c.maxValues, "max-values", 0, "with --decode, refuse more than `N` values (default: 2^27 for one array, 2^36 for tensors)")
 	})
 	return c.Command
 }
@@ -61,7 +76,7 @@ NMSE is |x - decoded|^2 / |x|^2. At B bits, no codec beats 4^-B on Gaussian valu
 func (c *codecCommand) run(path string) error {
 	switch err := c.options.Check(); {
 	case c.decode && (c.decoded == "" || c.output != ""):
-		return usagef("--decode writes to --decoded FILE.npy, and not to -o")
+		return usagef("--decode writes to --decoded FILE, and not to -o")
 	case c.decode:
 	case c.options.Codec != "none" && !c.Flags().Changed("bits"):
 		return usagef("give a budget with --bits, such as --bits 2")
@@ -71,31 +86,106 @@ func (c *codecCommand) run(path string) error {
 	if err := checkOutputs(c.Command, []string{path}, c.output, c.decoded); err != nil {
 		return err
 	}
-	file, err := os.ReadFile(path)
+	file, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	input, err := seekable(file)
 	if err != nil {
 		return err
 	}
 	if c.decode {
-		return c.decodeMessage(path, file)
+		return c.decodeFile(path, input)
 	}
-	array, err := parseFloatArray(file)
-	switch {
-	case err != nil:
+	tensors, err := tensorfile.Read(input, input.Size(), path)
+	if err != nil {
 		return fmt.Errorf("%s: %w", path, err)
-	case len(array.values) == 0:
-		return fmt.Errorf("%s: the array is empty", path)
-	case array.size == 4:
-		return encodeArray[float32](c, path, array)
 	}
-	return encodeArray[float64](c, path, array)
+	target, err := tensors.As(tensorfile.FormatOf(c.decoded))
+	if err != nil {
+		return usagef("cannot write %s: %w", c.decoded, err)
+	}
+	if tensors.Format != tensorfile.NPY {
+		return c.pack(path, tensors, target)
+	}
+	switch array := tensors.Tensors[0]; {
+	case !array.Type.IsFloat():
+		return fmt.Errorf("%s: it holds values of type %q, not floats: save x.astype(\"float32\")", path, array.Type.Name)
+	case array.Size == 0:
+		return fmt.Errorf("%s: the array is empty", path)
+	case array.Type.Bytes() == 2 || array.Values() > longestMessage || len(c.keep) > 0:
+		return c.pack(path, tensors, target)
+	case array.Type == tensorfile.Float32:
+		return encodeArray[float32](c, path, tensors, target)
+	}
+	return encodeArray[float64](c, path, tensors, target)
+}
+
+// otherFormats lists extensions that promise a format which a message is not.
+var otherFormats = []string{
+	".csv", ".tsv", ".txt", ".json", ".html", ".parquet", ".svm", ".model", ".onnx", ".pt", ".pth", ".pkl", ".h5", ".gguf",
+	".zip", ".gz", ".bz2", ".xz", ".zst",
+}
+
+// checkExtensions refuses an output whose name promises another format than it would get.
+func (c *codecCommand) checkExtensions() error {
+	switch {
+	case tensorfile.FormatOf(c.output) != "":
+		return usagef("-o writes the compressed form, which is not %s: name a .lcv file, or use --decoded %s", filepath.Ext(c.output), c.output)
+	case slices.Contains(otherFormats, strings.ToLower(filepath.Ext(c.output))):
+		return usagef("-o writes the compressed form, which is not %s: name a .lcv file", filepath.Ext(c.output))
+	case filepath.Ext(c.decoded) != "" && tensorfile.FormatOf(c.decoded) == "":
+		return usagef("--decoded cannot write %s: name a .npy, .npz or .safetensors file", filepath.Ext(c.decoded))
+	}
+	return nil
+}
+
+// seekable gives random access to a file. A pipe is read into memory.
+func seekable(file *os.File) (*io.SectionReader, error) {
+	if info, err := file.Stat(); err == nil && info.Mode().IsRegular() {
+		return io.NewSectionReader(file, 0, info.Size()), nil
+	}
+	contents, err := io.ReadAll(file)
+	return io.NewSectionReader(bytes.NewReader(contents), 0, int64(len(contents))), err
+}
+
+func (c *codecCommand) decodeFile(path string, input *io.SectionReader) error {
+	if err := c.checkExtensions(); err != nil {
+		return err
+	}
+	start := make([]byte, len(tensorpack.Magic))
+	if _, err := input.ReadAt(start, 0); err == nil && string(start) == tensorpack.Magic {
+		return c.unpack(path, input)
+	}
+	// No message takes much more than the 8 bytes a value of the lossless codec.
+	if input.Size()/9 > max(c.limit(longestMessage), 1<<10) {
+		return fmt.Errorf("%s: it is corrupt, or too long for a message: raise --max-values if you trust the file", path)
+	}
+	message := make([]byte, input.Size())
+	if _, err := io.ReadFull(input, message); err != nil {
+		return err
+	}
+	return c.decodeMessage(path, message)
+}
+
+// limit returns --max-values, or this default.
+func (c *codecCommand) limit(usual int64) int64 {
+	if c.Flags().Changed("max-values") {
+		return c.maxValues
+	}
+	return usual
 }
 
 func (c *codecCommand) decodeMessage(path string, message []byte) error {
-	x, err := codec.Decode[float64](message, c.maxValues)
+	x, err := codec.Decode[float64](message, int(min(c.limit(longestMessage), codec.MaxLength)))
 	if errors.Is(err, codec.ErrTooLong) {
 		return fmt.Errorf("%s: %w: raise --max-values if you trust the file", path, err)
 	} else if err != nil {
 		return fmt.Errorf("%s: %w", path, err)
+	}
+	if format := tensorfile.FormatOf(c.decoded); format != "" && format != tensorfile.NPY {
+		return usagef("%s holds one flat array with no name: give --decoded a .npy file", path)
 	}
 	if err := atomicfile.Write(c.decoded, func(w io.Writer) error { return npy.Write(w, x) }); err != nil {
 		return err
@@ -137,11 +227,17 @@ func tryCodec[T codec.Float](x []T, o codec.Options) (trial codecTrial, message 
 	return trial, message, decoded, nil
 }
 
-func encodeArray[T codec.Float](c *codecCommand, path string, array floatArray) error {
-	x := make([]T, len(array.values)/array.size)
-	if _, err := binary.Decode(array.values, array.order, x); err != nil {
-		return err
+func encodeArray[T codec.Float](c *codecCommand, path string, file *tensorfile.File, target *tensorfile.Layout) error {
+	array := &file.Tensors[0]
+	raw, x := make([]byte, array.Size), make([]T, array.Values())
+	values, err := file.Open(0)
+	if err == nil {
+		_, err = io.ReadFull(values, raw)
 	}
+	if err != nil {
+		return fmt.Errorf("%s: %w", path, err)
+	}
+	tensorfile.Load(array, x, raw)
 	o, others := c.options, []string(nil)
 	if o.Codec == "" {
 		o.Codec, others = codec.Auto, codec.Names()[1:]
@@ -149,6 +245,9 @@ func encodeArray[T codec.Float](c *codecCommand, path string, array floatArray) 
 	chosen, message, decoded, err := tryCodec(x, o)
 	if err != nil {
 		return fmt.Errorf("%s: %w", path, err)
+	}
+	if err := c.checkExtensions(); err != nil {
+		return err
 	}
 	trials := []codecTrial{chosen}
 	for _, o.Codec = range others {
@@ -161,12 +260,17 @@ func encodeArray[T codec.Float](c *codecCommand, path string, array floatArray) 
 		}
 		trials = append(trials, trial)
 	}
-	if c.output != "" {
-		err = atomicfile.WriteBytes(c.output, message)
-	}
-	if c.decoded != "" && err == nil {
-		err = array.saveWith(c.decoded, decoded)
-	}
+	tensorfile.Store(array, raw, decoded)
+	err = c.writeOutputs(target, func(packed io.Writer, rounded *tensorfile.Writer) error {
+		if _, err := packed.Write(message); err != nil || rounded == nil {
+			return err
+		}
+		if err := rounded.Next(); err != nil {
+			return err
+		}
+		_, err := rounded.Write(raw)
+		return errors.Join(err, rounded.Close())
+	})
 	if err != nil {
 		return err
 	}

@@ -1,9 +1,12 @@
 package cli
 
 import (
+	"archive/zip"
 	"bytes"
+	"maps"
+	"math"
 	"os"
-	"testing"
+	"slices"
 
 	"codeberg.org/sbinet/npyio/npy"
 	"github.com/rogpeppe/go-internal/testscript"
@@ -17,6 +20,17 @@ func npyFile(values any) []byte {
 	return file.Bytes()
 }
 
+func npzFile(arrays map[string]any) []byte {
+	var file bytes.Buffer
+	archive := zip.NewWriter(&file)
+	for _, name := range slices.Sorted(maps.Keys(arrays)) {
+		member, _ := archive.Create(name + ".npy")
+		_, _ = member.Write(npyFile(arrays[name]))
+	}
+	_ = archive.Close()
+	return file.Bytes()
+}
+
 // The script command "vectors" writes the NumPy files that codec.txtar uses.
 func init() {
 	scriptCommands["vectors"] = func(ts *testscript.TestScript, _ bool, _ []string) {
@@ -24,18 +38,10 @@ func init() {
 		for name, file := range map[string][]byte{
 			"wide.npy": npyFile(x), "narrow.npy": npyFile(vectors.Narrow(x)), "cut.npy": npyFile(x)[:1000],
 			"integers.npy": npyFile([]int32{1, 2}), "infinite.npy": npyFile(vectors.Narrow([]float64{1, 1e300})),
+			"model.npz":  npzFile(map[string]any{"dense.weight": x, "norm.weight": vectors.Narrow(x[:500]), "steps": []int32{1, 2}}),
+			"masked.npz": npzFile(map[string]any{"weight": x, "mask": []float64{0, math.Inf(-1)}}),
 		} {
 			ts.Check(os.WriteFile(ts.MkAbs(name), file, 0o644))
 		}
 	}
-}
-
-func FuzzParseFloatArray(f *testing.F) {
-	f.Add(npyFile([]float32{1, 2, 3}))
-	f.Add(npyFile([][2]float64{{1, 2}, {3, 4}}))
-	f.Fuzz(func(t *testing.T, file []byte) {
-		if array, err := parseFloatArray(file); err == nil && len(array.values)%array.size != 0 {
-			t.Errorf("%d bytes were accepted as values of %d", len(array.values), array.size)
-		}
-	})
 }
