@@ -39,31 +39,17 @@ func (m *Model) Compress(ctx context.Context, bits float64, rows *data.Dataset) 
 	}
 
 	weights := m.Weights[:m.Features()*m.Outputs()]
-	var seen *moments
 	switch {
 	case allZero(weights):
 		message, _ := codec.Encode(nil, weights, nil, codec.Options{Bits: bits, Bare: true})
-		packed.Packed.Payload = codec.AppendExact(cursor.AppendField(nil, message), nil)
+		err = packed.setPayload(codec.AppendExact(cursor.AppendField(nil, message), nil), m, nil)
 	case rows == nil:
-		packed.Packed.Payload = m.blindRounder(bytes).pack(bytes)
+		err = packed.setPayload(m.blindRounder(bytes).pack(bytes), m, nil)
 	default:
-		if seen, err = m.measure(ctx, rows); err == nil {
-			packed.Packed.Payload, err = m.bestPayload(ctx, seen, bytes)
-		}
+		err = m.roundForRows(ctx, &packed, rows, bytes)
 	}
 	if err != nil {
 		return nil, err
-	}
-	if packed.Weights, err = unpack(packed.Packed.Payload, m.Features(), m.Outputs()); err != nil {
-		return nil, err
-	}
-	packed.Weights = append(packed.Weights, m.Intercepts()...)
-	if seen != nil && m.Intercept {
-		// The intercepts take up the mean error of the scores.
-		for j, mean := range seen.mean {
-			floats.AddScaled(packed.Intercepts(), mean, m.Feature(j))
-			floats.AddScaled(packed.Intercepts(), -mean, packed.Feature(j))
-		}
 	}
 	if err := packed.check(); err != nil {
 		return nil, err
@@ -142,38 +128,89 @@ func (m *Model) numericFeatures() (features []int) {
 
 func clampExponent(e float64) float64 { return max(-maxExponent, min(e, maxExponent)) }
 
-// bestPayload rounds in several ways, and returns the one whose scores are nearest on the data.
-// It first chooses how closely each feature's step follows its spread, which costs bits to send, and
-// then how much to damp the covariance.
-func (m *Model) bestPayload(ctx context.Context, seen *moments, bytes int) ([]byte, error) {
-	type choice struct{ octaves, damping float64 }
+// setPayload gives a compressed copy of the full model its payload and its weights. If the rows' moments are
+// given, the intercepts take up the mean error of the scores.
+func (m *Model) setPayload(payload []byte, full *Model, seen *moments) error {
+	weights, err := unpack(payload, full.Features(), full.Outputs())
+	if err != nil {
+		return err
+	}
+	m.Packed, m.Weights = &Packed{Bits: m.Packed.Bits, Payload: payload}, append(weights, full.Intercepts()...)
+	if seen != nil && m.Intercept {
+		for j, mean := range seen.mean {
+			floats.AddScaled(m.Intercepts(), mean, full.Feature(j))
+			floats.AddScaled(m.Intercepts(), -mean, m.Feature(j))
+		}
+	}
+	return nil
+}
+
+// searchWidth is the number of paths in the last rounding. Four times as many gain only about 1% more.
+const searchWidth = 32
+
+// roundForRows rounds in several ways, and gives packed the one whose scores are nearest on the rows. Quick
+// trials choose the settings. A wider search follows, for each class's own rows if there are a few classes.
+func (m *Model) roundForRows(ctx context.Context, packed *Model, rows *data.Dataset, bytes int) error {
+	seen, err := m.measure(ctx, rows)
+	if err != nil {
+		return err
+	}
 	var (
-		best    choice
-		payload []byte
-		least   float64
+		best        effort
+		payload     []byte
+		least, step float64
 	)
-	try := func(c choice) {
+	try := func(e effort) {
 		if ctx.Err() != nil {
 			return
 		}
-		r := m.newRounder(seen.exponents(m, c.octaves))
-		r.follow(seen, c.damping, m.Intercept)
+		r := m.followingRounder(seen, nil, e)
 		candidate := r.pack(bytes)
 		weights, err := unpack(candidate, m.Features(), m.Outputs())
 		if err != nil {
 			return
 		}
 		if loss := seen.scoreError(m, weights); payload == nil || loss < least {
-			best, payload, least = c, candidate, loss
+			best, payload, least, step = e, candidate, loss, r.step
 		}
 	}
 	for _, octaves := range []float64{0, 4, 2, 1} {
-		try(choice{octaves, 0.03})
+		try(effort{octaves, 0.03, 0, 1})
 	}
 	for _, damping := range []float64{0.001, 0.01, 0.1, 0.3} {
-		try(choice{best.octaves, damping})
+		try(effort{best.octaves, damping, 0, 1})
 	}
-	return payload, ctx.Err()
+	// The rest concerns only the block, which is little of a wide model.
+	thorough := m.Features() <= 8*maxBlock && m.Outputs() <= maxContested
+	if thorough {
+		for _, damping := range []float64{0.003, 0.01, 0.03, 0.1} {
+			try(effort{best.octaves, damping, 0.8, 1})
+		}
+		if best.width = searchWidth; m.Outputs() == 1 {
+			try(best)
+		}
+	}
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	if err := packed.setPayload(payload, m, seen); err != nil || !thorough || m.Outputs() == 1 {
+		return err
+	}
+
+	rivals, err := m.newContest(ctx, rows, seen)
+	if err != nil {
+		return err
+	}
+	// Two sweeps over the classes settle their errors. Each step that is then tried gets one more sweep from there.
+	r := m.followingRounder(seen, rivals, best)
+	for range 2 {
+		r.rivalErrors = r.roundBlock(make([]int32, len(r.weights)), step)
+	}
+	other := *packed
+	if loss := m.fitIntercepts(packed, rows); other.setPayload(r.pack(bytes), m, seen) == nil && m.fitIntercepts(&other, rows) < loss {
+		*packed = other
+	}
+	return ctx.Err()
 }
 
 // Difference says how far two models' predictions are apart. Rows count by their weights.

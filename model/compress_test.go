@@ -9,6 +9,8 @@ import (
 	"testing"
 
 	"gonum.org/v1/gonum/floats"
+	"gonum.org/v1/gonum/mat"
+	"gonum.org/v1/gonum/stat"
 
 	"github.com/laconic-ml/laconic/data"
 	"github.com/laconic-ml/laconic/internal/problem"
@@ -161,4 +163,60 @@ func FuzzUnpack(f *testing.F) {
 			t.Errorf("got %d weights, want 60", len(weights))
 		}
 	})
+}
+
+// The reference rounds every class for the common covariance, one path at a time.
+func TestContestedRowsKeepTheProbabilities(t *testing.T) {
+	m, rows := scatteredModel(t, 120, 10, 3000, 1, sameScale)
+	floats.Scale(4, m.Weights)
+	small := compressAndReload(t, m, 1.5, rows)
+	seen, err := m.measure(t.Context(), rows)
+	if err != nil {
+		t.Fatal(err)
+	}
+	plain := *small
+	payload := m.followingRounder(seen, nil, effort{damping: 0.01, width: 1}).pack(len(small.Packed.Payload))
+	if err := plain.setPayload(payload, m, seen); err != nil {
+		t.Fatal(err)
+	}
+	divergence := func(other *Model) (sum float64) {
+		ours, theirs := m.Scores(rows), other.Scores(rows)
+		for at := 0; at < len(ours); at += 10 {
+			sum += stat.KullbackLeibler(m.AppendProbabilities(nil, ours[at:at+10]), m.AppendProbabilities(nil, theirs[at:at+10]))
+		}
+		return sum
+	}
+	if got, reference := divergence(small), divergence(&plain); got > 0.8*reference {
+		t.Errorf("the divergence is %.4g, and the reference's %.4g", got, reference)
+	}
+}
+
+// A search that is wide enough to keep every path must do as well as trying all points nearby.
+func TestWideSearchFindsTheNearestPoint(t *testing.T) {
+	const n = 5
+	r := rand.New(rand.NewPCG(3, 4))
+	for range 20 {
+		factor, target, h := mat.NewDense(n, n, nil), make([]float64, n), mat.NewSymDense(n, nil)
+		factor.Apply(func(i, j int, _ float64) float64 { return 0.3*r.NormFloat64() + float64(1-min(i^j, 1)) }, factor)
+		h.SymOuterK(1, factor)
+		l := newLattice([]int{0, 1, 2, 3, 4}, h, slices.Repeat([]float64{1}, n), 0.5)
+		for a := range target {
+			target[a] = 3 * r.NormFloat64()
+		}
+		cost := func(k func(a int) float64) (sum float64) {
+			e := mat.NewVecDense(n, nil)
+			for a, j := range l.features {
+				e.SetVec(j, k(a)-target[a])
+				sum += (1 - 2*roundingPoint) * math.Abs(k(a)) * l.row(a)[a] * l.row(a)[a]
+			}
+			return sum + mat.Inner(e, h, e) + 0.5*mat.Dot(e, e)
+		}
+		found := l.nearest(target, func(int) bool { return false }, 1<<n)
+		got := cost(func(a int) float64 { return float64(found[a]) })
+		for corner := range 1 << n {
+			if other := cost(func(a int) float64 { return math.Floor(target[a]) + float64(corner>>a&1) }); other < got-1e-9 {
+				t.Fatalf("%v costs %g, and corner %d only %g", found, got, corner, other)
+			}
+		}
+	}
 }

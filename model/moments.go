@@ -137,7 +137,8 @@ func (m *Model) measure(ctx context.Context, rows *data.Dataset) (*moments, erro
 	return s, s.measureBlock(ctx, rows.X, feature, weights, m.Intercept)
 }
 
-func (s *moments) measureBlock(ctx context.Context, x *data.Matrix, feature []int, weights []float64, centred bool) error {
+// placesOf returns the place in the block of each column's feature, or -1 if it has none.
+func (s *moments) placesOf(feature []int) []int {
 	inBlock, place := slices.Repeat([]int{-1}, len(s.mean)), slices.Clone(feature)
 	for a, j := range s.block {
 		inBlock[j] = a
@@ -147,48 +148,76 @@ func (s *moments) measureBlock(ctx context.Context, x *data.Matrix, feature []in
 			place[column] = inBlock[j]
 		}
 	}
-	// Sums go to the lower triangle. Sparse rows are added at once, and dense ones a batch at a time.
-	const batchRows, panel = 128, 96
-	n, width := len(s.block), kernel.Pad(len(s.block))
-	sums, mean, batch := make([]float64, n*width), make([]float64, n), make([]float64, batchRows*width)
-	batched, total := 0, 0.0
-	flush := func() {
-		for a := 0; a < n; a += panel {
-			height := min(panel, n-a)
-			kernel.MulAdd(sums[a*width:], width, kernel.Strided{Data: batch[a:], Row: 1, Col: width}, batch, width, height, kernel.Pad(a+height), batched)
-		}
-		clear(batch)
-		batched = 0
-	}
-	err := eachRow(ctx, x, place, 1+x.Rows/blockRows, func(i int, places []int, values []float64) {
-		weight, dense := weights[i], 8*len(places) > n
-		total += weight
-		for p, a := range places {
-			if mean[a] += weight * values[p]; dense {
-				batch[batched*width+a] = math.Sqrt(weight) * values[p]
-				continue
-			}
-			for q, b := range places[:p+1] {
-				sums[max(a, b)*width+min(a, b)] += weight * values[p] * values[q]
-			}
-		}
-		if dense {
-			if batched++; batched == batchRows {
-				flush()
-			}
-		}
+	return place
+}
+
+func (s *moments) measureBlock(ctx context.Context, x *data.Matrix, feature []int, weights []float64, centred bool) error {
+	sums := newGram(len(s.block))
+	err := eachRow(ctx, x, s.placesOf(feature), 1+x.Rows/blockRows, func(i int, places []int, values []float64) {
+		sums.add(weights[i], places, values)
 	})
-	flush()
-	if total = cmp.Or(total, 1); !centred {
-		clear(mean)
-	}
-	s.second = mat.NewSymDense(n, nil)
-	for a := range n {
-		for b := range a + 1 {
-			s.second.SetSym(a, b, sums[a*width+b]/total-mean[a]/total*mean[b]/total)
+	s.second = sums.moments(centred)
+	return err
+}
+
+// A gram sums the weighted products of rows' values, in its lower triangle. Sparse rows are added at once,
+// and dense ones a batch at a time.
+type gram struct {
+	sums, mean, batch []float64
+	width, batched    int
+	total             float64
+}
+
+const batchRows = 128
+
+func newGram(n int) *gram {
+	width := kernel.Pad(n)
+	return &gram{sums: make([]float64, n*width), mean: make([]float64, n), batch: make([]float64, batchRows*width), width: width}
+}
+
+func (g *gram) add(weight float64, places []int, values []float64) {
+	dense, root := 8*len(places) > len(g.mean), math.Sqrt(weight)
+	g.total += weight
+	for p, a := range places {
+		if g.mean[a] += weight * values[p]; dense {
+			g.batch[g.batched*g.width+a] = root * values[p]
+			continue
+		}
+		for q, b := range places[:p+1] {
+			g.sums[max(a, b)*g.width+min(a, b)] += weight * values[p] * values[q]
 		}
 	}
-	return err
+	if dense {
+		if g.batched++; g.batched == batchRows {
+			g.flush()
+		}
+	}
+}
+
+func (g *gram) flush() {
+	const panel = 96
+	for a := 0; a < len(g.mean); a += panel {
+		height := min(panel, len(g.mean)-a)
+		columns := kernel.Strided{Data: g.batch[a:], Row: 1, Col: g.width}
+		kernel.MulAdd(g.sums[a*g.width:], g.width, columns, g.batch, g.width, height, kernel.Pad(a+height), g.batched)
+	}
+	clear(g.batch)
+	g.batched = 0
+}
+
+// moments ends the sums, and returns the second moments about g.mean, which is the mean if centred and otherwise 0.
+func (g *gram) moments(centred bool) *mat.SymDense {
+	g.flush()
+	total, second := cmp.Or(g.total, 1), mat.NewSymDense(len(g.mean), nil)
+	if floats.Scale(1/total, g.mean); !centred {
+		clear(g.mean)
+	}
+	for a := range g.mean {
+		for b := range a + 1 {
+			second.SetSym(a, b, g.sums[a*g.width+b]/total-g.mean[a]*g.mean[b])
+		}
+	}
+	return second
 }
 
 // exponents gives each feature a step in inverse proportion to its spread, to the nearest this many

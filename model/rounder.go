@@ -1,21 +1,21 @@
 package model
 
 import (
-	"cmp"
 	"math"
+	"runtime"
 	"slices"
 
 	"gonum.org/v1/gonum/floats"
-	"gonum.org/v1/gonum/mat"
 
 	"github.com/laconic-ml/laconic/codec"
 	"github.com/laconic-ml/laconic/internal/cursor"
 	"github.com/laconic-ml/laconic/internal/kernel"
+	"github.com/laconic-ml/laconic/internal/parallel"
 )
 
 // A rounder rounds each output's weights w to multiples q of a step so that (q - w)' H (q - w) is small,
 // where H stands for the features' second moments. It takes one weight at a time, and aims it so as to undo
-// the errors made so far: Babai's nearest plane, which is GPTQ (Frantar et al., 2023).
+// the errors made so far.
 //
 // H has a full block for some features, and for the others it is diag(variance) + mean mean'.
 // All of it is in units in which feature j is divided by 2^exponents[j], and its weights multiplied.
@@ -23,13 +23,32 @@ type rounder struct {
 	outputs            int
 	weights, exponents []float64
 
-	// block lists the features of the full block, which is factor' factor.
-	block  []int
-	factor mat.TriDense
+	// lattices has the full block for each output, if there is one.
+	lattices []*lattice
+	effort
+	// If contest is set, each class is aimed to share its rivals' errors, starting from those in rivalErrors.
+	contest     *contest
+	rivalErrors [][]float64
+	// step is that of the last rounding.
+	step float64
 	// variance is 0 for the features of the block.
 	variance, mean []float64
 	// keepLength stretches the result so that the weights do not shrink against the intercepts.
 	keepLength bool
+}
+
+// effort holds the settings among which compression chooses by trial.
+type effort struct {
+	// octaves is how closely each feature's step follows its spread.
+	octaves float64
+	// damping is the share of the block's mean variance that is added to its diagonal. It keeps the corrections,
+	// and so the bits that they cost, small.
+	damping float64
+	// shrinkage is the share of the damping that pulls towards zero, and not towards the weights. That spends
+	// no bits on directions in which the rows hardly vary, as reverse water-filling says.
+	shrinkage float64
+	// width is the number of paths that the search keeps.
+	width int
 }
 
 func (m *Model) newRounder(exponents []float64) *rounder {
@@ -40,40 +59,39 @@ func (m *Model) newRounder(exponents []float64) *rounder {
 	return r
 }
 
-// follow sets H from the data. Damping adds that share of the block's mean variance to its diagonal,
-// which keeps the corrections, and so the bits that they cost, small.
-func (r *rounder) follow(seen *moments, damping float64, centred bool) {
+// followingRounder returns a rounder whose H comes from the data. The contest may be nil.
+func (m *Model) followingRounder(seen *moments, rivals *contest, e effort) *rounder {
+	r := m.newRounder(seen.exponents(m, e.octaves))
+	r.effort, r.contest = e, rivals
 	unit := make([]float64, len(r.exponents))
 	r.variance, r.mean = make([]float64, len(unit)), make([]float64, len(unit))
 	for j, e := range r.exponents {
 		unit[j] = math.Exp2(-e)
-		if r.variance[j] = seen.variance[j] * unit[j] * unit[j]; !centred {
+		if r.variance[j] = seen.variance[j] * unit[j] * unit[j]; !m.Intercept {
 			r.mean[j] = seen.mean[j] * unit[j]
 		}
 	}
-	// The last are rounded first. Those of least variance come last, when they can do the least harm.
-	order, level := make([]int, len(seen.block)), 0.0
-	for a, j := range seen.block {
-		order[a], level = a, level+r.variance[j]/float64(len(order))
+	ridge := 0.0
+	for _, j := range seen.block {
+		ridge += e.damping * r.variance[j] / float64(len(seen.block))
 	}
-	slices.SortStableFunc(order, func(a, b int) int { return cmp.Compare(r.variance[seen.block[a]], r.variance[seen.block[b]]) })
-	h, block := mat.NewSymDense(len(order), nil), make([]int, len(order))
-	for a, from := range order {
-		block[a] = seen.block[from]
-		for b := range a + 1 {
-			h.SetSym(a, b, seen.second.At(from, order[b])*unit[block[a]]*unit[block[b]])
-		}
-		h.SetSym(a, a, h.At(a, a)+damping*level)
+	if rivals == nil {
+		r.lattices = slices.Repeat([]*lattice{newLattice(seen.block, seen.second, unit, ridge)}, r.outputs)
+	} else {
+		r.lattices, r.rivalErrors = make([]*lattice, r.outputs), slices.Repeat([][]float64{make([]float64, len(rivals.x))}, r.outputs)
+		parallel.For(r.outputs, runtime.GOMAXPROCS(0), func(c int) {
+			r.lattices[c] = newLattice(seen.block, rivals.classes[c].second, unit, ridge)
+		})
 	}
-	// If rounding errors have left the block indefinite, its diagonal must do.
-	var cholesky mat.Cholesky
-	if cholesky.Factorize(h) {
-		cholesky.UTo(&r.factor)
-		r.block = block
-		for _, j := range block {
-			r.variance[j] = 0
-		}
+	// If rounding errors have left a block indefinite, the diagonal must do.
+	if slices.Contains(r.lattices, nil) {
+		r.lattices = nil
+		return r
 	}
+	for _, j := range seen.block {
+		r.variance[j] = 0
+	}
+	return r
 }
 
 // pack returns the payload for the finest step that fits.
@@ -91,10 +109,8 @@ func (r *rounder) pack(bytes int) []byte {
 	return append(cursor.AppendField(nil, message), exponents...)
 }
 
-// nearest rounds weight i, aimed this much lower, and returns the error. It leans a little towards zero,
-// which saves more in bits than it adds in error.
+// nearest rounds weight i, aimed this much lower, and returns the error.
 func (r *rounder) nearest(k []int32, i int, step, correction float64) float64 {
-	const roundingPoint, largestMultiple = 0.45, 1 << 23
 	w := r.weights[i]
 	if k[i] = 0; w != 0 {
 		target := (w - correction) / step
@@ -103,15 +119,44 @@ func (r *rounder) nearest(k []int32, i int, step, correction float64) float64 {
 	return float64(k[i])*step - w
 }
 
+// roundBlock sets k for the features of the full block. With a contest, it returns the errors of the scores.
+func (r *rounder) roundBlock(k []int32, step float64) [][]float64 {
+	scoreErrors := slices.Clone(r.rivalErrors)
+	for c, l := range r.lattices {
+		weight := func(a int) float64 { return r.weights[l.features[a]*r.outputs+c] }
+		unit := func(a int) float64 { return math.Exp2(-r.exponents[l.features[a]]) }
+		target, pull, interceptPull := make([]float64, len(l.features)), make([]float64, len(l.features)), 0.0
+		if r.contest != nil {
+			pull, interceptPull = r.contest.pull(c, scoreErrors)
+		}
+		// The target is where the form would be least if the weights could take any values.
+		if r.contest != nil || r.shrinkage > 0 {
+			for a, place := range l.places {
+				target[a] = r.shrinkage*l.ridge*weight(a) + pull[place]*unit(a)
+			}
+			l.solve(target)
+		}
+		for a, move := range target {
+			target[a] = (weight(a) - move) / step
+		}
+		errors := make([]float64, len(target))
+		for a, multiple := range l.nearest(target, func(a int) bool { return weight(a) == 0 }, r.width) {
+			k[l.features[a]*r.outputs+c] = multiple
+			errors[l.places[a]] = (float64(multiple)*step - weight(a)) * unit(a)
+		}
+		if r.contest != nil {
+			scoreErrors[c] = r.contest.scoreErrors(c, errors, interceptPull)
+		}
+	}
+	return scoreErrors
+}
+
 // round sets k for a step, and returns the spacing at which to decode it.
 func (r *rounder) round(k []int32, step float64) float64 {
 	clear(k)
-	errors, factor := make([]float64, len(r.block)), r.factor.RawTriangular()
+	r.step = step
+	r.roundBlock(k, step)
 	for c := range r.outputs {
-		for a, j := range slices.Backward(r.block) {
-			row := factor.Data[a*factor.Stride:][a:len(errors)]
-			errors[a] = r.nearest(k, j*r.outputs+c, step, kernel.Dot(row[1:], errors[a+1:])/row[0])
-		}
 		// The drift is the error of the mean score. Each feature takes its share of what the rest can still undo.
 		drift, ahead := 0.0, 0.0
 		for j, variance := range r.variance {
