@@ -8,6 +8,8 @@ import (
 	"sync"
 	"time"
 
+	"gonum.org/v1/gonum/stat"
+
 	"github.com/laconic-ml/laconic"
 	"github.com/laconic-ml/laconic/data"
 	"github.com/laconic-ml/laconic/internal/gram"
@@ -35,10 +37,23 @@ type pathRequest struct {
 	L2, L1      []float64
 }
 
-var metrics = map[string]func(model.Metrics) float64{
-	"accuracy": func(m model.Metrics) float64 { return m.Accuracy },
-	"log-loss": func(m model.Metrics) float64 { return m.LogLoss },
-	"mse":      func(m model.Metrics) float64 { return m.MSE },
+var metrics = map[string]func(*model.Model, *data.Dataset) float64{
+	"accuracy": accuracy,
+	"log-loss": func(m *model.Model, rows *data.Dataset) float64 { return m.Evaluate(rows).LogLoss },
+	"mse":      func(m *model.Model, rows *data.Dataset) float64 { return m.Evaluate(rows).MSE },
+}
+
+// accuracy spares the default score of a classifier the logarithms and the sorting of the other metrics,
+// which take a sixth of a cross-validation.
+func accuracy(m *model.Model, rows *data.Dataset) float64 {
+	scores, outputs := m.Scores(rows), m.Outputs()
+	right := make([]float64, len(rows.Y))
+	for i, y := range rows.Y {
+		if m.Class(scores[i*outputs:][:outputs]) == int(y) {
+			right[i] = 1
+		}
+	}
+	return stat.Mean(right, rows.Weight)
 }
 
 const (
@@ -136,7 +151,7 @@ func (f *fitting) followRows(request pathRequest, options laconic.Options, out *
 		}
 		score := math.NaN()
 		if test != nil {
-			score = metrics[f.Metric](result.Model.Evaluate(test))
+			score = metrics[f.Metric](result.Model, test)
 		}
 		f.record(out, result, result.Model.Weights, score)
 	}
