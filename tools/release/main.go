@@ -42,7 +42,16 @@ func main() {
 	log.SetFlags(0)
 	folder := flag.String("o", "dist", "the `folder` for the archives")
 	targets := flag.String("targets", allTargets, "the `systems` to build for")
+	onlyLicences := flag.String("licences", "", "only print the licences of the modules linked for this `system`, as a wheel needs")
 	flag.Parse()
+	if *onlyLicences != "" {
+		text, err := licences(*onlyLicences)
+		if err != nil {
+			log.Fatal("release: ", err)
+		}
+		fmt.Printf("%s", text)
+		return
+	}
 	if flag.NArg() != 1 {
 		log.Fatal("usage: go run ./tools/release [-o FOLDER] [-targets OS/ARCH,...] VERSION")
 	}
