@@ -116,6 +116,33 @@ func TestADivergedWorkerGivesACleanMaskedSum(t *testing.T) {
 	}
 }
 
+func TestExactMaskedVectorsKeepEveryColumnsDigits(t *testing.T) {
+	const n = 1000
+	random := rand.New(rand.NewPCG(6, 6))
+	want := make([]float64, n)
+	worker := answering(func(Message) Message {
+		x := make([]float64, n)
+		for i := range x {
+			x[i] = math.Pow(10, float64(i%28-9)) * (1 + random.Float64())
+		}
+		floats.Add(want, x)
+		return Message{Vectors: []Vector{{Values: x}}}
+	})
+	g := NewLocal([]Worker{worker, worker, worker}, LocalOptions{Masked: true, Threads: 1})
+	for round := range 4 {
+		clear(want)
+		before := g.Traffic()
+		sum, err := g.Round(t.Context(), Message{Op: uint8(round / 3)})
+		if err != nil || !floats.EqualFunc(sum.Vectors[0].Values, want, func(a, b float64) bool { return math.Abs(a/b-1) < 0x1p-50 }) {
+			t.Fatal("the sum is wrong: ", err)
+		}
+		after := g.Traffic()
+		if bytes := float64(after.Bytes-before.Bytes) / (3 * n); round > 1 && (bytes > 10.5 || after.Rounds > before.Rounds+1) {
+			t.Errorf("round %d took %.1f bytes a value, in %d exchanges", round, bytes, after.Rounds-before.Rounds)
+		}
+	}
+}
+
 func TestAMaskedWorkerNeedsAllFeatures(t *testing.T) {
 	_, err := NewLocal([]Worker{mirror{}, mirror{}}, LocalOptions{Masked: true}).Round(t.Context(), Message{})
 	if err == nil || !strings.Contains(err.Error(), "all features") {

@@ -96,6 +96,8 @@ type series struct {
 	// bits and delta are set for a vector on a grid, which follows its stream whatever the request.
 	bits  float64
 	delta bool
+	// anyOp names a stream's last exact vector, whatever the request.
+	anyOp bool
 }
 
 const (
@@ -117,15 +119,18 @@ type block struct {
 }
 
 // forecasts is the table that the root and all workers keep alike.
-type forecasts map[series]instruction
+type forecasts map[series]block
 
 // update takes an instruction for each block of the last reply.
 func (table forecasts) update(last []block, instructions []instruction) {
 	for i, next := range instructions {
+		b := block{next, last[i].series, last[i].length}
 		if next.Kind == mask.Nothing {
-			delete(table, last[i].series)
-		} else {
-			table[last[i].series] = next
+			delete(table, b.series)
+			continue
+		}
+		if table[b.series] = b; next.step == 0 {
+			table[series{stream: b.series.stream, anyOp: true}] = b
 		}
 	}
 }
@@ -147,18 +152,27 @@ func (table forecasts) unmeasured(formats []format) (blocks []block) {
 	return blocks
 }
 
+// instruction returns the first for a block.
+func (table forecasts) instruction(key series, length int) instruction {
+	if length == 0 {
+		return instruction{}
+	}
+	if own, ok := table[key]; ok && own.Valid(length) {
+		return own.instruction
+	}
+	// Measuring costs an exchange, so it is worth trying what suited another request's vector.
+	first := mask.First(length)
+	if other := table[series{stream: key.stream, anyOp: true}]; first.Kind == mask.Measure && other.length == length {
+		return other.instruction
+	}
+	return instruction{Task: first}
+}
+
 // blocks returns those of a whole reply to a request with this op. The scalars end with the error bound of
 // each lossy vector.
 func (table forecasts) blocks(op uint8, s *shape) (blocks []block) {
 	add := func(key series, length int) {
-		next, ok := table[key]
-		switch {
-		case length == 0:
-			next = instruction{}
-		case !ok:
-			next.Task = mask.First(length)
-		}
-		blocks = append(blocks, block{next, key, length})
+		blocks = append(blocks, block{table.instruction(key, length), key, length})
 	}
 	scalars := s.scalars
 	for _, f := range s.formats {
@@ -181,16 +195,23 @@ func runsOf(blocks []block, workers int) (runs []mask.Run) {
 	return append(runs, mask.CheckRun)
 }
 
-// hasStep is added to an instruction's kind if a step follows.
-const hasStep = 0x80
+// These are added to an instruction's kind if a step, or scales, follow.
+const (
+	hasStep   = 0x80
+	hasScales = 0x40
+)
 
 func appendInstructions(ask byte, instructions []instruction) []byte {
 	b := []byte{WireVersion<<4 | ask}
 	for _, in := range instructions {
-		if in.step == 0 {
-			b = append(b, byte(in.Kind))
-		} else {
-			b = binary.LittleEndian.AppendUint64(append(b, byte(in.Kind)|hasStep), math.Float64bits(in.step))
+		start := len(b)
+		if b = append(b, byte(in.Kind)); in.step != 0 {
+			b[start] |= hasStep
+			b = binary.LittleEndian.AppendUint64(b, math.Float64bits(in.step))
+		}
+		if in.Scales != nil {
+			b[start] |= hasScales
+			b = appendNumbers(b, convert[float64](in.Scales))
 		}
 		if in.Kind == mask.All || in.Kind == mask.Some || in.Kind == mask.Rung {
 			b = binary.AppendVarint(binary.AppendVarint(b, int64(in.Low)), int64(in.High))
@@ -215,8 +236,11 @@ func parseInstructions(request []byte, blocks []block) (ask byte, instructions [
 	ask, instructions = first&0xf, make([]instruction, len(blocks))
 	for i, b := range blocks {
 		in, kind := &instructions[i], r.fixed(1)[0]
-		if in.Kind = mask.Kind(kind &^ hasStep); kind&hasStep != 0 {
+		if in.Kind = mask.Kind(kind &^ (hasStep | hasScales)); kind&hasStep != 0 {
 			in.step = math.Float64frombits(binary.LittleEndian.Uint64(r.fixed(8)))
+		}
+		if kind&hasScales != 0 {
+			in.Scales = convert[uint8](r.numbersUpTo(b.length))
 		}
 		if in.Kind == mask.All || in.Kind == mask.Some || in.Kind == mask.Rung {
 			in.Low, in.High = r.signed(), r.signed()
@@ -227,7 +251,8 @@ func parseInstructions(request []byte, blocks []block) (ask byte, instructions [
 			}
 		}
 		forecast := in.Kind == mask.Nothing || in.Kind == mask.All
-		if !in.Valid(b.length) || !(in.step >= 0 && in.step <= math.MaxFloat64) || (ask != askAgain && !forecast) {
+		if !in.Valid(b.length) || !(in.step >= 0 && in.step <= math.MaxFloat64) || (ask != askAgain && !forecast) ||
+			(in.step > 0 && in.Scales != nil) {
 			r.fail("a task that cannot be done")
 		}
 	}
@@ -235,6 +260,14 @@ func parseInstructions(request []byte, blocks []block) (ask byte, instructions [
 		r.fail("an unknown kind of masked request")
 	}
 	return ask, instructions, r.Rest, r.err()
+}
+
+func convert[To, From uint8 | float64](from []From) []To {
+	to := make([]To, len(from))
+	for i, x := range from {
+		to[i] = To(x)
+	}
+	return to
 }
 
 // signed reads what [binary.AppendVarint] wrote.

@@ -245,8 +245,10 @@ func (r *reader) err() error {
 	return malformed("%v", r.Err)
 }
 
-func (r *reader) numbers() []float64 {
-	n, payload := r.Count(maxScalars), r.Field()
+func (r *reader) numbers() []float64 { return r.numbersUpTo(maxScalars) }
+
+func (r *reader) numbersUpTo(limit int) []float64 {
+	n, payload := r.Count(limit), r.Field()
 	if r.Err != nil {
 		return nil
 	}

@@ -35,7 +35,6 @@ type Masks struct {
 	secrets [][]byte
 	// requests is a hash of all that the member has been asked in the epoch.
 	requests hash.Hash
-	stream   []byte
 }
 
 // Rank returns the member's place in the roster.
@@ -51,10 +50,7 @@ func (m *Masks) Apply(p *Packed, request []byte) error {
 	m.requests.Write(binary.LittleEndian.AppendUint64(nil, uint64(len(request))))
 	m.requests.Write(request)
 	asked := string(m.requests.Sum(nil))
-	if cap(m.stream) < p.Size() {
-		m.stream = make([]byte, p.Size())
-	}
-	stream := m.stream[:p.Size()]
+	stream := make([]byte, 8*len(p.words))
 	for other, secret := range m.secrets {
 		if other == m.rank {
 			continue
@@ -70,7 +66,7 @@ func (m *Masks) Apply(p *Packed, request []byte) error {
 		clear(stream)
 		cipher.NewCTR(block, make([]byte, aes.BlockSize)).XORKeyStream(stream, stream)
 		if m.rank < other {
-			p.Add(stream)
+			p.add(stream)
 		} else {
 			p.subtract(stream)
 		}

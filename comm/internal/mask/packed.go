@@ -63,34 +63,34 @@ func (p *Packed) Append(b []byte) []byte {
 	return b[:end]
 }
 
-// Add adds the fields in b, which has [Packed.Size] bytes. It adds whole words without the fields' highest
-// bits, so that no carry crosses from one field to the next, and then puts those bits right.
+// Add adds the fields in b, which has [Packed.Size] bytes.
 func (p *Packed) Add(b []byte) {
+	padded := make([]byte, 8*len(p.words))
+	copy(padded, b)
+	p.add(padded)
+}
+
+// add adds the fields in b, which has 8 bytes for each word. It adds whole words without the fields' highest
+// bits, so that no carry crosses from one field to the next, and then puts those bits right.
+func (p *Packed) add(b []byte) {
 	var carry, sum uint64
-	for i, x := range p.words[:(len(b)+7)/8] {
-		y, top := wordAt(b, i), p.tops[i]
+	words, tops := p.words, p.tops[:len(p.words)]
+	for i, x := range words {
+		y, top := binary.LittleEndian.Uint64(b[8*i:8*i+8]), tops[i]
 		sum, carry = bits.Add64(x&^top, y&^top, carry)
-		p.words[i] = sum ^ ((x ^ y) & top)
+		words[i] = sum ^ ((x ^ y) & top)
 	}
 }
 
-// subtract undoes [Packed.Add].
+// subtract undoes add.
 func (p *Packed) subtract(b []byte) {
 	var borrow, difference uint64
-	for i, x := range p.words[:(len(b)+7)/8] {
-		y, top := wordAt(b, i), p.tops[i]
+	words, tops := p.words, p.tops[:len(p.words)]
+	for i, x := range words {
+		y, top := binary.LittleEndian.Uint64(b[8*i:8*i+8]), tops[i]
 		difference, borrow = bits.Sub64(x|top, y&^top, borrow)
-		p.words[i] = difference ^ ((x ^ ^y) & top)
+		words[i] = difference ^ ((x ^ ^y) & top)
 	}
-}
-
-func wordAt(b []byte, i int) uint64 {
-	if b = b[8*i:]; len(b) >= 8 {
-		return binary.LittleEndian.Uint64(b)
-	}
-	var last [8]byte
-	copy(last[:], b)
-	return binary.LittleEndian.Uint64(last[:])
 }
 
 // put writes the next width bits, up to 64.

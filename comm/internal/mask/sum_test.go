@@ -24,7 +24,7 @@ func TestFieldsAddModuloTheirWidths(t *testing.T) {
 			b.put(y[i], run.Bits)
 		}
 		a.Add(b.Append(nil))
-		b.subtract(a.Append(nil))
+		b.subtract(append(a.Append(nil), make([]byte, 16)...))
 		a.cursor, b.cursor = 0, 0
 		for i, run := range runs {
 			all := uint64(1)<<run.Bits - 1
@@ -40,7 +40,7 @@ func collect(t rapid.TB, first Task, blocks [][]float64) (total *Total, exchange
 	n, members := len(blocks[0]), len(blocks)
 	total = &Total{Task: first, Values: make([]float64, n), Members: members}
 	for ; total.Task.Kind != Nothing; exchanges++ {
-		if !total.Task.Valid(n) || exchanges == 12 {
+		if !total.Task.Valid(n) || exchanges == 14 {
 			t.Fatalf("exchange %d asks for %+v", exchanges, total.Task)
 		}
 		sum := NewPacked(total.Task.Runs(n, members))
@@ -89,7 +89,9 @@ func TestTotalsAreRightWhateverTheScaleAndTheForecast(t *testing.T) {
 		n := rapid.IntRange(1, 6).Draw(t, "n")
 		task := Task{Kind: All, Low: rapid.IntRange(minExponent, maxHigh-1).Draw(t, "low")}
 		task.High = min(task.Low+rapid.IntRange(1, 200).Draw(t, "width"), maxHigh)
-		task = rapid.SampledFrom([]Task{task, First(n), {Kind: Measure}}).Draw(t, "first")
+		scaled := task
+		scaled.Scales = rapid.SliceOfN(rapid.Uint8(), n, n).Draw(t, "scales")
+		task = rapid.SampledFrom([]Task{task, scaled, First(n), {Kind: Measure}}).Draw(t, "first")
 		for range 3 {
 			blocks := rapid.SliceOfN(rapid.SliceOfN(value, n, n), 1, 5).Draw(t, "blocks")
 			total, _, _ := collect(t, task, blocks)
@@ -140,7 +142,8 @@ func TestCostOfExactSums(t *testing.T) {
 				return 1e18
 			}
 			return 1
-		}, false, 18},
+		}, false, 13},
+		"columns from 1e-9 to 1e18": {func(i int) float64 { return math.Pow(10, float64(i%28-9)) }, false, 13},
 	} {
 		task := First(n)
 		for round := range 4 {
@@ -152,7 +155,7 @@ func TestCostOfExactSums(t *testing.T) {
 			}
 			total, exchanges, bytes := collect(t, task, blocks)
 			checkTotal(t, total.Values, blocks)
-			if cost := float64(bytes) / n; round > 0 && (cost > c.bytes || exchanges > 2) {
+			if cost := float64(bytes) / n; round > 1 && (cost > c.bytes || exchanges > 2) {
 				t.Errorf("%s, round %d: %.1f bytes a value in %d exchanges", name, round, cost, exchanges)
 			}
 			task = total.Forecast()

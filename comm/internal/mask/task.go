@@ -3,6 +3,7 @@ package mask
 import (
 	"math"
 	"math/bits"
+	"slices"
 )
 
 // Kind says what a [Task] asks of each member about one block of numbers.
@@ -32,7 +33,12 @@ type Task struct {
 	Low, High int
 	// Only lists places in the block, in rising order.
 	Only []uint32
+	// Scales, if not nil, has each value multiplied by 2^(scaleUnit scale) first, so that values of very
+	// different sizes share one narrow range.
+	Scales []uint8
 }
+
+const scaleUnit = 4
 
 const (
 	// A member reports its lowest bit as one of so many places, from 2^0 down. They are far enough apart,
@@ -47,6 +53,9 @@ const (
 
 // Valid reports whether a member can carry out the task on a block of n values.
 func (t Task) Valid(n int) bool {
+	if t.Scales != nil && len(t.Scales) != n {
+		return false
+	}
 	switch t.Kind {
 	case Nothing, Measure, Infinities:
 		return true
@@ -93,6 +102,12 @@ func (t Task) Runs(n, members int) []Run {
 
 // Put writes one member's fields for its block x.
 func (t Task) Put(p *Packed, x []float64, members int) {
+	if t.Scales != nil {
+		x = slices.Clone(x)
+		for i, scale := range t.Scales {
+			x[i] = math.Ldexp(x[i], scaleUnit*int(scale))
+		}
+	}
 	count, rounded := countBits(members), false
 	switch t.Kind {
 	case Measure:

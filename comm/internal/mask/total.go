@@ -7,34 +7,14 @@ import (
 
 // These widths, in bits, only trade bytes against exchanges. No result depends on them being right.
 const (
-	// A block of up to shortBlock values is first sent in a range so wide that it need not be measured:
-	// magnitudes from 1e-32 to 1e48 keep all their digits.
-	shortBlock = 256
-	wideRange  = 160
-	// firstWidth bounds a long block's first width, and usualWidth is one that is not worth narrowing.
+	// firstWidth bounds the width of a block that has just been measured.
 	firstWidth = 128
-	usualWidth = 96
-	// margin is the least room for a block's magnitudes to move from one round to the next.
-	margin = 2
-	// A block gets more room, up to maxSlack, so long as that takes no more than slackBudget in all.
-	maxSlack    = 16
-	slackBudget = 1024
 	// firstDescent is how much lower small totals are looked for. It doubles each time.
 	firstDescent = 64
 )
 
-func slack(n int) int { return min(maxSlack, slackBudget/max(n, 1)) }
-
 // ErrInconsistent reports a sum that members who follow the protocol cannot have sent.
 var ErrInconsistent = errors.New("the masked replies do not add up")
-
-// First returns the task for a block of n values of which nothing is known.
-func First(n int) Task {
-	if n <= shortBlock {
-		return Task{Kind: All, Low: -wideRange, High: wideRange}
-	}
-	return Task{Kind: Measure}
-}
 
 // Total collects the sum of one block over one or more exchanges.
 //
@@ -47,17 +27,39 @@ type Total struct {
 	Task    Task
 	Values  []float64
 	Members int
-	// Largest is the sum of the members' largest magnitudes, rounded up.
+	// Largest is the sum of the members' largest magnitudes, once scaled, rounded up.
 	Largest float64
 
 	// Every member's values are multiples of 2^lowest.
 	lowest   int
 	infinite bool
 	descents int
+	// scales are those of the last task.
+	scales []uint8
 }
 
 // Read takes the sum of the members' fields for the task, and sets the next.
 func (t *Total) Read(p *Packed) error {
+	if t.Task.Kind == Nothing {
+		return nil
+	}
+	t.scales = t.Task.Scales
+	switch err := t.read(p); {
+	case err != nil || t.scales == nil:
+		return err
+	case t.infinite:
+		t.Task = Task{Kind: Measure} // A value may have overflowed only through its scale.
+	case t.Task.Kind != Nothing:
+		t.Task.Scales = t.scales
+	default:
+		for i, scale := range t.scales {
+			t.Values[i] = math.Ldexp(t.Values[i], -scaleUnit*int(scale))
+		}
+	}
+	return nil
+}
+
+func (t *Total) read(p *Packed) error {
 	task, count := t.Task, countBits(t.Members)
 	switch task.Kind {
 	case Measure:
@@ -105,7 +107,8 @@ func (t *Total) readOutline(p *Packed) error {
 	t.Largest = p.getFixed(low, width)
 	place := p.getHighest(lowestPlaces, count)
 	rounded := p.get(count) != 0
-	t.infinite = p.get(count) != 0
+	// With scales, a total could overflow here although no member's part has.
+	t.infinite = p.get(count) != 0 || (task.Scales != nil && t.Largest > math.MaxFloat64/2)
 	if t.Largest < 0 || place < 0 {
 		return ErrInconsistent
 	}
@@ -161,37 +164,4 @@ func (t *Total) refine(rounded bool) {
 	default:
 		t.Task = Task{}
 	}
-}
-
-// Forecast returns the task that is likely to get the next block of this series in one exchange.
-func (t *Total) Forecast() Task {
-	if t.Largest == 0 {
-		return Task{}
-	}
-	room := margin + slack(len(t.Values))
-	high := min(exponentAbove(t.Largest)+1+room, maxHigh)
-	low := max(t.lowest-room, minExponent)
-	if high-low > usualWidth+2*room {
-		low = max(low, t.smallExponent()-1-precision-room)
-	}
-	return Task{Kind: All, Low: min(low, high-1), High: high}
-}
-
-// smallExponent returns the exponent below which lie only a hundredth of the totals that are not 0.
-func (t *Total) smallExponent() int {
-	var counts [maxHigh - minExponent + 1]int
-	n := 0
-	for _, v := range t.Values {
-		if v != 0 && !math.IsNaN(v) {
-			counts[exponentAbove(v)-minExponent]++
-			n++
-		}
-	}
-	below := 0
-	for i, count := range counts {
-		if below += count; below > n/100 {
-			return minExponent + i
-		}
-	}
-	return minExponent
 }

@@ -200,6 +200,59 @@ func TestAnErrorThatMayQuoteRowsStaysAtItsPeer(t *testing.T) {
 	}
 }
 
+// unmaskable has a job that cannot be masked, if it has a reason.
+type unmaskable struct {
+	conformance.Member
+	reason string
+}
+
+func (u unmaskable) WhyUnmasked([]byte) string { return u.reason }
+func (unmaskable) SetMasked(bool)              {}
+
+func TestPeersMaskUnlessAllConsent(t *testing.T) {
+	for _, c := range []struct {
+		reason     string
+		consenting int
+		masked     bool
+		refusal    string
+	}{
+		{"", 3, true, ""},
+		{"", 4, false, ""},
+		{"its codec", 4, false, ""},
+		{"its codec", 3, false, "peer di: refusing to send sums without masks, which would show this member's own (its codec)"},
+	} {
+		rosters := make([]comm.Roster, len(names))
+		for id, err := range together(t, newGroup(t, 1), func(ctx context.Context, id int, e *Engine) error {
+			e.Unmasked, e.Roster = id < c.consenting, func(r comm.Roster) error {
+				rosters[id] = r
+				return nil
+			}
+			_, err := e.Run(ctx, unmaskable{member(id), c.reason})
+			return err
+		}) {
+			if c.refusal != "" && (err == nil || !strings.Contains(err.Error(), c.refusal)) {
+				t.Errorf("%+v: %s got %v", c, names[id], err)
+			}
+			if r := rosters[id]; c.refusal == "" && (err != nil || r.Masked != c.masked || r.Code != rosters[0].Code || !slices.Equal(r.Names, names)) {
+				t.Errorf("%+v: %s saw %+v, and got %v", c, names[id], r, err)
+			}
+		}
+	}
+}
+
+func TestPeersRefuseAChangedKey(t *testing.T) {
+	group := newGroup(t, 1)
+	if err := errors.Join(together(t, group, conform)...); err != nil {
+		t.Fatal(err)
+	}
+	group[2].State = t.TempDir()
+	for id, err := range together(t, group, conform) {
+		if err == nil || !strings.Contains(err.Error(), "signing key of cy") || (id == 2 && strings.Contains(err.Error(), group[0].State)) {
+			t.Errorf("%s: got %v", names[id], err)
+		}
+	}
+}
+
 func TestPeerKilledWhileTheResultSpreads(t *testing.T) {
 	group := newGroup(t, 1, 2)
 	var kept []byte
