@@ -12,17 +12,24 @@ type TuneOptions struct {
 	// Penalty is the one to search: "l2" or "l1". The other keeps its value in [Options], or is 0.
 	// The default is l2, or l1 if the options fix l2.
 	Penalty string
+	// L1Ratio, if positive, searches an elastic net at a fixed mix: each value x stands for l1 = L1Ratio x and
+	// l2 = (1 - L1Ratio) x.
+	L1Ratio float64
 	// Grid lists the values to try. Without it, Values of them are spread over a range that suits
-	// the data, evenly in the logarithm.
+	// the data, evenly in the logarithm. With neither, a best value at an edge extends the range.
 	Grid   []float64
 	Values int
 	Folds  int
 	// Metric is one of [Metrics]. The default is log-loss for the logistic loss, accuracy for other
 	// classifiers, deviance for the regressions that have one, and mse for the rest.
 	Metric string
+	// Rule is "best", the default, or "1se" for the strongest penalty within one standard error of the best score.
+	Rule string
 	// WeightPaths asks for that many of the largest weights to be followed along the path. All rows
 	// are then fitted at every value too.
 	WeightPaths int
+	// Details asks for [Tuning.Details], at the same cost.
+	Details bool
 	// Progress is called as each value is finished.
 	Progress func(done, total int)
 }
@@ -33,16 +40,22 @@ type Tuning struct {
 	// Status says if that was cut short.
 	Result
 	Penalty, Metric string
-	// Path runs from the strongest penalty to the weakest, and Path[Best] has the best score.
+	// Path runs from the strongest penalty to the weakest, and Path[Best] is the one that the rule chose.
 	Path []PathPoint
 	Best int
 	// Weights follows the largest weights along Path, if that was asked for.
 	Weights []WeightPath
+	// Details tells more of each point of Path, if that was asked for.
+	Details []PathDetail
 }
 
 // PathPoint is the cross-validation of one Value of the penalty: the mean Score of the metric over the
 // folds, its StandardError, and whether every fold's fit was Certified.
 type PathPoint = job.PathPoint
+
+// PathDetail has the Weights of the fit to all rows at one point of a path, and the metrics of the folds'
+// HeldOut predictions there.
+type PathDetail = job.PathDetail
 
 // WeightPath holds the Weights of one Feature at each point of a path. Its Class is empty unless there
 // are more than two.
@@ -73,7 +86,8 @@ func (t TuneOptions) settings(o Options) (*job.Settings, error) {
 // Tune chooses a penalty by cross-validation, and fits all rows with it.
 //
 // Folds are stratified by class and run in parallel, each along a warm-started path from the strongest
-// penalty to the weakest. Of equal scores the stronger penalty wins. If ctx is done or MaxTime passes,
+// penalty to the weakest. A group of [data.Dataset.Group] stays within one fold. Otherwise, whole-number
+// weights are dealt among the folds as repeated rows would be. Of equal scores the stronger penalty wins. If ctx is done or MaxTime passes,
 // the result is the folds' mean model at the best value so far.
 func Tune(ctx context.Context, rows *data.Dataset, options Options, tune TuneOptions) (*Tuning, error) {
 	s, err := tune.settings(options)
@@ -84,5 +98,7 @@ func Tune(ctx context.Context, rows *data.Dataset, options Options, tune TuneOpt
 	if err != nil {
 		return nil, err
 	}
-	return &Tuning{Result: *newResult(t.Result), Penalty: t.Penalty, Metric: t.Metric, Path: t.Path, Best: t.Best, Weights: t.Weights}, nil
+	return &Tuning{
+		Result: *newResult(t.Result), Penalty: t.Penalty, Metric: t.Metric, Path: t.Path, Best: t.Best, Weights: t.Weights, Details: t.Details,
+	}, nil
 }

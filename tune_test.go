@@ -1,14 +1,17 @@
 package laconic
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"math"
+	"math/rand/v2"
 	"slices"
 	"strings"
 	"testing"
 
 	"gonum.org/v1/gonum/floats"
+	"gonum.org/v1/gonum/stat"
 
 	"github.com/laconic-ml/laconic/data"
 	"github.com/laconic-ml/laconic/internal/job"
@@ -96,6 +99,61 @@ func TestDefaultPathsReachSmallColumns(t *testing.T) {
 		tuning := must(Tune(t.Context(), rows, Options{Loss: "squared"}, TuneOptions{Penalty: penalty}))
 		if best := tuning.Path[tuning.Best]; best.Score > 1.3 {
 			t.Errorf("the best %s is %+v", penalty, best)
+		}
+	}
+}
+
+// A fold of one row has no R2. That of all predictions together is 1 less their mean squared error over the variance.
+func TestFoldsTooSmallToScoreArePooled(t *testing.T) {
+	const n = 20
+	rows, options := planeRegression(n, 6), Options{Loss: "squared", Tol: 1e-10}
+	pooled := must(Tune(t.Context(), rows, options, TuneOptions{Folds: n, Values: 8, Metric: "r2"}))
+	plain := must(Tune(t.Context(), rows, options, TuneOptions{Folds: n, Values: 8}))
+	for at, p := range pooled.Path {
+		wantClose(t, "1 - R2", 1-p.Score, plain.Path[at].Score/stat.PopVariance(rows.Y, nil), 1e-9)
+		if !(p.StandardError > 0) {
+			t.Errorf("the standard error is %v", p.StandardError)
+		}
+	}
+	if pooled.Best != plain.Best {
+		t.Errorf("R2 chose value %d, and the squared error %d", pooled.Best, plain.Best)
+	}
+	clear(rows.Y)
+	if _, err := Tune(t.Context(), rows, options, TuneOptions{Metric: "r2"}); err == nil || !strings.Contains(err.Error(), "--metric") {
+		t.Errorf("constant labels gave %v", err)
+	}
+}
+
+func TestOneStandardErrorAtAFixedMix(t *testing.T) {
+	rows := planeClasses(150, 10, 0)
+	tuning := must(Tune(t.Context(), rows, Options{Tol: 1e-10}, TuneOptions{L1Ratio: 0.25, Rule: "1se", Details: true}))
+	best := slices.MinFunc(tuning.Path, func(a, b PathPoint) int { return cmp.Compare(a.Score, b.Score) })
+	chosen, limit := tuning.Path[tuning.Best], best.Score+best.StandardError
+	if !(chosen.Value > best.Value && chosen.Score <= limit && tuning.Path[tuning.Best-1].Score > limit) {
+		t.Errorf("chose %+v, and the best is %+v", chosen, best)
+	}
+	direct := converged(t, rows, Options{L1: 0.25 * chosen.Value, L2: 0.75 * chosen.Value, Tol: 1e-10})
+	wantWeights(t, tuning.Model.Weights, direct.Model.Weights)
+	wantWeights(t, tuning.Details[tuning.Best].Weights, direct.Model.Weights)
+	wantWeights(t, tuning.Details[0].Weights[:10], make([]float64, 10))
+	wantClose(t, "the pooled log-loss", tuning.Details[tuning.Best].HeldOut.LogLoss, chosen.Score, 1e-9)
+}
+
+func TestDefaultGridGrowsAtEitherEdge(t *testing.T) {
+	const n, d = 60, 5
+	x, y := noisyPlane(n, d)
+	exact, noise := make([]float64, n), make([]float64, n)
+	random := rand.New(rand.NewPCG(1, 1))
+	for i := range y {
+		exact[i], noise[i] = x[i*d]+1e-7*random.NormFloat64(), random.NormFloat64()
+	}
+	for penalty, y := range map[string][]float64{"l1": exact, "l2": noise} {
+		rows := must(data.NewRegression(must(data.FromDense(n, d, x)), y))
+		grown := must(Tune(t.Context(), rows, Options{Loss: "squared"}, TuneOptions{Penalty: penalty}))
+		fixed := must(Tune(t.Context(), rows, Options{Loss: "squared"}, TuneOptions{Penalty: penalty, Values: job.DefaultValues}))
+		ordered := slices.IsSortedFunc(grown.Path, func(a, b PathPoint) int { return cmp.Compare(b.Value, a.Value) })
+		if len(fixed.Path) != job.DefaultValues || !ordered || !(grown.Path[grown.Best].Score < fixed.Path[fixed.Best].Score) {
+			t.Errorf("%s: the path %+v does not improve on %+v", penalty, grown.Path, fixed.Path[fixed.Best])
 		}
 	}
 }

@@ -4,6 +4,8 @@ import (
 	"math"
 	"slices"
 
+	"gonum.org/v1/gonum/floats"
+
 	"github.com/laconic-ml/laconic/data"
 )
 
@@ -17,6 +19,16 @@ type Metrics struct {
 
 	// Accuracy runs from 0 to 1. LogLoss needs probabilities, and AUC two classes.
 	Accuracy, LogLoss, AUC float64
+	// Precision, Recall and F1 are those of the positive class of two, and otherwise the means over the classes.
+	Precision, Recall, F1 float64
+	// Brier is the mean squared error of the positive class's probability or, with more classes, of all their
+	// probabilities together.
+	Brier float64
+	// ROC is the curve of two classes, and Calibration that of their probabilities. CalibrationError is its
+	// mean distance from the diagonal.
+	ROC              []ROCPoint
+	Calibration      []CalibrationBin
+	CalibrationError float64
 	// Confusion[i][j] is the weight of rows of class i predicted as j, for up to 1000 classes.
 	Confusion [][]float64
 	// UnknownLabels counts rows of a class that the model lacks. They are errors for Accuracy, and
@@ -43,9 +55,12 @@ type Tally struct {
 	rows, unknown int64
 	weight        float64
 
-	known, correct, logLoss float64
-	confusion               [][]float64
-	ranking                 ranking
+	known, logLoss, brier float64
+	// actual, predicted and correct hold weights of rows by class.
+	actual, predicted, correct []float64
+	probabilities              []float64 // those of the last row
+	confusion                  [][]float64
+	ranking                    ranking
 
 	squared, absolute, deviance float64
 	// mean and spread are the targets' running mean and sum of squared deviations.
@@ -54,8 +69,9 @@ type Tally struct {
 
 // NewTally returns an empty tally for the model.
 func (m *Model) NewTally() *Tally {
-	t := &Tally{model: m}
-	if k := len(m.Schema.Classes); k <= maxConfusionClasses {
+	k := len(m.Schema.Classes)
+	t := &Tally{model: m, actual: make([]float64, k), predicted: make([]float64, k), correct: make([]float64, k)}
+	if k <= maxConfusionClasses {
 		for range k {
 			t.confusion = append(t.confusion, make([]float64, k))
 		}
@@ -100,17 +116,53 @@ func (t *Tally) addClass(class int, scores []float64, weight float64) {
 	m := t.model
 	predicted := m.Class(scores)
 	t.known += weight
+	t.actual[class] += weight
+	t.predicted[predicted] += weight
 	if predicted == class {
-		t.correct += weight
+		t.correct[class] += weight
 	}
 	if t.confusion != nil {
 		t.confusion[class][predicted] += weight
 	}
 	if m.Probabilistic() {
-		t.logLoss -= weight * m.logProbability(scores, class)
+		t.addProbabilities(class, scores, weight)
 	}
 	if len(scores) == 1 {
 		t.ranking.add(scores[0], class == m.Positive, weight)
+	}
+}
+
+func (t *Tally) addProbabilities(class int, scores []float64, weight float64) {
+	logProbability := t.model.logProbability(scores, class)
+	t.logLoss -= weight * logProbability
+	if len(scores) == 1 {
+		miss := 1 - math.Exp(logProbability)
+		t.brier += weight * miss * miss
+		return
+	}
+	t.probabilities = t.model.AppendProbabilities(t.probabilities[:0], scores)
+	t.probabilities[class]--
+	t.brier += weight * floats.Dot(t.probabilities, t.probabilities)
+}
+
+// Merge adds the rows of a tally whose model has the same loss and classes, as that of another fold does.
+func (t *Tally) Merge(other *Tally) {
+	if other.weight > 0 {
+		shift, share := other.mean-t.mean, other.weight/(t.weight+other.weight)
+		t.mean += shift * share
+		t.spread += other.spread + shift*shift*share*t.weight
+	}
+	t.rows, t.unknown, t.weight = t.rows+other.rows, t.unknown+other.unknown, t.weight+other.weight
+	t.known, t.logLoss, t.brier = t.known+other.known, t.logLoss+other.logLoss, t.brier+other.brier
+	t.squared, t.absolute, t.deviance = t.squared+other.squared, t.absolute+other.absolute, t.deviance+other.deviance
+	floats.Add(t.actual, other.actual)
+	floats.Add(t.predicted, other.predicted)
+	floats.Add(t.correct, other.correct)
+	for class, row := range other.confusion {
+		floats.Add(t.confusion[class], row)
+	}
+	for _, l := range other.ranking.levels {
+		t.ranking.addLevel(l)
 	}
 }
 
@@ -132,15 +184,10 @@ func (t *Tally) Metrics() Metrics {
 	result := Metrics{
 		Rows: t.rows, UnknownLabels: t.unknown,
 		Accuracy: nan, LogLoss: nan, AUC: nan, MSE: nan, MAE: nan, R2: nan, Deviance: nan,
+		Precision: nan, Recall: nan, F1: nan, Brier: nan, CalibrationError: nan,
 	}
 	if t.model.Classifier() {
-		result.Accuracy, result.AUC = t.correct/t.weight, t.ranking.area()
-		for _, row := range t.confusion {
-			result.Confusion = append(result.Confusion, slices.Clone(row))
-		}
-		if t.model.Probabilistic() {
-			result.LogLoss = t.logLoss / t.known
-		}
+		t.measureClasses(&result)
 		return result
 	}
 	result.MSE, result.MAE = t.squared/t.weight, t.absolute/t.weight
@@ -153,87 +200,40 @@ func (t *Tally) Metrics() Metrics {
 	return result
 }
 
-// A ranking gives the area under the ROC curve. It is exact up to rankingSize/2 distinct scores.
-// Past that, neighbouring scores are pooled into quantiles, which moves the area by less than 1e-5.
-type ranking struct {
-	levels []level
-}
-
-const (
-	rankingSize = 1 << 18
-	quantiles   = rankingSize / 8
-)
-
-// A level is the weight of each class at one score.
-type level struct {
-	score, positive, negative float64
-}
-
-func (l level) weight() float64 { return l.positive + l.negative }
-
-func (r *ranking) add(score float64, positive bool, weight float64) {
-	if len(r.levels) == rankingSize {
-		r.shrink()
+func (t *Tally) measureClasses(result *Metrics) {
+	result.Accuracy, result.AUC, result.ROC = floats.Sum(t.correct)/t.weight, t.ranking.area(), t.ranking.curve()
+	for _, row := range t.confusion {
+		result.Confusion = append(result.Confusion, slices.Clone(row))
 	}
-	if positive {
-		r.levels = append(r.levels, level{score, weight, 0})
-	} else {
-		r.levels = append(r.levels, level{score, 0, weight})
+	result.Precision, result.Recall, result.F1 = t.retrieval()
+	if !t.model.Probabilistic() {
+		return
 	}
-}
-
-func (r *ranking) shrink() {
-	total := r.sort()
-	if len(r.levels) > rankingSize/2 {
-		r.pool((total.positive + total.negative) / quantiles)
-	}
-}
-
-// sort orders the levels, joins those with equal scores and returns their sum.
-func (r *ranking) sort() (total level) {
-	slices.SortFunc(r.levels, func(a, b level) int {
-		if a.score < b.score { // cmp.Compare's care for NaN would slow a streamed prediction
-			return -1
-		} else if a.score > b.score {
-			return 1
+	result.LogLoss, result.Brier = t.logLoss/t.known, t.brier/t.known
+	if len(t.ranking.levels) > 0 {
+		result.Calibration, result.CalibrationError = t.ranking.calibration(), 0
+		for _, bin := range result.Calibration {
+			result.CalibrationError += math.Abs(bin.Predicted-bin.Observed) * bin.Weight / t.known
 		}
-		return 0
-	})
-	r.pool(0)
-	for _, l := range r.levels {
-		total.positive += l.positive
-		total.negative += l.negative
 	}
-	return total
 }
 
-// pool joins neighbours that have the same score, or that together weigh no more than limit.
-func (r *ranking) pool(limit float64) {
-	kept := r.levels[:0]
-	for _, l := range r.levels {
-		if len(kept) > 0 {
-			last := &kept[len(kept)-1]
-			if both := last.weight() + l.weight(); last.score == l.score || both <= limit {
-				if last.score != l.score {
-					last.score += (l.score - last.score) * l.weight() / both
-				}
-				last.positive += l.positive
-				last.negative += l.negative
-				continue
-			}
+// retrieval returns the precision, recall and F1. Their means cover the classes that occur or are predicted,
+// and count a share of nothing as 0.
+func (t *Tally) retrieval() (precision, recall, f1 float64) {
+	if k := t.model.Positive; len(t.actual) == 2 {
+		return t.correct[k] / t.predicted[k], t.correct[k] / t.actual[k], 2 * t.correct[k] / (t.predicted[k] + t.actual[k])
+	}
+	classes := 0.0
+	for k, correct := range t.correct {
+		if t.actual[k]+t.predicted[k] > 0 {
+			classes++
 		}
-		kept = append(kept, l)
+		if correct > 0 {
+			precision += correct / t.predicted[k]
+			recall += correct / t.actual[k]
+			f1 += 2 * correct / (t.predicted[k] + t.actual[k])
+		}
 	}
-	r.levels = kept
-}
-
-// area is the chance that a positive row outscores a negative one, with ties counting half.
-func (r *ranking) area() float64 {
-	total := r.sort()
-	below, sum := 0.0, 0.0
-	for _, l := range r.levels {
-		sum += l.positive * (below + l.negative/2)
-		below += l.negative
-	}
-	return sum / (total.positive * total.negative)
+	return precision / classes, recall / classes, f1 / classes
 }

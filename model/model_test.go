@@ -55,8 +55,12 @@ func TestBinaryPredictions(t *testing.T) {
 	nan := math.NaN()
 	same(t, m.Evaluate(rows), Metrics{
 		Rows: 4, Accuracy: 0.5, AUC: 0.75, Confusion: [][]float64{{1, 1}, {1, 1}},
-		LogLoss: -math.Log(sigmoid(-1.5)*sigmoid(1.5)*0.5*sigmoid(3.5)) / 4,
-		MSE:     nan, MAE: nan, R2: nan, Deviance: nan,
+		Precision: 0.5, Recall: 0.5, F1: 0.5, CalibrationError: (1.5 + sigmoid(-3.5)) / 4,
+		Brier:       (math.Pow(sigmoid(1.5), 2) + math.Pow(sigmoid(-1.5), 2) + 0.25 + math.Pow(sigmoid(-3.5), 2)) / 4,
+		ROC:         []ROCPoint{{0, 0}, {0, 0.5}, {0.5, 0.5}, {0.5, 1}, {1, 1}},
+		Calibration: []CalibrationBin{{sigmoid(-1.5), 0, 1}, {0.5, 1, 1}, {sigmoid(1.5), 0, 1}, {sigmoid(3.5), 1, 1}},
+		LogLoss:     -math.Log(sigmoid(-1.5)*sigmoid(1.5)*0.5*sigmoid(3.5)) / 4,
+		MSE:         nan, MAE: nan, R2: nan, Deviance: nan,
 	})
 
 	m.Positive = 0

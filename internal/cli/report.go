@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/dustin/go-humanize"
@@ -134,16 +135,50 @@ func (t *training) writeReport(path string, r *laconic.Result) error {
 	charts := errorCharts(curves, costs(r.Workers > 0, r.LinkSeconds > 0), 0, false)
 	page.Charts(charts...)
 
-	if t.metrics != nil {
-		page.Heading("Test metrics on " + filepath.Base(t.test))
-		page.Text(describeMetrics(*t.metrics))
-		if confusion := confusionTable(*t.metrics, r.Model.Schema.Classes); confusion != nil {
-			page.Table(confusion[0], confusion[1:])
-		}
-	}
+	t.addTestMetrics(page, r.Model)
 	page.Heading("Largest weights")
 	page.Charts(weightChart(r.Model))
 	return saveReport(path, page, charts)
+}
+
+func (t *training) addTestMetrics(page *report.Page, m *model.Model) {
+	if t.metrics != nil {
+		page.Heading("Test metrics on " + filepath.Base(t.test))
+		addMetrics(page, *t.metrics, m)
+	}
+}
+
+// addMetrics adds the figures, the confusion matrix, and the ROC and calibration curves, as far as they apply.
+func addMetrics(page *report.Page, metrics model.Metrics, m *model.Model) {
+	page.Text(describeMetrics(metrics))
+	if confusion := confusionTable(metrics, m.Schema.Classes); confusion != nil {
+		page.Table(confusion[0], confusion[1:])
+	}
+	if metrics.ROC == nil {
+		return
+	}
+	roc := report.Series{Name: "model"}
+	for _, p := range metrics.ROC {
+		roc.X, roc.Y = append(roc.X, p.FalsePositive), append(roc.Y, p.TruePositive)
+	}
+	charts := []report.Chart{againstDiagonal("ROC curve", "false positive rate", "true positive rate", roc, "chance")}
+	if metrics.Calibration != nil {
+		bins := report.Series{Name: "tenths of the rows", Points: true}
+		for _, bin := range metrics.Calibration {
+			bins.X, bins.Y = append(bins.X, bin.Predicted), append(bins.Y, bin.Observed)
+		}
+		charts = append(charts, againstDiagonal("Calibration curve", "predicted probability", "observed share", bins, "calibrated"))
+	}
+	page.Charts(charts...)
+}
+
+// againstDiagonal draws shares against shares, beside the line on which they are equal.
+func againstDiagonal(title, x, y string, curve report.Series, diagonal string) report.Lines {
+	ends := []float64{0, max(slices.Max(curve.X), slices.Max(curve.Y))}
+	return report.Lines{
+		Title: title, X: report.Axis{Label: x}, Y: report.Axis{Label: y},
+		Series: []report.Series{curve, {Name: diagonal, X: ends, Y: ends, Dashed: true}},
+	}
 }
 
 func weightChart(m *model.Model) report.Bars {

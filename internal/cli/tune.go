@@ -1,9 +1,14 @@
 package cli
 
 import (
+	"cmp"
+	"encoding/csv"
 	"errors"
 	"fmt"
+	"io"
 	"math"
+	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -12,8 +17,10 @@ import (
 	"github.com/laconic-ml/laconic"
 	"github.com/laconic-ml/laconic/data"
 	"github.com/laconic-ml/laconic/internal/atomicfile"
+	"github.com/laconic-ml/laconic/internal/cell"
 	"github.com/laconic-ml/laconic/internal/job"
 	"github.com/laconic-ml/laconic/internal/report"
+	"github.com/laconic-ml/laconic/model"
 )
 
 func init() { register(groupModels, 50, newTuneCommand) }
@@ -25,6 +32,8 @@ const reportedPaths = 8
 type tuning struct {
 	*training
 	search laconic.TuneOptions
+	// path is the file of --path.
+	path string
 }
 
 func newTuneCommand() *cobra.Command {
@@ -33,21 +42,26 @@ func newTuneCommand() *cobra.Command {
 		Short: "Choose the penalty by cross-validation, and train with it",
 		Long: `Choose the penalty by cross-validation, and train on all rows with the best value.
 
-Folds are stratified by class and run in parallel, each along a warm-started path of penalties.`,
+Folds are stratified by class and run in parallel, each along a warm-started path of penalties.
+The rows of a --group stay within one fold.`,
 		Example: `  laconic tune train.csv --label churn --metric auc --report tuning.html -o churn.model
   laconic tune houses.csv --label price --loss squared --penalty l1 --standardize
-  laconic tune news.svm --grid 1e-6,1e-5,1e-4 --folds 10`,
+  laconic tune news.svm --grid 1e-6,1e-5,1e-4 --folds 10
+  laconic tune visits.csv --label relapse --group patient --l1-ratio 0.5 --rule 1se --path path.csv`,
 		Args: arguments("DATA..."),
 	}
 	t := &tuning{training: newTraining(cmd)}
 	t.addOutputFlags("the first file's name + .model, in this folder")
 	flagGroup(cmd, outputFlags, func(f *pflag.FlagSet) {
 		f.StringVar(&t.report, "report", "", "write the validation curve and the weights' paths to `FILE`.html")
+		f.StringVar(&t.path, "path", "", "write the weights at each value of the penalty to `FILE`.csv")
 	})
 	flagGroup(cmd, "Search", func(f *pflag.FlagSet) {
 		s := &t.search
 		f.StringVar(&s.Penalty, "penalty", "", "`NAME` of the penalty to search, l2 or l1; the other stays as given (default l2, or l1 if --l2 is given)")
 		f.StringVar(&s.Metric, "metric", "", "`NAME` of the metric: "+strings.Join(laconic.Metrics(), ", ")+" (default: the first that suits the loss)")
+		f.Float64Var(&s.L1Ratio, "l1-ratio", 0, "search an elastic net in which l1 is the share `X` of l1 + l2")
+		f.StringVar(&s.Rule, "rule", "best", "`NAME` of the rule: best, or 1se for the strongest penalty within one standard error of the best")
 		f.IntVar(&s.Folds, "folds", job.DefaultFolds, "cross-validate on `K` folds")
 		f.IntVar(&s.Values, "values", 0, fmt.Sprintf("try `N` values, over a range that suits the data (default %d)", job.DefaultValues))
 		f.Float64SliceVar(&s.Grid, "grid", nil, "try these `VALUES`, as X,Y,Z")
@@ -73,6 +87,17 @@ func (t *tuning) run(paths []string) error {
 	if t.report != "" {
 		t.search.WeightPaths = reportedPaths
 	}
+	t.path = outputPath(t.path)
+	t.search.Details = t.path != ""
+	if t.path != "" {
+		output := outputPath(cmp.Or(t.output, modelPathFor(paths[0])))
+		if err := checkOutputs(t.cmd, append([]string{t.test}, paths...), t.path, outputPath(t.report), output); err != nil {
+			return err
+		}
+		if t.init != "" && sameFile(t.init, t.path) {
+			return usagef("%s is the --init model, and would be lost; name another output", t.path)
+		}
+	}
 	return t.withRows(paths, t.tune)
 }
 
@@ -91,6 +116,9 @@ func (t *tuning) tune(rows *data.Dataset) error {
 	if t.report != "" && len(result.Path) > 0 {
 		t.late = errors.Join(t.late, t.writeReport(result))
 	}
+	if t.path != "" && len(result.Path) > 0 {
+		t.late = errors.Join(t.late, atomicfile.Write(t.path, func(w io.Writer) error { return writePath(w, result) }))
+	}
 	return t.summarize(&result.Result, nil)
 }
 
@@ -99,15 +127,18 @@ func (t *tuning) describe(r *laconic.Tuning) {
 	best, uncertified := r.Path[r.Best], 0
 	var path []map[string]any
 	for _, p := range r.Path {
-		path = append(path, map[string]any{
-			r.Penalty: p.Value, "score": number(p.Score), "standard_error": number(p.StandardError), "certified": p.Certified,
-		})
+		point := map[string]any{r.Penalty: p.Value, "score": number(p.Score), "standard_error": number(p.StandardError), "certified": p.Certified}
+		if t.cmd.Flags().Changed("l1-ratio") {
+			point["l1"], point["l2"] = p.L1, p.L2
+		}
+		path = append(path, point)
 		if !p.Certified {
 			uncertified++
 		}
 	}
 	t.moreJSON["tune"] = map[string]any{
 		"penalty": r.Penalty, "metric": r.Metric, "folds": t.search.Folds, "best": best.Value, "score": number(best.Score), "path": path,
+		"rule": t.search.Rule,
 	}
 	t.moreSummary.addf("tuning", "%s", t.conclusion(r))
 	if uncertified > 0 {
@@ -116,15 +147,21 @@ func (t *tuning) describe(r *laconic.Tuning) {
 	if r.Converged() && len(r.Path) > 1 && r.Best == len(r.Path)-1 {
 		t.status.notef("the best %s is the smallest that was tried; --grid can try smaller ones", r.Penalty)
 	}
+	if t.path != "" {
+		t.moreSummary.addf("path", "%s", t.path)
+	}
 	if t.report != "" {
 		t.moreSummary.addf("report", "%s", t.report)
 	}
 }
 
 func (t *tuning) conclusion(r *laconic.Tuning) string {
-	best := r.Path[r.Best]
-	return fmt.Sprintf("%s %.4g is the best of %d from %.3g to %.3g: %s %.4g ± %.2g on %d folds",
-		r.Penalty, best.Value, len(r.Path), r.Path[0].Value, r.Path[len(r.Path)-1].Value,
+	best, choice := r.Path[r.Best], "the best"
+	if t.search.Rule == "1se" {
+		choice = "the strongest within one standard error of the best"
+	}
+	return fmt.Sprintf("%s %.4g is %s of %d from %.3g to %.3g: %s %.4g ± %.2g on %d folds",
+		r.Penalty, best.Value, choice, len(r.Path), r.Path[0].Value, r.Path[len(r.Path)-1].Value,
 		r.Metric, best.Score, best.StandardError, t.search.Folds)
 }
 
@@ -133,11 +170,11 @@ func (t *tuning) writeReport(r *laconic.Tuning) error {
 	page.Text(verdict(r.Model.Training))
 	summary := describeModel(r.Model)
 	summary.addf("tuning", "%s", t.conclusion(r))
-	if t.metrics != nil {
-		summary.addf("test", "%s", describeMetrics(*t.metrics))
-	}
 	page.Facts(summary)
 	page.Charts(tuningCharts(r)...)
+	page.Heading("Predictions of the rows that each fold left out")
+	addMetrics(page, r.Details[r.Best].HeldOut, r.Model)
+	t.addTestMetrics(page, r.Model)
 	page.Heading("Path")
 	var rows table
 	for _, p := range r.Path {
@@ -149,6 +186,35 @@ func (t *tuning) writeReport(r *laconic.Tuning) error {
 		return err
 	}
 	return atomicfile.WriteBytes(t.report, html)
+}
+
+// writePath writes a row for each value of the penalty, and a column for each weight. It leaves out the LIBSVM
+// features whose weights are 0 all along.
+func writePath(w io.Writer, r *laconic.Tuning) error {
+	m, outputs := r.Model, r.Model.Outputs()
+	names, record := append(m.Schema.Names(), model.InterceptName), []string{r.Penalty}
+	var positions []int
+	for i := range m.Weights {
+		if m.Schema.Table == nil && !slices.ContainsFunc(r.Details, func(d laconic.PathDetail) bool { return d.Weights[i] != 0 }) {
+			continue
+		}
+		name := names[i/outputs]
+		if outputs > 1 {
+			name += " (class " + m.Schema.Classes[i%outputs] + ")"
+		}
+		positions, record = append(positions, i), append(record, cell.Text(name))
+	}
+	table := csv.NewWriter(w)
+	_ = table.Write(record) // the writer keeps its error
+	for at, detail := range r.Details {
+		record[0] = strconv.FormatFloat(r.Path[at].Value, 'g', -1, 64)
+		for k, i := range positions {
+			record[k+1] = strconv.FormatFloat(detail.Weights[i], 'g', -1, 64)
+		}
+		_ = table.Write(record)
+	}
+	table.Flush()
+	return table.Error()
 }
 
 func tuningCharts(r *laconic.Tuning) []report.Chart {
@@ -167,7 +233,7 @@ func tuningCharts(r *laconic.Tuning) []report.Chart {
 	curve := report.Lines{Title: "Validation curve", X: penalty, Y: report.Axis{Label: r.Metric}, Series: []report.Series{
 		{Name: "mean of the folds", X: values, Y: scores},
 		{Name: "± one standard error", X: bandX, Y: bandY, Dashed: true},
-		{Name: "best", X: values[r.Best:][:1], Y: scores[r.Best:][:1], Points: true},
+		{Name: "chosen", X: values[r.Best:][:1], Y: scores[r.Best:][:1], Points: true},
 	}}
 	paths := report.Lines{Title: "Paths of the largest weights", X: penalty, Y: report.Axis{Label: "weight"}}
 	for _, path := range r.Weights {

@@ -4,10 +4,9 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"math"
 	"slices"
-
-	"gonum.org/v1/gonum/floats"
 
 	"github.com/laconic-ml/laconic/data"
 	"github.com/laconic-ml/laconic/internal/problem"
@@ -26,11 +25,14 @@ const (
 // Search says how to search for a penalty. Its fields are those of the library's TuneOptions.
 type Search struct {
 	Penalty     string
+	L1Ratio     float64
 	Grid        []float64
 	Values      int
 	Folds       int
 	Metric      string
+	Rule        string
 	WeightPaths int
+	Details     bool
 	Progress    func(done, total int)
 }
 
@@ -41,15 +43,28 @@ type Tuning struct {
 	Path            []PathPoint
 	Best            int
 	Weights         []WeightPath
+	// Details has one for each point of the path, if they were asked for.
+	Details []PathDetail
 }
 
 // PathPoint is the cross-validation of one value of the penalty.
 type PathPoint struct {
-	Value float64
-	// Score is the mean of the metric over the folds, with its standard error.
+	// Value is that of the penalty that is searched, and L1 and L2 are the two that result. L2 leaves
+	// out one that is fixed by C.
+	Value, L1, L2 float64
+	// Score is the mean of the metric over the folds, with its standard error. If some fold is too small to
+	// have one, it is the metric of all their predictions together.
 	Score, StandardError float64
 	// Certified says that every fold's fit converged.
 	Certified bool
+}
+
+// PathDetail tells more of one value of the penalty.
+type PathDetail struct {
+	// Weights are those of the fit to all rows, laid out as a model's.
+	Weights []float64
+	// HeldOut measures every row as predicted by the fold that left it out.
+	HeldOut model.Metrics
 }
 
 // WeightPath is one weight at each point of a path. Class is empty unless there are more than two.
@@ -58,8 +73,20 @@ type WeightPath struct {
 	Weights        []float64
 }
 
+// bothPenalties names what is searched at a fixed mix.
+const bothPenalties = "l1+l2"
+
+// The rules that pick a value.
+const bestScore, oneStandardError = "best", "1se"
+
 // penalty returns the name of the penalty that is searched.
 func (t Search) penalty(p *problem.Problem) string {
+	switch {
+	case t.L1Ratio == 1:
+		return "l1"
+	case t.L1Ratio > 0:
+		return bothPenalties
+	}
 	if p.HasL2() {
 		return cmp.Or(t.Penalty, "l1")
 	}
@@ -68,9 +95,11 @@ func (t Search) penalty(p *problem.Problem) string {
 
 // standIn returns the settings with some value for the penalty that is searched, so that they can be checked.
 func (t Search) standIn(s Settings) *Settings {
-	if t.penalty(&s.Spec.Problem) == "l1" {
+	penalty := t.penalty(&s.Spec.Problem)
+	if penalty != "l2" {
 		s.Spec.L1 = cmp.Or(s.Spec.L1, 1)
-	} else if !s.Spec.HasL2() {
+	}
+	if penalty != "l1" && !s.Spec.HasL2() {
 		s.Spec.L2 = 1
 	}
 	return &s
@@ -79,7 +108,10 @@ func (t Search) standIn(s Settings) *Settings {
 // Validate reports the first fault of the search or the settings, whatever the data. The settings hold
 // only the penalty that stays fixed, if any.
 func (t Search) Validate(s *Settings) error {
-	err := cmp.Or(t.standIn(*s).Validate(), oneOf("--penalty", t.Penalty, []string{"l2", "l1"}), oneOf("--metric", t.Metric, Metrics()))
+	err := cmp.Or(
+		t.standIn(*s).Validate(), oneOf("--penalty", t.Penalty, []string{"l2", "l1"}), oneOf("--metric", t.Metric, Metrics()),
+		oneOf("--rule", t.Rule, []string{bestScore, oneStandardError}),
+	)
 	if err != nil {
 		return err
 	}
@@ -87,6 +119,10 @@ func (t Search) Validate(s *Settings) error {
 	switch penalty := t.penalty(&s.Spec.Problem); {
 	case !suits:
 		return Invalidf("--metric %s does not apply to the %s loss", t.Metric, s.Spec.Loss)
+	case !(t.L1Ratio >= 0 && t.L1Ratio <= 1):
+		return Invalidf("--l1-ratio is %v; give 0 to 1", t.L1Ratio)
+	case t.L1Ratio > 0 && (s.Spec.Penalised() || t.Penalty == "l2"):
+		return Invalidf("--l1-ratio searches both penalties, so it goes with none of --l1, --l2, -C and --penalty l2")
 	case (penalty == "l2" && s.Spec.HasL2()) || (penalty == "l1" && s.Spec.L1 > 0):
 		return Invalidf("%s cannot be both fixed and searched; list the values to try with --grid", penalty)
 	case t.Folds != 0 && (t.Folds < 2 || t.Folds > maxFolds):
@@ -123,7 +159,20 @@ func Tune(ctx context.Context, rows *data.Dataset, settings *Settings, tune Sear
 	if err != nil {
 		return nil, err
 	}
-	refit := s.at(s.grid[tuning.Best], j.settings)
+	if len(tuning.Path) > 0 && math.IsNaN(tuning.Path[tuning.Best].Score) {
+		return nil, fmt.Errorf("these rows have no %s at any penalty, so it cannot choose one; give another --metric", tuning.Metric)
+	}
+	value := s.grid[0]
+	if len(tuning.Path) > 0 {
+		if tune.Rule == oneStandardError && ctx.Err() == nil {
+			tuning.Best = s.strongestNear(tuning.Path, tuning.Best)
+		}
+		value = tuning.Path[tuning.Best].Value
+	}
+	if len(tuning.Details) > 0 {
+		tuning.Weights = s.largestWeights(tuning.Details, tuning.Best)
+	}
+	refit := s.at(value, j.settings)
 	outcome, err := refit.solve(ctx, refit.alone(s.whole), init, nil)
 	if err != nil {
 		return nil, err
@@ -139,19 +188,11 @@ func Tune(ctx context.Context, rows *data.Dataset, settings *Settings, tune Sear
 	return tuning, nil
 }
 
-// summarize averages the folds whose score is defined.
-func summarize(value float64, folds []fit) PathPoint {
-	point := PathPoint{Value: value, Certified: true}
-	var scores []float64
-	for _, fold := range folds {
-		point.Certified = point.Certified && fold.outcome.Status == objective.Converged
-		if !math.IsNaN(fold.score) {
-			scores = append(scores, fold.score)
-		}
+// strongestNear returns the first point of the path whose score is within one standard error of the best.
+func (s *search) strongestNear(path []PathPoint, best int) int {
+	limit := s.metric.shortfall(path[best].Score) + path[best].StandardError
+	if at := slices.IndexFunc(path[:best], func(p PathPoint) bool { return s.metric.shortfall(p.Score) <= limit }); at >= 0 {
+		return at
 	}
-	n := float64(len(scores))
-	point.Score = floats.Sum(scores) / n
-	floats.AddConst(-point.Score, scores)
-	point.StandardError = math.Sqrt(floats.Dot(scores, scores) / (n - 1) / n)
-	return point
+	return best
 }

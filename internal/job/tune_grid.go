@@ -31,11 +31,12 @@ func (s *search) makeGrid(ctx context.Context, rows *data.Dataset) ([]float64, e
 	if !spec.Standardize {
 		scales = measureColumns(rows.X)
 	}
-	if s.penalty == "l1" {
+	if s.penalty != "l2" {
 		var err error
 		if high, err = round.L1Max(ctx, s.job.alone(rows), spec); err != nil {
 			return nil, err
 		}
+		high /= cmp.Or(t.L1Ratio, 1)
 		span = 1e4
 		if spec.Classes == 0 && rows.X.Rows <= rows.X.Cols {
 			span = 1e3
@@ -43,6 +44,9 @@ func (s *search) makeGrid(ctx context.Context, rows *data.Dataset) ([]float64, e
 		span *= widening(math.Sqrt(scales.largest), math.Sqrt(scales.smallest))
 	} else {
 		high, span = float64(rows.X.Cols), 1000*float64(rows.X.Rows)
+		if holdsCounts(rows) {
+			span = 1000 * floats.Sum(rows.Weight)
+		}
 		if !spec.Standardize {
 			high = scales.median * scales.perRow
 		}
@@ -56,6 +60,31 @@ func (s *search) makeGrid(ctx context.Context, rows *data.Dataset) ([]float64, e
 		return []float64{high}, nil
 	}
 	return floats.LogSpan(make([]float64, cmp.Or(t.Values, DefaultValues)), high, high/span), nil
+}
+
+// extension returns the next value past an edge of the default grid, once all of that is done and the score is
+// still improving there. Otherwise it returns 0.
+func (s *search) extension(t *Tuning) float64 {
+	const maxExtensions = DefaultValues
+	n := len(t.Path)
+	if len(s.tune.Grid) > 0 || s.tune.Values > 0 || n < len(s.grid) || n >= DefaultValues+maxExtensions {
+		return 0
+	}
+	edge := t.Path[t.Best]
+	var inner PathPoint
+	switch {
+	case t.Best == n-1:
+		inner = t.Path[n-2]
+	case t.Best == 0 && s.penalty == "l2": // under l1 every weight is 0 already
+		inner = t.Path[1]
+	default:
+		return 0
+	}
+	// A gain within the tolerance of the fits may be their error.
+	if !(s.metric.shortfall(edge.Score) < (1-s.job.spec.Tol)*s.metric.shortfall(inner.Score)) {
+		return 0
+	}
+	return edge.Value * (edge.Value / inner.Value)
 }
 
 // widening returns how much further a range that suits one scale must reach to suit a smaller one too.

@@ -10,7 +10,8 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"github.com/laconic-ml/laconic/data"
-	"github.com/laconic-ml/laconic/internal/round"
+	"github.com/laconic-ml/laconic/model"
+	"github.com/laconic-ml/laconic/objective"
 )
 
 // A search walks the folds along a path of penalties.
@@ -27,7 +28,8 @@ type search struct {
 
 // A fit is one fold's model at one value, and its score on the rows held out.
 type fit struct {
-	outcome *round.Outcome
+	*Result
+	heldOut *model.Tally
 	score   float64
 }
 
@@ -43,83 +45,112 @@ func newSearch(ctx context.Context, j *job, rows *data.Dataset, tune Search, pen
 	if s.folds, err = j.settings.folds(rows, cmp.Or(tune.Folds, DefaultFolds)); err != nil {
 		return nil, err
 	}
-	s.whole = concat(s.folds)
+	// The folds' copy takes the rows' place, so that those can be freed, unless it has several of each.
+	s.whole = rows
+	if !holdsCounts(rows) {
+		s.whole = concat(s.folds)
+	}
 	return s, nil
 }
 
 // at returns the job for one value of the penalty, to be run with these settings.
 func (s *search) at(value float64, settings *Settings) *job {
 	spec := *s.job.spec
-	if s.penalty == "l1" {
+	switch s.penalty {
+	case "l1":
 		spec.L1 = value
-	} else {
+	case "l2":
 		spec.L2 = value
+	default:
+		spec.L1, spec.L2 = s.tune.L1Ratio*value, (1-s.tune.L1Ratio)*value
 	}
 	return &job{settings, &spec, s.job.schema, s.job.start}
 }
 
-// walk cross-validates each value until ctx is done. It starts from *weights, and leaves there the
-// folds' mean model at the best value.
+// walk cross-validates each value of the grid, and any that extend it, until ctx is done. It starts from
+// *weights, and leaves there the folds' mean model at the best value.
 //
 // Each fold is a goroutine that takes a turn on the cores for one fit at a time. So the folds stay
 // nearly in step, no core idles while another has two folds to go, and few models are in memory.
 func (s *search) walk(ctx context.Context, weights *[]float64) (*Tuning, error) {
 	fits := make([]chan fit, len(s.folds))
-	if s.tune.WeightPaths > 0 {
+	if s.tune.WeightPaths > 0 || s.tune.Details {
 		fits = append(fits, nil) // one more holds nothing out
 	}
+	values := make([]chan float64, len(fits))
 	threads := s.job.settings.Threads
 	turns, init := make(chan struct{}, threads), *weights
 	group, ctx := errgroup.WithContext(ctx)
 	for k := range fits {
-		fits[k] = make(chan fit, 1)
+		values[k], fits[k] = make(chan float64, len(s.grid)), make(chan fit, 1)
 		group.Go(func() error {
 			defer close(fits[k])
-			return s.follow(ctx, k, init, max(1, threads/len(fits)), turns, fits[k])
+			return s.follow(ctx, k, init, max(1, threads/len(fits)), turns, values[k], fits[k])
 		})
 	}
+	for _, value := range s.grid {
+		sendEach(values, value)
+	}
 	tuning := &Tuning{Penalty: s.penalty, Metric: s.metric.name}
-	var path [][]float32
-	for at, value := range s.grid {
+	for len(tuning.Path) < len(s.grid) {
 		step, ok := receiveEach(fits)
 		if !ok {
 			break
 		}
-		folds := step[:len(s.folds)]
-		tuning.Path = append(tuning.Path, summarize(value, folds))
-		if at == 0 || s.metric.better(tuning.Path[at].Score, tuning.Path[tuning.Best].Score) {
-			tuning.Best, *weights = at, meanWeights(folds)
+		if s.record(tuning, s.grid[len(tuning.Path)], step) {
+			*weights = meanWeights(step[:len(s.folds)])
 		}
-		if len(step) > len(folds) {
-			path = append(path, narrow(step[len(folds)].outcome.Weights))
+		if value := s.extension(tuning); value > 0 {
+			s.grid = append(s.grid, value)
+			sendEach(values, value)
 		}
 		if s.tune.Progress != nil {
-			s.tune.Progress(at+1, len(s.grid))
+			s.tune.Progress(len(tuning.Path), len(s.grid))
 		}
 	}
-	if len(path) > 0 {
-		tuning.Weights = s.largestWeights(path, tuning.Best)
+	for _, channel := range values {
+		close(channel)
 	}
 	return tuning, group.Wait()
 }
 
+// record puts the fits at one value in their place on the path, and reports whether they are the best so far.
+func (s *search) record(t *Tuning, value float64, step []fit) (best bool) {
+	folds, spec := step[:len(s.folds)], s.at(value, nil).spec
+	point := PathPoint{Value: value, L1: spec.L1, L2: spec.L2}
+	point.Score, point.StandardError = s.metric.summarize(folds)
+	point.Certified = !slices.ContainsFunc(folds, func(f fit) bool { return f.Status != objective.Converged })
+	best = len(t.Path) == 0 || s.metric.better(point.Score, t.Path[t.Best].Score)
+	at := len(t.Path)
+	if at > 0 && value > t.Path[0].Value {
+		at, t.Best = 0, t.Best+1
+	}
+	if best {
+		t.Best = at
+	}
+	if len(step) > len(folds) {
+		t.Details = slices.Insert(t.Details, at, PathDetail{step[len(folds)].Weights, pool(folds, everyFold)})
+	}
+	t.Path = slices.Insert(t.Path, at, point)
+	return best
+}
+
 // follow fits all rows but fold k's at each value, starting each fit from the one before.
-func (s *search) follow(ctx context.Context, k int, init []float64, threads int, turns chan struct{}, fits chan<- fit) error {
+func (s *search) follow(ctx context.Context, k int, init []float64, threads int, turns chan struct{}, values <-chan float64, fits chan<- fit) error {
 	rows := s.whole
 	if k < len(s.folds) {
 		rows = concat(slices.Delete(slices.Clone(s.folds), k, k+1))
 	}
 	quiet := &Settings{Threads: threads}
-	path := s.at(s.grid[0], quiet).newPath(rows, init)
-	for _, value := range s.grid {
+	path := s.at(1, quiet).newPath(rows, init)
+	for value := range values {
 		turns <- struct{}{}
-		var result fit
 		fitted, err := path.follow(ctx, s.at(value, quiet))
-		if err == nil {
-			result.outcome = fitted.Outcome
-		}
+		result := fit{Result: fitted}
 		if err == nil && k < len(s.folds) {
-			result.score = s.metric.of(fitted.Model.Evaluate(s.folds[k]))
+			result.heldOut = fitted.Model.NewTally()
+			result.heldOut.Add(s.folds[k], fitted.Model.Scores(s.folds[k]))
+			result.score = s.metric.of(result.heldOut.Metrics())
 		}
 		<-turns
 		if err != nil || ctx.Err() != nil {
@@ -134,6 +165,12 @@ func (s *search) follow(ctx context.Context, k int, init []float64, threads int,
 	return nil
 }
 
+func sendEach(channels []chan float64, value float64) {
+	for _, channel := range channels {
+		channel <- value
+	}
+}
+
 func receiveEach(channels []chan fit) ([]fit, bool) {
 	fits := make([]fit, len(channels))
 	for k, channel := range channels {
@@ -146,26 +183,17 @@ func receiveEach(channels []chan fit) ([]fit, bool) {
 }
 
 func meanWeights(folds []fit) []float64 {
-	mean := make([]float64, len(folds[0].outcome.Weights))
+	mean := make([]float64, len(folds[0].Weights))
 	for _, fold := range folds {
-		floats.AddScaled(mean, 1/float64(len(folds)), fold.outcome.Weights)
+		floats.AddScaled(mean, 1/float64(len(folds)), fold.Weights)
 	}
 	return mean
 }
 
-// narrow halves the memory of weights that are kept only to be drawn.
-func narrow(weights []float64) []float32 {
-	out := make([]float32, len(weights))
-	for i, w := range weights {
-		out[i] = float32(w)
-	}
-	return out
-}
-
 // largestWeights follows the weights that are largest at the best value, or failing that at the last.
-func (s *search) largestWeights(path [][]float32, best int) []WeightPath {
+func (s *search) largestWeights(path []PathDetail, best int) []WeightPath {
 	schema, outputs, last := &s.whole.Schema, s.job.spec.Outputs(), len(path)-1
-	size := func(at, i int) float64 { return math.Abs(float64(path[at][i])) }
+	size := func(at, i int) float64 { return math.Abs(path[at].Weights[i]) }
 	var order []int
 	for i := range s.job.spec.Features * outputs {
 		if size(best, i) > 0 || size(last, i) > 0 {
@@ -181,8 +209,8 @@ func (s *search) largestWeights(path [][]float32, best int) []WeightPath {
 		if paths[n].Feature = schema.Name(i / outputs); outputs > 1 {
 			paths[n].Class = schema.Classes[i%outputs]
 		}
-		for _, weights := range path {
-			paths[n].Weights = append(paths[n].Weights, float64(weights[i]))
+		for _, detail := range path {
+			paths[n].Weights = append(paths[n].Weights, detail.Weights[i])
 		}
 	}
 	return paths
