@@ -121,9 +121,11 @@ func (k *Keyring) pin(cards []Card) error {
 	for i, c := range cards {
 		names[i] = c.Name
 		key := hex.EncodeToString(c.Identity)
-		if pinned, ok := pins[c.Name]; ok && pinned != key && c.Name != k.name {
+		pinned, ok := pins[c.Name]
+		if ok && pinned != key && c.Name != k.name {
 			return &ChangedKeyError{c.Name, k.pinsPath}
 		}
+		cards[i].New = !ok && c.Name != k.name && len(k.pins) > 0
 		pins[c.Name] = key
 	}
 	if err := keyfile.CheckNames(names); err != nil {

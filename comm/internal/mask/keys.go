@@ -26,7 +26,9 @@ const (
 type Card struct {
 	Name string
 	// Identity is the member's lasting key.
-	Identity            ed25519.PublicKey
+	Identity ed25519.PublicKey
+	// New says, after [Keyring.Agree], that the member has joined since others were pinned.
+	New                 bool
 	exchange, signature []byte
 }
 

@@ -59,13 +59,19 @@ func (p *Party) Agree(roster []byte, rank int, job []byte, masked bool) (*mask.M
 		return nil, err
 	}
 	shown := comm.Roster{Code: p.Keys.Code(cards), Masked: masked}
+	var newcomers []string
 	for _, c := range cards {
-		shown.Names = append(shown.Names, c.Name)
+		if shown.Names = append(shown.Names, c.Name); c.New {
+			newcomers = append(newcomers, c.Name)
+		}
 	}
 	if p.Approve != nil {
 		if err := p.Approve(shown); err != nil {
 			return nil, err
 		}
+	}
+	if newcomers != nil && p.Notice != nil {
+		p.Notice("the key of " + listSome(newcomers) + " is new here, and is now pinned")
 	}
 	if text := describe(shown); text != p.shown && p.Notice != nil {
 		p.shown = text
@@ -80,11 +86,15 @@ func (p *Party) Agree(roster []byte, rank int, job []byte, masked bool) (*mask.M
 // maxNamed is how many members a notice names.
 const maxNamed = 12
 
-func describe(r comm.Roster) string {
-	names := strings.Join(r.Names[:min(len(r.Names), maxNamed)], ", ")
-	if len(r.Names) > maxNamed {
-		names += fmt.Sprintf(" and %d more", len(r.Names)-maxNamed)
+func listSome(names []string) string {
+	if len(names) <= maxNamed {
+		return strings.Join(names, ", ")
 	}
+	return fmt.Sprintf("%s and %d more", strings.Join(names[:maxNamed], ", "), len(names)-maxNamed)
+}
+
+func describe(r comm.Roster) string {
+	names := listSome(r.Names)
 	switch {
 	case !r.Masked:
 		return fmt.Sprintf("sums are not masked; the roster of %s has the code %s", names, r.Code)
