@@ -21,8 +21,8 @@ func tidy(cell []byte) string {
 	return strings.ReplaceAll(string(norm.NFC.Bytes(trim(cell))), "\r\n", "\n")
 }
 
-// gapWords are the ways to write that a number is missing. Only the first labelGaps of them mean that
-// in a column of classes.
+// gapWords are the usual ways to write that a number is missing. Only the first labelGaps of them mean
+// that in a column of classes.
 var gapWords = []string{"", "na", "n/a", "#n/a", "nan", "<na>", "null", `\n`, "?", "none", "-", ".", MissingLevel}
 
 const labelGaps = 9
@@ -32,19 +32,43 @@ func isGap(cell []byte, words []string) bool {
 		slices.ContainsFunc(words, func(word string) bool { return strings.EqualFold(word, string(cell)) })
 }
 
-// levelName names a category's level. Programs differ in how they write truth values and whole
-// numbers, and the level must not.
-func levelName(text string) string {
-	if whole, fraction, ok := strings.Cut(text, "."); ok && fraction == "0" && isDigits(strings.TrimPrefix(whole, "-")) {
-		return whole
+// gapMarkers says which cells are missing. The zero value has the usual markers.
+type gapMarkers struct {
+	given []string
+	// numbers holds the values of the given markers that are numbers, such as -999.
+	numbers []float64
+}
+
+func newGapMarkers(given []string) (m gapMarkers) {
+	for _, marker := range given {
+		m.given = append(m.given, tidy([]byte(marker)))
+		if n, ok := parseNumber(trim([]byte(marker))); ok {
+			m.numbers = append(m.numbers, n.exact())
+		}
 	}
-	switch text {
-	case "":
-		return MissingLevel
-	case "True", "TRUE", "False", "FALSE":
-		return strings.ToLower(text)
+	return m
+}
+
+// isGiven reports whether a cell is empty, or is a marker that the user named.
+func (m *gapMarkers) isGiven(cell []byte) bool {
+	if len(cell) == 0 || slices.Contains(m.given, string(cell)) {
+		return true
 	}
-	return text
+	if m.numbers == nil {
+		return false
+	}
+	n, ok := parseNumber(cell)
+	return ok && slices.Contains(m.numbers, n.exact())
+}
+
+// amongNumbers reports whether a cell of a numeric column is missing.
+func (m *gapMarkers) amongNumbers(cell []byte) bool {
+	return m.isGiven(cell) || string(cell) == MissingLevel || (m.given == nil && isGap(cell, gapWords))
+}
+
+// amongWords reports whether a cell is missing where words such as None have a meaning.
+func (m *gapMarkers) amongWords(cell []byte) bool {
+	return m.isGiven(cell) || (m.given == nil && isGap(cell, gapWords[:labelGaps]))
 }
 
 func isDigits[T string | []byte](text T) bool {
@@ -145,33 +169,6 @@ func isGrouped(text []byte, mark byte) bool {
 		}
 	}
 	return true
-}
-
-// A census counts a column's cells, to tell numbers with a few slips from a category.
-type census struct {
-	numbers, words                 int
-	distinctNumbers, distinctWords int
-}
-
-// add counts a cell that occurs n times, and has not been added before.
-func (c *census) add(cell []byte, n int) {
-	switch {
-	case isGap(cell, gapWords):
-	case looksNumeric(cell):
-		c.numbers, c.distinctNumbers = c.numbers+n, c.distinctNumbers+1
-	default:
-		c.words, c.distinctWords = c.words+n, c.distinctWords+1
-	}
-}
-
-func (c *census) kind() Kind {
-	switch {
-	case c.numbers+c.words == 0:
-		return Empty
-	case c.numbers >= c.words || c.distinctNumbers > 2*c.distinctWords:
-		return Numeric
-	}
-	return Categorical
 }
 
 // lookalikes returns two names that differ only in case, width, spaces or a final full stop.

@@ -8,12 +8,19 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"gonum.org/v1/gonum/floats"
 )
 
 // isClass reports whether a number can name a class: it is whole, and no other rounds to it.
 func isClass(y float64) bool { return y == math.Trunc(y) && math.Abs(y) < 1<<53 }
 
 func formatClass(y float64) string { return strconv.FormatInt(int64(y), 10) }
+
+// hasLeadingZero reports whether a number is padded, as codes are and quantities are not.
+func hasLeadingZero[T string | []byte](text T) bool {
+	return len(text) > 1 && text[0] == '0' && text[1]-'0' <= 9
+}
 
 // className gives all spellings of a whole number one name.
 func className(label string) string {
@@ -51,6 +58,61 @@ func outsideDomain(text string, y float64, check func(float64) error) string {
 
 func tooManyClasses() error {
 	return errorAt(0, "more than %d different labels, which is the limit for classes; %s", MaxClasses, suggestRegression)
+}
+
+// A label is taken for a quantity if it has manyClasses values or more, all numbers, and either
+// fewer than meanClassRows rows for each, or fewer than medianClassRows for half of them.
+const (
+	manyClasses     = 24
+	meanClassRows   = 10
+	medianClassRows = 5
+)
+
+// checkGuessedClasses refuses labels that are unlikely to be the classes that they were taken for. The
+// counts give each class's rows.
+func checkGuessedClasses(classes []string, counts []float64) error {
+	if a, b, found := lookalikes(classes); found {
+		return errorAt(0, "the labels %s and %s differ only in case, blanks or a full stop; "+
+			"spell them alike, or give --loss logistic if they are different classes", quote(a), quote(b))
+	}
+	if len(classes) < manyClasses || !looksNumeric([]byte(classes[len(classes)-1])) {
+		return nil
+	}
+	rows, median := floats.Sum(counts), slices.Sorted(slices.Values(counts))[len(counts)/2]
+	if rows >= meanClassRows*float64(len(classes)) && median >= medianClassRows {
+		return nil
+	}
+	return errorAt(0, "the label has %d different numbers in %.0f rows, which looks like a quantity; "+
+		"give --loss squared to predict it as one, or --loss logistic if each number is a class", len(classes), rows)
+}
+
+// warnOfLoneClasses names the classes of one row, which are often slips.
+func warnOfLoneClasses(classes []string, counts []float64, options *ReadOptions) {
+	var lone []string
+	for i, class := range classes {
+		if counts[i] == 1 {
+			lone = append(lone, class)
+		}
+	}
+	if len(lone) > 0 {
+		options.notef("only one row has the class %s; correct or remove it if it is a slip", list(lone))
+	}
+}
+
+// checkClasses is for LIBSVM text, whose classes are counted only once the rows are joined.
+func (d *Dataset) checkClasses(options *ReadOptions) error {
+	if !options.GuessedClasses || len(d.Schema.Classes) <= 2 {
+		return nil
+	}
+	counts := make([]float64, len(d.Schema.Classes))
+	for _, class := range d.Y {
+		counts[int(class)]++
+	}
+	err := checkGuessedClasses(d.Schema.Classes, counts)
+	if err == nil {
+		warnOfLoneClasses(d.Schema.Classes, counts, options)
+	}
+	return err
 }
 
 // A classSet collects whole-number labels, and then gives each its position. The usual small ones

@@ -8,98 +8,6 @@ import (
 	"github.com/laconic-ml/laconic/internal/kernel"
 )
 
-// A splitter cuts delimited text into cells. A cell that starts with a quote, perhaps after spaces, runs
-// to the closing one, and a doubled quote within it is one quote. Any other quote is plain text.
-type splitter struct {
-	separator byte
-	cells     [][]byte
-}
-
-// split sets cells from the first row of text, which ends with a newline. It returns the row's size
-// and the number of lines in it.
-func (s *splitter) split(text []byte) (size, lines int, err error) {
-	s.cells, lines = s.cells[:0], 1
-	for at := 0; len(s.cells) < MaxColumns; at++ {
-		for text[at] == ' ' {
-			at++
-		}
-		from, quoted := at, text[at] == '"'
-		if quoted {
-			if at = closingQuote(text, at); at < 0 {
-				return 0, 0, errorAt(lines, "the quote that starts %s is not closed", quote(text[from:]))
-			}
-		}
-		after := at
-		for text[at] != s.separator && text[at] != '\n' {
-			at++
-		}
-		cell := text[from:at]
-		if quoted {
-			if len(trim(text[after:at])) > 0 {
-				return 0, 0, errorAt(lines, "the cell %s goes on after its closing quote; double each quote within a cell", quote(cell))
-			}
-			cell = text[from+1 : after-1]
-			if slices.ContainsFunc(cell, func(c byte) bool { return c == '"' || c == '\n' }) {
-				lines += bytes.Count(cell, newline)
-				cell = bytes.ReplaceAll(cell, []byte(`""`), []byte(`"`))
-			}
-		}
-		if s.cells = append(s.cells, trim(cell)); text[at] == '\n' {
-			return at + 1, lines, nil
-		}
-	}
-	return 0, 0, tooManyColumns(1)
-}
-
-func tooManyColumns(line int) error {
-	return errorAt(line, "more than %d columns, which is the limit; use LIBSVM text for data this wide", MaxColumns)
-}
-
-// closingQuote returns the position after the quote that closes the one at text[at], or -1.
-func closingQuote(text []byte, at int) int {
-	for at++; at < len(text); at++ {
-		if text[at] == '"' {
-			if at++; at == len(text) || text[at] != '"' {
-				return at
-			}
-		}
-	}
-	return -1
-}
-
-// wholeRows is wholeLines for text whose quoted cells may hold newlines.
-func (s *splitter) wholeRows(text []byte) int {
-	text = text[:wholeLines(text)]
-	at := bytes.IndexByte(text, '"')
-	if at < 0 {
-		return len(text)
-	}
-	end, cellStart := wholeLines(text[:at]), true
-	for at = end; at < len(text); {
-		switch c := text[at]; {
-		case c == '"' && cellStart:
-			if at, cellStart = closingQuote(text, at), false; at < 0 {
-				return end
-			}
-			continue
-		case c == '\n':
-			end, cellStart = at+1, true
-		case c != ' ':
-			cellStart = c == s.separator
-		}
-		at++
-	}
-	return end
-}
-
-func countFilled(cells [][]byte) int {
-	n := 0
-	for _, cell := range cells {
-		n += min(len(cell), 1)
-	}
-	return n
-}
-
 // A csvParser fills a frame from a chunk of delimited text.
 type csvParser struct {
 	*cellReader
@@ -113,10 +21,13 @@ type csvParser struct {
 const maxTokenText = 1 << 20
 
 func (p *csvParser) parse(text []byte) error {
+	if p.plan.keepEmptyRows {
+		text = text[:p.withoutEmptyRows(text)]
+	}
 	for len(text) > 0 {
 		end := min(len(text), window) - 1
 		end += bytes.IndexByte(text[end:], '\n') + 1
-		if end <= maxTokenText && bytes.IndexByte(text[:end], '"') < 0 {
+		if end <= maxTokenText && p.separator != ' ' && (p.quoting == unquoted || bytes.IndexByte(text[:end], '"') < 0) {
 			if err := p.plainRows(text[:end]); err != nil {
 				return err
 			}
@@ -153,11 +64,12 @@ func (p *csvParser) plainRows(text []byte) error {
 
 func (p *csvParser) plainRow(k int) (ok bool) {
 	t, source := p.tokens, p.frame.source
-	filled := false
-	for column := 0; column < len(source.fieldOf) && !filled; column++ {
-		filled = len(trim(t.Text(k+column))) > 0
+	if t.Numbers[k] == kernel.NotDecimal {
+		if first := trim(t.Text(k)); len(first) == 0 || namesSummary(first) {
+			return false
+		}
 	}
-	if at := source.probe; !filled || at >= 0 && t.Numbers[k+at] == kernel.NotDecimal && string(trim(t.Text(k+at))) == source.names[at] {
+	if at := source.probe; p.exact != nil || (at >= 0 && t.Numbers[k+at] == kernel.NotDecimal && string(trim(t.Text(k+at))) == source.names[at]) {
 		return false
 	}
 	row := p.frame.rows
@@ -165,14 +77,19 @@ func (p *csvParser) plainRow(k int) (ok bool) {
 	for column, f := range source.fieldOf {
 		switch d := numbers[column]; {
 		case f < 0:
-		case d != kernel.NotDecimal && source.anyDecimal[column]:
+		case d != kernel.NotDecimal && source.anyDecimal[column] && d&15 != source.doubtfulPlaces:
 			cells[f] = d
 		case p.setText(row, f, trim(t.Text(k+column))) != nil:
 			return false
 		}
 	}
-	for i, column := range source.kept {
-		p.frame.kept[i] = append(p.frame.kept[i], string(trim(t.Text(k+column))))
+	for _, b := range source.again {
+		if p.setText(row, b.field, trim(t.Text(k+b.column))) != nil {
+			return false
+		}
+	}
+	for _, b := range source.kept {
+		p.frame.keep(b.field, trim(t.Text(k+b.column)))
 	}
 	return true
 }
@@ -183,10 +100,70 @@ func (p *csvParser) row(text []byte) (int, error) {
 	if err != nil {
 		return 0, locate(err, "", int64(p.lines))
 	}
-	line, source := p.lines+1, p.frame.source
+	text, line, source := text[:size], p.lines+1, p.frame.source
 	p.lines += lines
-	if countFilled(p.cells) == 0 {
+	first := slices.IndexFunc(p.cells, func(cell []byte) bool { return len(cell) > 0 })
+	if first < 0 {
+		if blank := len(trim(text)) == 0 && len(p.cells) != max(len(source.fieldOf), 2); blank || !p.plan.keepEmptyRows {
+			return size, nil
+		}
+	}
+	if err := p.checkRow(text, line, lines); err != nil {
+		if lines == 1 && isComment(text, len(p.cells)) {
+			p.frame.comments++
+			return size, nil
+		}
+		return 0, err
+	}
+	if !p.setCells(line, lines == 1 && isComment(text, len(p.cells))) {
+		p.frame.comments++
 		return size, nil
+	}
+	kept := p.cells
+	if p.exact != nil {
+		kept = p.exact
+	}
+	for _, b := range source.kept {
+		p.frame.keep(b.field, kept[b.column])
+	}
+	if first >= 0 && namesSummary(p.cells[first]) {
+		p.frame.summaries = append(p.frame.summaries, p.frame.rows)
+	}
+	p.frame.endRow(line)
+	return size, nil
+}
+
+// isComment reports whether a line of so many cells is a remark, given that it cannot be read as a row.
+// A cell such as #123 or #N/A starts none.
+func isComment(line []byte, cells int) bool {
+	return line[0] == '#' && (cells == 1 || line[1] == ' ' || line[1] == '#')
+}
+
+// setCells stores the row's cells, or notes their faults. If the line may be a comment, the first fault
+// shows that it is one, and setCells returns false.
+func (p *csvParser) setCells(line int, mayBeComment bool) (isRow bool) {
+	set := func(column, f int) bool {
+		err := p.setText(p.frame.rows, f, p.cells[column])
+		if err != nil && !mayBeComment {
+			p.fault(f, line, err)
+		}
+		return err == nil || !mayBeComment
+	}
+	source := p.frame.source
+	for column, f := range source.fieldOf {
+		if f >= 0 && !set(column, f) {
+			return false
+		}
+	}
+	return !slices.ContainsFunc(source.again, func(b binding) bool { return !set(b.column, b.field) })
+}
+
+// checkRow refuses a row that does not have the table's shape.
+func (p *csvParser) checkRow(text []byte, line, lines int) error {
+	source := p.frame.source
+	if lines > 1 && p.swallowsRows(text, lines) {
+		return errorAt(line, "a quote in %s joins %d lines that each look like a row; remove it, or give --quote none if quotes are plain text, "+
+			"or --quote double if the lines are one cell", quote(text), lines)
 	}
 	if len(p.cells) != len(source.fieldOf) {
 		remedy := "complete the row, or remove it if it is not data"
@@ -196,23 +173,41 @@ func (p *csvParser) row(text []byte) (int, error) {
 		if len(p.cells) == len(source.fieldOf)+1 && line == 1 && !source.unnamed {
 			remedy += ", or start the header with one if the rows start with row names"
 		}
-		return 0, errorAt(line, "%s for %s in %s; %s",
-			count(len(p.cells), "cell"), count(len(source.fieldOf), "column"), quote(trim(text[:size])), remedy)
+		return errorAt(line, "%s for %s in %s; %s",
+			count(len(p.cells), "cell"), count(len(source.fieldOf), "column"), quote(trim(text)), remedy)
 	}
 	if at := source.probe; at >= 0 && string(p.cells[at]) == source.names[at] && slices.Equal(headerNames(sampled{cells: p.cells}), source.names) {
-		return 0, errorAt(line, "%s repeats the header; remove it, or give the files separately", quote(trim(text[:size])))
+		return errorAt(line, "%s repeats the header; remove it, or give the files separately", quote(trim(text)))
 	}
-	for column, f := range source.fieldOf {
-		if f < 0 {
-			continue
+	return nil
+}
+
+// swallowsRows reports whether each line of a row would be a good row too, if quotes were plain text.
+func (p *csvParser) swallowsRows(text []byte, lines int) bool {
+	source := p.frame.source
+	// Without numbers to bear it out, it takes this many lines of this many cells to rule out chance.
+	const telling = 3
+	numeric := slices.ContainsFunc(source.columns[:len(source.fieldOf)], func(c columnType) bool { return c.kind == Numeric })
+	if p.plan.reading.given.Quote != "" || len(source.fieldOf) < 2 || (!numeric && min(lines, len(source.fieldOf)) < telling) {
+		return false
+	}
+	// Other cells of these lines may be rightly quoted, so a line may fit in either way.
+	fits := func(line []byte, q quoting) bool {
+		s := splitter{separator: p.separator, quoting: q}
+		if _, _, err := s.split(line); err != nil || len(s.cells) != len(source.fieldOf) {
+			return false
 		}
-		if err := p.setText(p.frame.rows, f, p.cells[column]); err != nil {
-			return 0, errorAt(line, "%v", err)
+		for column, cell := range s.cells {
+			if c := source.columns[column]; c.kind == Numeric && c.unit != Date && !looksNumeric(cell) && !p.plan.reading.gaps.amongNumbers(cell) {
+				return false
+			}
+		}
+		return true
+	}
+	for line := range bytes.Lines(text) {
+		if !fits(line, unquoted) && !fits(line, p.quoting) {
+			return false
 		}
 	}
-	for i, column := range source.kept {
-		p.frame.kept[i] = append(p.frame.kept[i], string(p.cells[column]))
-	}
-	p.frame.endRow(line)
-	return size, nil
+	return true
 }

@@ -3,13 +3,12 @@ package data
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
 	"slices"
-	"strconv"
-	"strings"
-	"unicode/utf8"
+	"unicode"
 )
 
 const (
@@ -18,20 +17,87 @@ const (
 	dialectRows = 64
 )
 
+// A reading is what is known of a table before it is opened.
+type reading struct {
+	// given holds what the user settled.
+	given *ReadOptions
+	gaps  gapMarkers
+	// usual is how the training file was written, or nil. It settles what this file leaves open.
+	usual *Dialect
+	// expected lists names that the header may have, and required those that it must.
+	expected, required []string
+	// scanning says that the table is for an existing model, which version1 says has no Dialect.
+	scanning, version1 bool
+	// unnamed says that the training file had no header, and named that it had one.
+	unnamed, named bool
+}
+
+func trainingReading(o *ReadOptions) *reading {
+	return &reading{given: o, gaps: newGapMarkers(o.NA), expected: []string{cmp.Or(o.namedLabel(), "label")}}
+}
+
 // A heading is what the start of a table says about the rest.
 type heading struct {
 	// names has "" for a column that the header leaves unnamed.
 	names []string
 	// unnamed says that there is no header.
 	unnamed bool
-	kinds   []Kind
-	notices []string
+	// columns has an entry for each name, and then one for each of the partitions.
+	columns    []columnType
+	partitions []partition
+	notices    []string
+	// typed says that the file knows its text from its numbers, and has nulls of its own.
+	typed bool
+	mark  decimalMark
+	// doubtsPoint refuses 1.234, since nothing shows whether that is a thousand.
+	doubtsPoint bool
+	dates       dateOrder
 
 	// The rest describes delimited text. Rows start after skipBytes, which hold skipLines.
-	separator            byte
-	mark                 decimalMark
+	splitter
 	skipBytes, skipLines int
 	multiline            bool
+}
+
+// A columnType is what a heading says of one column.
+type columnType struct {
+	kind Kind
+	unit Unit
+	// size is the length of a Vector.
+	size int
+	// codes holds cells which suggest that the column's numbers are codes.
+	codes []string
+	// whole says that the file stores the column as integers.
+	whole bool
+	// declared says that the file itself marks the column as a category.
+	declared bool
+	// aside says that the column is no feature unless it is asked for, and index that pandas has it as one.
+	aside, index bool
+	// unreadable says that the column is nested, or of a type that is not supported.
+	unreadable bool
+}
+
+func (h *heading) notef(format string, args ...any) {
+	h.notices = append(h.notices, fmt.Sprintf(format, args...))
+}
+
+// dialect returns what a model keeps of the heading, but for the units.
+func (h *heading) dialect(o *ReadOptions) *Dialect {
+	d := &Dialect{Dates: string(h.dates)}
+	if len(o.NA) > 0 {
+		d.NA = o.NA
+	}
+	if h.typed {
+		return d
+	}
+	d.Encoding, d.Separator = o.Encoding, string(h.separator)
+	if h.mark != markUnknown {
+		d.Decimal = string(h.mark)
+	}
+	if h.quoting != doubled || o.Quote != "" {
+		d.Quote = string(h.quoting)
+	}
+	return d
 }
 
 // A sampled row ends at byte end, after line lastLine.
@@ -39,6 +105,8 @@ type sampled struct {
 	cells         [][]byte
 	end, lastLine int
 	multiline     bool
+	// first is the first byte of the row.
+	first byte
 }
 
 // sample returns the first rows, without consuming them.
@@ -52,7 +120,7 @@ func (in *input) sample() ([]byte, error) {
 			return append(slices.Clip(text), '\n'), nil
 		case err != nil:
 			return nil, err
-		case lines >= dialectRows || lines >= 2 && size >= 2<<20 || lines > 0 && size == MaxLine:
+		case lines >= dialectRows || (lines >= 2 && size >= 2<<20) || (lines > 0 && size == MaxLine):
 			return text[:wholeLines(text)], nil
 		case size == MaxLine:
 			return nil, lineTooLong(text)
@@ -61,16 +129,16 @@ func (in *input) sample() ([]byte, error) {
 }
 
 // splitSample returns up to limit rows that are not empty, and the error that ended them early.
-func splitSample(text []byte, separator byte, limit int) ([]sampled, error) {
+func (s splitter) splitSample(text []byte, limit int) ([]sampled, error) {
 	var rows []sampled
-	s := splitter{separator: separator}
 	for end, line := 0, 0; end < len(text) && len(rows) < limit; {
+		first := text[end]
 		size, lines, err := s.split(text[end:])
 		if err != nil {
 			return rows, locate(err, "", int64(line))
 		}
 		if end, line = end+size, line+lines; countFilled(s.cells) > 0 {
-			rows = append(rows, sampled{slices.Clone(s.cells), end, line, lines > 1})
+			rows = append(rows, sampled{slices.Clone(s.cells), end, line, lines > 1, first})
 		}
 	}
 	return rows, nil
@@ -87,18 +155,88 @@ func commonWidth(rows []sampled) (width, count int) {
 	return width, count
 }
 
-// findSeparator returns the one that cuts the most rows into equally many cells. The comma comes last,
-// as it may also be a decimal mark.
-func findSeparator(text []byte) (byte, error) {
-	best, most := byte(','), 0
+// separatorNamed returns the separator that ReadOptions.Separator names, or 0 if it names none.
+func separatorNamed(name string) byte {
+	switch {
+	case name == "tab", name == `\t`:
+		return '\t'
+	case name == "space":
+		return ' '
+	case len(name) != 1 || name[0] > unicode.MaxASCII || bytes.ContainsAny([]byte(name), "\"\r\n"):
+		return 0
+	case unicode.IsLetter(rune(name[0])) || isDigits(name):
+		return 0
+	}
+	return name[0]
+}
+
+// newSplitter returns the splitter that suits a sample with this separator.
+func (r *reading) newSplitter(text []byte, separator byte) splitter {
+	s := splitter{separator: separator, quoting: quoting(r.given.Quote)}
+	if s.quoting != "" {
+		return s
+	}
+	if s.quoting = doubled; r.usual != nil && r.usual.Quote != "" {
+		s.quoting = quoting(r.usual.Quote)
+	}
+	if s.quoting == unquoted && bytes.HasPrefix(text, []byte(`"`)) {
+		s.quoting = doubled // a header in quotes shows that they have a meaning here
+	}
+	if separator == '\t' {
+		lines := 0
+		for line := range bytes.Lines(text) {
+			if s.tabs, lines = max(s.tabs, bytes.Count(line, tab)), lines+1; lines == dialectRows {
+				break
+			}
+		}
+	}
+	if s.quoting == unquoted || !bytes.Contains(text, []byte(`\"`)) {
+		return s
+	}
+	// The two ways to write a quote are tried without the allowance for stray ones, which hides faults.
+	fit := func(q quoting) int {
+		rows, _ := splitter{separator: separator, quoting: q}.splitSample(text, sampleRows)
+		_, count := commonWidth(rows)
+		return count
+	}
+	if byDoubling, byBackslash := fit(doubled), fit(backslashed); byBackslash > byDoubling {
+		s.quoting = backslashed
+	} else if byBackslash < byDoubling {
+		s.quoting = doubled
+	}
+	return s
+}
+
+// findSplitter returns the one that cuts the most rows into equally many cells. The comma comes late, as
+// it may also be a decimal mark, and blanks last.
+func (r *reading) findSplitter(text []byte) (splitter, error) {
+	if r.given.Separator != "" {
+		return r.newSplitter(text, separatorNamed(r.given.Separator)), nil
+	}
+	candidates := []byte("\t;|, ")
+	if r.usual != nil && separatorNamed(r.usual.Separator) != 0 {
+		s := r.newSplitter(text, r.usual.Separator[0])
+		if rows, _ := s.splitSample(text, 1); len(rows) > 0 && r.named && r.hasRequired(rows[0]) {
+			return s, nil
+		}
+		if !slices.Contains(candidates, s.separator) {
+			candidates = slices.Insert(candidates, 0, s.separator)
+		}
+	}
+	best, most := r.newSplitter(text, ','), 0
 	var failure error
-	for _, separator := range []byte("\t;|,") {
-		if bytes.IndexByte(text, separator) < 0 {
+	for _, separator := range candidates {
+		if bytes.IndexByte(text, separator) < 0 || (separator == ' ' && most > 0 && !onlyDecimalCommas(text, best.separator)) {
 			continue
 		}
-		rows, err := splitSample(text, separator, dialectRows)
-		if width, count := commonWidth(rows); width > 1 && count > most {
-			best, most = separator, count
+		s := r.newSplitter(text, separator)
+		rows, err := s.splitSample(text, dialectRows)
+		width, count := commonWidth(rows)
+		if separator == ' ' && 4*count < 3*len(rows) {
+			continue // sentences have blanks too
+		}
+		if width > 1 && count > most {
+			best, most = s, count
 		} else if len(rows) == 0 {
 			failure = err
 		}
@@ -109,189 +247,39 @@ func findSeparator(text []byte) (byte, error) {
 	return best, failure
 }
 
-// sniff works out how delimited text is written. The header is the row that best matches the expected names.
-func sniff(text []byte, expected []string) (*heading, error) {
-	separator, err := findSeparator(text)
-	if err != nil {
-		return nil, err
-	}
-	rows, err := splitSample(text, separator, sampleRows)
-	if len(rows) == 0 {
-		return nil, err
-	}
-	h := &heading{separator: separator}
-	if separator != ',' {
-		h.notef("cells are separated by %q", string(separator))
-	}
-	width, _ := commonWidth(rows[:min(len(rows), dialectRows)])
-	first, named := findHeader(rows[:min(len(rows), dialectRows)], width, expected)
-	if first > 0 {
-		h.notef("skipped the lines above the table, which start %s", quote(rows[0].cells[0]))
-	}
-	if h.unnamed = !named; named {
-		if err := h.setNames(rows[first], width); err != nil {
-			return nil, err
-		}
-		first++
-		unended := func(row sampled) bool { return len(row.cells) == width && len(row.cells[width-1]) > 0 }
-		if width == len(h.names)+1 && !slices.ContainsFunc(rows[first:], unended) {
-			h.names = append(h.names, "") // only the rows end with a separator
-		}
-	} else {
-		h.notef("there is no header, so the columns are named 1 to %d", width)
-		h.names = columnNumbers(width)
-	}
-	if first > 0 {
-		h.skipBytes, h.skipLines = rows[first-1].end, rows[first-1].lastLine
-	}
-	rows = rows[first:]
-	h.multiline = slices.ContainsFunc(rows, func(row sampled) bool { return row.multiline })
-	h.judge(slices.DeleteFunc(rows, func(row sampled) bool { return len(row.cells) != len(h.names) }))
-	return h, nil
-}
-
-func columnNumbers(n int) []string {
-	names := make([]string, n)
-	for column := range names {
-		names[column] = strconv.Itoa(column + 1)
-	}
-	return names
-}
-
-func (h *heading) notef(format string, args ...any) {
-	h.notices = append(h.notices, fmt.Sprintf(format, args...))
-}
-
-// findHeader returns the header's position, or the first row's if there is no header.
-func findHeader(rows []sampled, width int, expected []string) (at int, named bool) {
-	known, best := newNameIndex(expected), 0
-	for i, row := range rows[:headerCandidates(rows)] {
-		score := 0
-		for _, name := range headerNames(row) {
-			if _, ok := known.find(name); ok && !isDigits(name) {
-				score += 2
-			}
-		}
-		if score > 0 && len(row.cells) == width {
-			score++
-		}
-		if score > best {
-			at, best = i, score
-		}
-	}
-	if best > 0 {
-		return at, true
-	}
-
-	isWord := func(cell []byte) bool { return !isGap(cell, gapWords) && !looksNumeric(cell) }
-	isTitle := func(row sampled) bool { return width > 1 && countFilled(row.cells) == 1 && isWord(row.cells[0]) }
-	for at < len(rows)-1 && isTitle(rows[at]) {
-		at++
-	}
-	// A header has a word above a column of numbers, or has no numbers at all.
-	top := rows[at].cells
-	for column, cell := range top {
-		if isWord(cell) && columnKind(rows[at+1:], column) == Numeric {
-			return at, true
-		}
-	}
-	return at, !slices.ContainsFunc(top, looksNumeric) || countsColumns(top, rows[at+1:])
-}
-
-// countsColumns reports whether a row is 0,1,2 and so on, the header that pandas gives to an array. Under
-// four columns that may well be data, unless the last has no other whole number.
-func countsColumns(top [][]byte, below []sampled) bool {
-	last := len(top) - 1
-	if len(top[0]) == 0 {
-		top = top[1:] // above the row numbers
-	}
-	for column, cell := range top {
-		if string(cell) != strconv.Itoa(column) {
+// onlyDecimalCommas reports whether the separator is a comma that is only ever seen between digits.
+func onlyDecimalCommas(text []byte, separator byte) bool {
+	for at, c := range text {
+		if c == separator && (c != ',' || at == 0 || !isDigits(text[at-1:at]) || !isDigits(text[at+1:at+2])) {
 			return false
 		}
 	}
-	whole := func(row sampled) bool { return last < len(row.cells) && isDigits(row.cells[last]) }
-	return len(top) >= 4 || len(top) == 3 && len(below) > 0 && !slices.ContainsFunc(below, whole)
+	return true
 }
 
-// headerCandidates counts the rows up to the first that is about as full as any. What follows that is
-// data, even if it holds an expected name; else a job could make a site reveal a row as its header.
-func headerCandidates(rows []sampled) int {
-	most := 0
-	for _, row := range rows {
-		most = max(most, countFilled(row.cells))
+// sniff works out how delimited text is written. It returns nil for text without a row.
+func (r *reading) sniff(text []byte) (*heading, error) {
+	s, err := r.findSplitter(text)
+	if err != nil {
+		return nil, err
 	}
-	return 1 + slices.IndexFunc(rows, func(row sampled) bool {
-		empty := most - countFilled(row.cells)
-		return 4*empty <= most || empty == 1 && len(row.cells[0]) == 0
-	})
-}
-
-func headerNames(row sampled) []string {
-	names := make([]string, len(row.cells))
-	for column, cell := range row.cells {
-		names[column] = tidy(cell)
+	rows, err := s.splitSample(text, sampleRows)
+	if len(rows) == 0 {
+		return nil, err
 	}
-	names[0] = strings.TrimPrefix(names[0], "# ")
-	return names
-}
-
-func (h *heading) setNames(header sampled, width int) error {
-	for _, cell := range header.cells {
-		if !utf8.Valid(cell) || bytes.IndexByte(cell, 0) >= 0 {
-			return errorAt(header.lastLine, "the header %v", notText(cell))
-		}
+	h := &heading{splitter: s}
+	if s.separator != ',' && r.given.Separator == "" {
+		h.notef("cells are separated by %q", string(s.separator))
 	}
-	h.names = headerNames(header)
-	if last := len(h.names) - 1; last == width && h.names[last] == "" {
-		h.names = h.names[:last] // only the header ends with a separator
+	if rows, err = h.readHeader(rows, r); err != nil {
+		return nil, err
 	}
-	for column, name := range h.names {
-		if number, ok := strings.CutPrefix(name, "Unnamed: "); ok && isDigits(number) {
-			h.names[column] = "" // as pandas writes an unnamed column that it once read
-		}
+	h.multiline = slices.ContainsFunc(rows, func(row sampled) bool { return row.multiline })
+	rows = slices.DeleteFunc(rows, func(row sampled) bool { return len(row.cells) != len(h.names) })
+	h.judge(rows, r)
+	if !r.scanning && !h.unnamed && r.given.Header == "" && h.repeatsHeader(rows) {
+		return nil, errorAt(rows[0].lastLine, "the row that starts %s looks like a second header, as no other row has its cells; "+
+			"remove it, or give --header yes if it is data", quote(rows[0].cells[0]))
 	}
-	return nil
-}
-
-func columnKind(rows []sampled, column int) Kind {
-	counts := map[string]int{}
-	for _, row := range rows {
-		if column < len(row.cells) {
-			counts[string(row.cells[column])]++
-		}
-	}
-	var c census
-	for cell, n := range counts {
-		c.add([]byte(cell), n)
-	}
-	return c.kind()
-}
-
-// judge finds the columns' kinds and the decimal mark.
-func (h *heading) judge(rows []sampled) {
-	var point, comma bool
-	for column := range h.names {
-		numbers := 0
-		var proved [256]bool
-		for _, row := range rows {
-			if _, mark, ok := markUnknown.read(row.cells[column]); ok {
-				numbers, proved[mark] = numbers+1, true
-			}
-		}
-		kind := Numeric
-		if 2*numbers <= len(rows) {
-			kind = columnKind(rows, column)
-		}
-		if h.kinds = append(h.kinds, kind); kind == Numeric {
-			point, comma = point || proved[markPoint], comma || proved[markComma]
-		}
-	}
-	switch {
-	case comma && !point:
-		h.mark = markComma
-		h.notef("numbers have a decimal comma")
-	case point && !comma:
-		h.mark = markPoint
-	}
+	return h, nil
 }

@@ -1,53 +1,119 @@
 package data
 
 import (
+	"cmp"
 	"fmt"
+	"maps"
 	"math"
 	"slices"
 
+	"github.com/laconic-ml/laconic/internal/formula"
 	"github.com/laconic-ml/laconic/internal/kernel"
+	"github.com/laconic-ml/laconic/internal/parallel"
 )
 
 // An encoder turns frames into rows of a schema's matrix.
 type encoder struct {
-	plan   *plan
-	schema *Schema
-	slots  []slot
-	// label, weight and offset are fields, or -1.
-	label, weight, offset int
+	plan     *plan
+	schema   *Schema
+	features int
+	// slots has an entry for each of the schema's columns that is read, and named finds them.
+	slots []*slot
+	named map[string]*slot
+	// terms lists those that have features. They are all simple if each is one number or one category.
+	terms  []layoutTerm
+	simple bool
+	// label, weight, offset and exposure are fields, or -1.
+	label, weight, offset, exposure int
+	response                        *formula.Expression
+	offsets                         []*formula.Expression
 }
 
 // A slot ties one of the schema's columns to the field that fills it.
 type slot struct {
 	*Column
-	field int
-	// first is the column's first feature.
-	first   uint32
-	numeric bool
+	field  int
+	levels levelIndex
+	// weights holds what a new level scores as, each level's share of the rows, or else a text's idf.
+	weights []float64
 	// allGaps says that the field of a numeric column has no values.
 	allGaps bool
 }
 
 func newEncoder(p *plan, schema *Schema) (*encoder, error) {
-	e := &encoder{plan: p, schema: schema, label: p.find(labelRole), weight: p.find(weightRole), offset: p.find(offsetRole)}
-	index, first := newNameIndex(p.names()), 0
+	e := &encoder{
+		plan: p, schema: schema, named: map[string]*slot{}, simple: true,
+		label: p.find(labelRole), weight: p.find(weightRole), offset: p.find(offsetRole), exposure: p.find(exposureRole),
+	}
+	index := p.featureIndex()
 	for i := range schema.Table.Columns {
 		c := &schema.Table.Columns[i]
-		if c.Kind == Empty {
+		if c.Kind == Empty || c.LeftOut != "" {
 			continue
 		}
 		f, ok := index.find(c.Name)
-		if !ok || p.fields[f].role != featureRole || p.fields[f].kind == Numeric && c.Kind != Numeric {
+		if !ok || (p.fields[f].kind != c.Kind && (p.fields[f].kind != Empty || c.Kind == Text || c.Kind == Vector)) {
 			return nil, fmt.Errorf("the job needs a %s column %s, which this shard lacks", c.Kind, quote(c.Name))
 		}
-		numeric := c.Kind == Numeric
-		e.slots = append(e.slots, slot{c, f, uint32(first), numeric, numeric && p.fields[f].kind != Numeric})
-		first += c.features()
+		s := &slot{Column: c, field: f, levels: newLevelIndex(c.Levels), allGaps: c.Kind == Numeric && p.fields[f].kind != Numeric}
+		if c.Kind == Text {
+			s.weights = c.inverseFrequencies()
+		} else if c.Reference != "" {
+			s.weights = c.shares()
+		}
+		e.slots, e.named[c.Name] = append(e.slots, s), s
 	}
+	// The schema is valid, so its calculations parse.
+	if f := schema.Table.Formula; f != nil {
+		if f.Response != "" {
+			e.response, _ = formula.ParseExpression(f.Response)
+		}
+		for _, text := range f.Offsets {
+			offset, _ := formula.ParseExpression(text)
+			e.offsets = append(e.offsets, offset)
+		}
+	}
+	e.layOutTerms()
 	return e, nil
 }
 
-// A coding gives, for each field and each code in its dictionary, the feature or the class.
+// shares returns each level's share of the rows' weight.
+func (c *Column) shares() []float64 {
+	shares, total := make([]float64, len(c.Counts)), 0.0
+	for _, weight := range c.Counts {
+		total += weight
+	}
+	for i := 0; total > 0 && i < len(shares); i++ {
+		shares[i] = c.Counts[i] / total
+	}
+	return shares
+}
+
+// A levelIndex finds the position of a level or a word.
+type levelIndex map[string]int32
+
+func newLevelIndex(levels []string) levelIndex {
+	x := make(levelIndex, len(levels))
+	for at, level := range levels {
+		x[level] = int32(at)
+	}
+	return x
+}
+
+// find tries a level as it is spelt, then in its usual spelling, and then as a rare one.
+func (x levelIndex) find(name string) int32 {
+	if at, ok := x[name]; ok {
+		return at
+	}
+	for _, other := range []string{levelName(name), RareLevel} {
+		if at, ok := x[other]; ok {
+			return at
+		}
+	}
+	return unknown
+}
+
+// A coding gives, for each field and each code in its dictionary, the position of the level or the class.
 type coding [][]int32
 
 // Entries of a coding for a name that the schema lacks, and for a missing label.
@@ -62,18 +128,16 @@ func (e *encoder) extend(c coding, d *dictionaries) coding {
 		c = make(coding, len(d.fields))
 	}
 	for _, s := range e.slots {
-		for _, name := range d.fields[s.field].names[len(c[s.field]):] {
-			at, ok := slices.BinarySearch(s.Levels, name)
-			if !ok {
-				at, ok = slices.BinarySearch(s.Levels, RareLevel)
-			}
-			c[s.field] = append(c[s.field], int32(position(int(s.first)+at, ok)))
+		names := d.fields[s.field].names[len(c[s.field]):]
+		c[s.field] = slices.Grow(c[s.field], len(names))
+		for _, name := range names {
+			c[s.field] = append(c[s.field], s.levels.find(name))
 		}
 	}
 	for _, name := range d.fields[e.label].names[len(c[e.label]):] {
-		class := noLabel
-		if name != "" {
-			class = position(e.schema.Class(name))
+		class := position(e.schema.Class(name))
+		if class == unknown && e.plan.reading.gaps.amongWords([]byte(name)) {
+			class = noLabel
 		}
 		c[e.label] = append(c[e.label], int32(class))
 	}
@@ -83,74 +147,231 @@ func (e *encoder) extend(c coding, d *dictionaries) coding {
 // allocate makes a Dataset without blocks, for the fields that has allows, or for all if it is nil.
 func (e *encoder) allocate(rows int, has []bool) *Dataset {
 	values := func(field int) []float64 {
-		if field < 0 || has != nil && !has[field] {
+		if field < 0 || (has != nil && !has[field]) {
 			return nil
 		}
 		return kernel.Alloc[float64](rows)
 	}
-	return &Dataset{
-		X: &Matrix{Rows: rows, Cols: e.schema.Features()}, Schema: *e.schema,
-		Y: values(e.label), Weight: values(e.weight), Offset: values(e.offset),
+	d := &Dataset{X: &Matrix{Rows: rows, Cols: e.features}, Schema: *e.schema, Y: values(e.label), Weight: values(e.weight)}
+	if e.schema.Table.HasOffset() {
+		d.Offset = kernel.Alloc[float64](rows)
 	}
+	return d
 }
 
-type unknownLevel struct{ column, level string }
+// An unknownLevel is one that the schema lacks.
+type unknownLevel struct {
+	column *Column
+	level  string
+}
 
-// encode stages the frame's rows, and writes what else belongs to them to d, from row first on. It
-// returns the first level of each column that the schema lacks.
-func (e *encoder) encode(f *frame, c coding, s *stage, d *Dataset, first int) (unknowns []unknownLevel) {
-	reported := make([]bool, f.width)
-	s.reserve(f.rows, f.rows*len(e.slots))
-	for row := range f.rows {
-		cells := f.row(row)
-		for i := range e.slots {
-			slot := &e.slots[i]
-			column, value := slot.first, cells[slot.field]
-			switch {
-			case !slot.numeric:
-				feature := c[slot.field][value]
-				if feature == unknown {
-					if !reported[slot.field] {
-						reported[slot.field] = true
-						unknowns = append(unknowns, unknownLevel{slot.Name, f.dictionaries.fields[slot.field].names[value]})
-					}
-					continue
-				}
-				column, value = uint32(feature), one
-			case value == gap || slot.allGaps:
-				s.add(column, fromFloat(slot.Mean))
-				continue
-			}
-			if s.wide || value == kernel.NotDecimal {
-				s.add(column, number{value, f.wideAt(row, slot.field)})
-			} else if value>>4 != 0 {
-				s.index, s.decimals = append(s.index, column), append(s.decimals, value)
-			}
-		}
-		s.endRow()
+func (u unknownLevel) String() string {
+	effect := "add 0"
+	if u.column.Reference != "" {
+		effect = "score as the average row"
 	}
+	return fmt.Sprintf("the column %s has levels that were not in the training data, such as %s; they %s", quote(u.column.Name), quote(u.level), effect)
+}
 
-	f.copyNumbers(d.Weight, first, e.weight)
-	f.copyNumbers(d.Offset, first, e.offset)
-	if e.plan.fields[e.label].kind == Numeric {
-		f.copyNumbers(d.Y, first, e.label)
-	} else if d.Y != nil {
+// unknownLevels returns the frame's first such level of each category.
+func (e *encoder) unknownLevels(f *frame, c coding) (unknowns []unknownLevel) {
+	for _, s := range e.slots {
+		if s.Kind != Categorical || !slices.Contains(c[s.field], unknown) {
+			continue
+		}
 		for row := range f.rows {
-			class := c[e.label][f.row(row)[e.label]]
-			if d.Y[first+row] = float64(class); class == noLabel {
-				d.Y[first+row] = math.NaN()
+			if code := f.row(row)[s.field]; c[s.field][code] == unknown {
+				unknowns = append(unknowns, unknownLevel{s.Column, f.dictionaries.fields[s.field].names[code]})
+				break
 			}
 		}
 	}
 	return unknowns
 }
 
-// copyNumbers writes a field to out, unless that is nil, from position first on. Gaps become NaN.
-func (f *frame) copyNumbers(out []float64, first, field int) {
-	for row := 0; out != nil && row < f.rows; row++ {
-		n := f.number(row, field)
-		if out[first+row] = n.exact(); n.decimal == gap {
-			out[first+row] = math.NaN()
+// encode returns the frame's rows as blocks, and writes what else belongs to them to d, from row first on.
+// An error counts lines from the frame's chunk.
+func (e *encoder) encode(f *frame, c coding, l *layout, arena *kernel.Arena, d *Dataset, first int) (blocks []Block, err error) {
+	// A block can be larger than this by a tile. Few reach it, as chunks are of bounded size.
+	const largestBlock = 8 * blockValues
+	if e.simple {
+		l.stage.reserve(f.rows, f.rows*len(e.terms))
+	}
+	for lo := 0; lo < f.rows; lo += tileRows {
+		hi := min(lo+tileRows, f.rows)
+		if e.simple {
+			e.stageSimple(f, c, lo, hi, &l.stage)
+		} else if err := e.stageTerms(f, c, lo, hi, l); err != nil {
+			l.stage.reset()
+			return nil, err
+		}
+		if len(l.stage.index) >= largestBlock || hi == f.rows {
+			blocks = append(blocks, l.stage.block(arena, e.features))
 		}
 	}
+	part := func(values []float64) []float64 {
+		if values == nil {
+			return nil
+		}
+		return values[first:][:f.rows]
+	}
+	return blocks, cmp.Or(e.setLabels(f, c, part(d.Y)), e.setWeights(f, part(d.Weight), part(d.Y)), e.setOffsets(f, part(d.Offset)))
+}
+
+// stageSimple stages rows whose terms are all simple. Unlike stageTerms, it keeps numbers as Decimals.
+func (e *encoder) stageSimple(f *frame, c coding, lo, hi int, s *stage) {
+	for row := lo; row < hi; row++ {
+		cells := f.row(row)
+		for i := range e.terms {
+			t := &e.terms[i].layoutFactor
+			column, value := e.terms[i].first, cells[t.field]
+			switch {
+			case t.category:
+				level := c[t.field][value]
+				if level == unknown {
+					for j, share := range t.average {
+						s.addFloat(column+uint32(j), share)
+					}
+				}
+				if level == unknown || level == t.omitted {
+					continue
+				}
+				column, value = column+t.feature(level), one
+			case value == gap || t.slot.allGaps:
+				s.add(column, fromFloat(t.slot.Mean))
+				continue
+			}
+			if s.wide || value == kernel.NotDecimal {
+				s.add(column, number{value, f.wideAt(row, t.field)})
+			} else if value>>4 != 0 {
+				s.index, s.decimals = append(s.index, column), append(s.decimals, value)
+			}
+		}
+		s.endRow()
+	}
+}
+
+// setLabels gives NaN for a row that has none.
+func (e *encoder) setLabels(f *frame, c coding, y []float64) error {
+	if e.plan.fields[e.label].kind != Numeric {
+		for row := range y {
+			class := c[e.label][f.row(row)[e.label]]
+			if y[row] = float64(class); class == noLabel {
+				y[row] = math.NaN()
+			}
+		}
+		return nil
+	}
+	if e.response == nil {
+		f.values(y, 0, e.label, math.NaN())
+		return nil
+	}
+	e.response.Evaluate(y, func(_ string, out []float64) { f.values(out, 0, e.label, math.NaN()) })
+	for row, v := range y {
+		switch check := e.plan.checkLabel; {
+		case !kernel.Finite(v) && e.plan.scanning:
+			y[row] = math.NaN()
+		case !kernel.Finite(v):
+			return notCalculable(f, row, e.response, func(string) float64 { return f.value(row, e.label) })
+		case check != nil && check(v) != nil:
+			return errorAt(int(f.lines[row]), "as %s, %s", e.response, outsideDomain(fmt.Sprint(v), v, check))
+		}
+	}
+	return nil
+}
+
+// setWeights allows a gap only in a row that has no label, whose weight is never used.
+func (e *encoder) setWeights(f *frame, weights, y []float64) error {
+	f.values(weights, 0, e.weight, 0)
+	for row := 0; weights != nil && row < len(y); row++ {
+		if f.row(row)[e.weight] == gap && !math.IsNaN(y[row]) {
+			return errorAt(int(f.lines[row]), "%v", missingValue(&e.plan.fields[e.weight]))
+		}
+	}
+	return nil
+}
+
+// setOffsets adds up the column of offsets, the logarithm of the exposure and the formula's offsets.
+func (e *encoder) setOffsets(f *frame, offsets []float64) error {
+	if e.offset >= 0 {
+		f.values(offsets, 0, e.offset, 0)
+	}
+	for row := 0; e.exposure >= 0 && row < len(offsets); row++ {
+		offsets[row] += math.Log(f.value(row, e.exposure))
+	}
+	for _, offset := range e.offsets {
+		values := make([]float64, len(offsets))
+		if err := e.calculate(offset, f, 0, values, false); err != nil {
+			return err
+		}
+		for row, v := range values {
+			offsets[row] += v
+		}
+	}
+	return nil
+}
+
+// calculate sets out to a calculation's values, from the given row on. It fills gaps only if told to.
+func (e *encoder) calculate(x *formula.Expression, f *frame, first int, out []float64, fill bool) error {
+	load := func(column string, values []float64, first int) {
+		if s := e.named[column]; fill {
+			f.values(values, first, s.field, s.Mean)
+		} else {
+			f.values(values, first, s.field, math.NaN())
+		}
+	}
+	x.Evaluate(out, func(column string, values []float64) { load(column, values, first) })
+	bad := slices.IndexFunc(out, func(v float64) bool { return !kernel.Finite(v) })
+	if bad < 0 {
+		return nil
+	}
+	return notCalculable(f, first+bad, x, func(column string) float64 {
+		load(column, out[:1], first+bad)
+		return out[0]
+	})
+}
+
+func notCalculable(f *frame, row int, x *formula.Expression, valueOf func(column string) float64) error {
+	where := ""
+	for i, m := range x.Mentions() {
+		if where += []string{"", " and "}[min(i, 1)] + quote(m.Column); math.IsNaN(valueOf(m.Column)) {
+			where += " is missing"
+		} else {
+			where += fmt.Sprintf(" is %v", valueOf(m.Column))
+		}
+	}
+	return errorAt(int(f.lines[row]), "%s is not a finite number where %s; correct or remove the row, or change the formula, as from log to log1p", x, where)
+}
+
+// dataset lays the rows out in a schema that holds all their classes and levels.
+func (t *tableRows) dataset(schema *Schema) (*Dataset, error) {
+	e, err := newEncoder(t.plan, schema)
+	if err != nil {
+		return nil, err
+	}
+	d, firsts := e.allocate(t.rows, nil), t.firstRows()
+	positions := map[*dictionaries]int{}
+	for _, frame := range t.frames {
+		if _, ok := positions[frame.dictionaries]; !ok {
+			positions[frame.dictionaries] = len(positions)
+		}
+	}
+	codings, all := make([]coding, len(positions)), slices.Collect(maps.Keys(positions))
+	parallel.For(len(all), t.threads, func(i int) { codings[positions[all[i]]] = e.extend(nil, all[i]) })
+
+	layouts, arenas := make([]layout, t.threads), make([]kernel.Arena, t.threads)
+	blocks, errs := make([][]Block, len(t.frames)), make([]error, len(t.frames))
+	parallel.ForThreads(len(t.frames), t.threads, func(thread, i int) {
+		frame, c := t.frames[i], codings[positions[t.frames[i].dictionaries]]
+		arenas[thread].Expected = 8 * t.rows * frame.width / t.threads
+		blocks[i], errs[i] = e.encode(frame, c, &layouts[thread], &arenas[thread], d, firsts[i])
+		if unknowns := e.unknownLevels(frame, c); len(unknowns) > 0 {
+			errs[i] = fmt.Errorf("the job lacks a level of this shard's column %s", quote(unknowns[0].column.Name))
+		}
+	})
+	if i := slices.IndexFunc(errs, func(err error) bool { return err != nil }); i >= 0 {
+		return nil, t.frames[i].source.locate(errs[i], t.frames[i].linesBefore)
+	}
+	d.X.Blocks = slices.Concat(blocks...)
+	return d, nil
 }

@@ -167,6 +167,12 @@ func pool(t testing.TB, options []ReadOptions, paths ...[]string) (rows []string
 		schemas = append(schemas, throughJSON(t, shards[i].Schema))
 	}
 	merged, err := Merge(schemas, nil, nil)
+	if err == nil {
+		merged, err = merged.Settle(nil)
+	}
+	if err == nil {
+		merged, err = merged.WithReferences(options[0].References)
+	}
 	if err != nil {
 		t.Fatal(err)
 	}

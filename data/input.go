@@ -9,6 +9,7 @@ import (
 	"io"
 	"math/bits"
 	"os"
+	"unicode/utf8"
 
 	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/zstd"
@@ -23,6 +24,9 @@ import (
 // headSize is how much of a file tells its format.
 const headSize = 16 << 10
 
+// tarMagicAt is where the header of a tar archive names its format.
+const tarMagicAt = 257
+
 // An input is an open file.
 type input struct {
 	origin
@@ -36,7 +40,10 @@ type input struct {
 	start, size int64
 
 	heading *heading
-	parquet *parquet.File
+	// partitions holds the columns that the file's folders give it.
+	partitions []partition
+	parquet    *parquet.File
+	converters []converter
 }
 
 func displayName(path string) string {
@@ -47,7 +54,10 @@ func displayName(path string) string {
 }
 
 // open opens a file, or standard input for "-".
-func open(path, encoding string) (*input, error) {
+func open(path, encoding string) (*input, error) { return openLike(path, encoding, "") }
+
+// openLike is open for a file that has the usual encoding, unless one is named or the file shows otherwise.
+func openLike(path, encoding, usual string) (*input, error) {
 	in := &input{origin: origin{name: displayName(path)}, file: os.Stdin}
 	if path != "-" {
 		var err error
@@ -58,7 +68,7 @@ func open(path, encoding string) (*input, error) {
 			in.plain, in.size = info.Mode().IsRegular() && info.Size() > 0, info.Size()
 		}
 	}
-	if err := in.decode(encoding); err != nil {
+	if err := in.decode(encoding, usual); err != nil {
 		in.close()
 		return nil, locate(err, in.name, 0)
 	}
@@ -83,12 +93,18 @@ func (in *input) readFrom(r io.Reader) error {
 	return err
 }
 
-func (in *input) decode(encoding string) error {
+func (in *input) decode(encoding, usual string) error {
 	if err := in.readFrom(in.file); err != nil {
 		return err
 	}
 	if err := in.unpack(); err != nil || bytes.HasPrefix(in.head, parquetMagic) {
 		return err
+	}
+	if bytes.HasPrefix(in.head[min(tarMagicAt, len(in.head)):], []byte("ustar")) && bytes.IndexByte(in.head[:tarMagicAt], 0) >= 0 {
+		return errorAt(0, "this is a tar archive; unpack it, and give the files or their folder")
+	}
+	if encoding == "" && !showsUTF8(in.head) {
+		encoding = usual
 	}
 	if encoding != "" || bytes.HasPrefix(in.head, []byte("\xff\xfe")) || bytes.HasPrefix(in.head, []byte("\xfe\xff")) {
 		named := unicode.UTF8
@@ -110,6 +126,12 @@ func (in *input) decode(encoding string) error {
 		return in.readFrom(transform.NewReader(in.text, runes.If(runes.Predicate(isReturn), runes.Map(toNewline), nil)))
 	}
 	return nil
+}
+
+// showsUTF8 reports whether the start of a file has characters beyond ASCII, and is valid UTF-8.
+func showsUTF8(head []byte) bool {
+	head = head[:wholeLines(head)]
+	return utf8.Valid(head) && utf8.RuneCount(head) < len(head)
 }
 
 func isReturn(r rune) bool { return r == '\r' }

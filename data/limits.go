@@ -10,6 +10,8 @@ const (
 	MaxClasses = 1 << 14
 	// MaxColumns limits a table's columns, before categories are spread out.
 	MaxColumns = 1 << 18
+	// MaxInteractions limits the features that a formula's interactions give, in all.
+	MaxInteractions = 1 << 20
 	// MaxLine limits the bytes in a line, or in a table's row.
 	MaxLine = 64 << 20
 	// MaxExpansion limits how many times larger than itself a compressed file may unpack, once it has

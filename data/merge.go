@@ -1,15 +1,19 @@
 package data
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"maps"
 	"runtime"
 	"slices"
+	"strings"
 )
 
 // Merge returns the schema of the pooled shards, which is the same wherever it is computed from the
 // same list. Messages call each shard by its entry in names, or by its number if names is nil. Notice
 // may be nil. Merged schemas can be merged again, so the result may still have only one class.
+// [Schema.Settle] finishes the last one.
 func Merge(schemas []Schema, names []string, notice func(string)) (Schema, error) {
 	if names == nil {
 		for i := range schemas {
@@ -39,9 +43,14 @@ func mergeTables(schemas []Schema, names []string, notices *ReadOptions) (*Table
 	if first < 0 {
 		return nil, nil
 	}
-	merged := *schemas[first].Table
-	merged.Columns, merged.Withheld = nil, nil
+	merged := schemas[first].Table.clone()
+	merged.Columns, merged.Withheld, merged.ClassRows = nil, nil, nil
 	for i, s := range schemas {
+		if s.Table != nil {
+			if err := merged.absorb(s.Table, i != first); err != nil {
+				return nil, fmt.Errorf("%s and %s %w", names[first], names[i], err)
+			}
+		}
 		if s.Table == nil && len(s.Index) > 0 {
 			return nil, fmt.Errorf("%s has a table, but %s has LIBSVM text", names[first], names[i])
 		}
@@ -83,7 +92,7 @@ func mergeTables(schemas []Schema, names []string, notices *ReadOptions) (*Table
 		}
 	}
 	for _, column := range parts {
-		c, err := mergeColumn(column, holders, merged.MissingMean)
+		c, err := mergeColumn(column, holders, merged)
 		if err != nil {
 			return nil, err
 		}
@@ -91,36 +100,116 @@ func mergeTables(schemas []Schema, names []string, notices *ReadOptions) (*Table
 			notices.notef("the column %s has %s too rare at a site to reveal, merged into %s", quote(c.Name), count(c.Merged, "level"), RareLevel)
 		}
 	}
-	return &merged, nil
+	merged.prune()
+	return merged, checkUnits(schemas, names, merged)
+}
+
+// absorb adds what a shard's table holds besides its columns. All but its classes' counts are there already
+// unless the shard is a further one.
+func (t *Table) absorb(shard *Table, further bool) error {
+	for class, rows := range shard.ClassRows {
+		if t.ClassRows == nil {
+			t.ClassRows = map[string]float64{}
+		}
+		t.ClassRows[class] += rows
+	}
+	if !further {
+		return nil
+	}
+	if (t.Formula == nil) != (shard.Formula == nil) || (t.Formula != nil && t.Formula.Text != shard.Formula.Text) {
+		return errors.New("have different formulas")
+	}
+	for theirs := range shard.splines {
+		for ours := range t.splines {
+			if strings.EqualFold(ours.Name, theirs.Name) {
+				ours.Spline.pool(theirs.Spline)
+			}
+		}
+	}
+	if t.Dialect == nil || shard.Dialect == nil {
+		return nil
+	}
+	// What the shards write differently, a later file must show for itself.
+	agreed := func(a, b string) string {
+		if a != "" && b != "" && a != b {
+			return ""
+		}
+		return cmp.Or(a, b)
+	}
+	d, other := t.Dialect, shard.Dialect
+	d.Decimal, d.Dates, d.Encoding = agreed(d.Decimal, other.Decimal), agreed(d.Dates, other.Dates), agreed(d.Encoding, other.Encoding)
+	for _, name := range slices.Sorted(maps.Keys(other.Units)) {
+		if unit := d.Units[name]; unit != "" && unit != other.Units[name] {
+			return fmt.Errorf("write the column %s with %s and with %s; convert one", quote(name), unit, other.Units[name])
+		}
+	}
+	if len(other.Units) > 0 {
+		units := maps.Clone(other.Units)
+		maps.Copy(units, d.Units)
+		d.Units = units
+	}
+	return nil
+}
+
+// checkUnits refuses a column that holds dates or percentages in only some shards.
+func checkUnits(schemas []Schema, names []string, merged *Table) error {
+	for i, s := range schemas {
+		if s.Table == nil || s.Table.Dialect == nil || merged.Dialect == nil {
+			continue
+		}
+		for _, c := range s.Table.Columns {
+			unit := merged.Dialect.Units[c.Name]
+			if c.Kind == Numeric && unit != s.Table.Dialect.Units[c.Name] && !unit.isCurrency() {
+				return fmt.Errorf("the column %s is written with the unit %s, but not at %s; convert it there", quote(c.Name), quote(string(unit)), names[i])
+			}
+		}
+	}
+	return nil
 }
 
 func lacksColumn(lacks, has, column string) error {
 	return fmt.Errorf("%s has the column %s, but %s does not; rename it, or leave it out with --ignore or --withhold", has, quote(column), lacks)
 }
 
-func mergeColumn(parts []Column, holders []string, fillGaps bool) (Column, error) {
-	c := Column{Name: parts[0].Name, Kind: Empty}
-	for _, part := range parts {
-		c.Levels, c.Merged = append(c.Levels, part.Levels...), c.Merged+part.Merged
-		c.pool(part.Mean, part.Mass)
+func mergeColumn(parts []Column, holders []string, t *Table) (Column, error) {
+	c := Column{Name: parts[0].Name, Source: parts[0].Source, Kind: Empty, Doubt: &Doubt{}}
+	if at := slices.IndexFunc(parts, func(p Column) bool { return p.LeftOut != "" }); at >= 0 {
+		return Column{Name: c.Name, Source: c.Source, Kind: parts[at].Kind, LeftOut: parts[at].LeftOut}, nil
 	}
-	slices.Sort(c.Levels)
-	c.Levels = slices.Compact(c.Levels)
-	numeric := slices.IndexFunc(parts, func(p Column) bool { return p.Kind == Numeric })
-	text := slices.IndexFunc(parts, func(p Column) bool { return p.Kind == Categorical })
-	gaps := slices.IndexFunc(parts, func(p Column) bool { return len(p.Levels) > 0 })
+	counts, first, gaps := map[string]float64{}, -1, -1
+	for at, part := range parts {
+		for i, level := range part.Levels {
+			counts[level] += part.count(i)
+		}
+		c.Merged, c.Doubt = c.Merged+part.Merged, c.Doubt.merge(part.Doubt)
+		c.pool(part.Mean, part.Mass)
+		switch {
+		case part.Kind == Empty && len(part.Levels) > 0:
+			gaps = at
+		case part.Kind == Empty:
+		case first < 0:
+			first, c.Kind, c.Size = at, part.Kind, part.Size
+		case part.Kind == Numeric && c.Kind != Numeric:
+			return c, mixedKinds(c.Name, holders[at], holders[first])
+		case part.Kind != c.Kind:
+			return c, mixedKinds(c.Name, holders[first], holders[at])
+		case part.Size != c.Size:
+			return c, fmt.Errorf("the column %s holds vectors of %d numbers at %s but of %d at %s", quote(c.Name), c.Size, holders[first], part.Size, holders[at])
+		}
+	}
 	switch {
-	case numeric >= 0 && text >= 0:
-		return c, fmt.Errorf("the column %s holds numbers at %s but text at %s; correct it, or name it in --categorical or --ignore",
-			quote(c.Name), holders[numeric], holders[text])
-	case numeric >= 0 && gaps >= 0 && !fillGaps:
-		return c, fmt.Errorf("%s: %w", holders[gaps], missingValue(&field{name: c.Name}))
-	case numeric >= 0:
-		c.Kind, c.Levels = Numeric, nil
-	case text >= 0:
-		c.Kind = Categorical
+	case gaps >= 0 && first >= 0 && t.MissingDrop:
+		return c, fmt.Errorf("the column %s has no values at %s, so --missing drop would leave no rows there; leave it out with --ignore", quote(c.Name), holders[gaps])
+	case gaps >= 0 && c.Kind == Numeric && !t.MissingMean:
+		return c, fmt.Errorf("%s: %w", holders[gaps], missingValue(&field{name: c.Name, kind: Numeric}))
+	case c.Kind != Numeric && c.Kind != Vector:
+		c.setLevels(counts)
 	}
 	return c, nil
+}
+
+func mixedKinds(column, numbers, text string) error {
+	return fmt.Errorf("the column %s holds numbers at %s but text at %s; correct it, or name it in --categorical or --ignore", quote(column), numbers, text)
 }
 
 // Conform returns the rows in the columns and classes of a schema that Merge made from their own. It
@@ -136,7 +225,7 @@ func (d *Dataset) Conform(merged Schema) (*Dataset, error) {
 		return nil, err
 	}
 	if d.table != nil && merged.Table != nil {
-		laidOut, err := d.table.dataset(&merged, runtime.GOMAXPROCS(0))
+		laidOut, err := d.table.dataset(&merged)
 		if err != nil {
 			return nil, err
 		}

@@ -2,14 +2,13 @@ package data
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
 	"math"
-	"math/big"
-	"strconv"
+	"slices"
 	"strings"
-	"time"
 
 	"github.com/parquet-go/parquet-go"
 	"github.com/parquet-go/parquet-go/format"
@@ -27,7 +26,7 @@ func damagedParquet(err *error) {
 	}
 }
 
-func (in *input) openParquet() (h *heading, err error) {
+func (in *input) openParquet(r *reading) (h *heading, err error) {
 	defer damagedParquet(&err)
 	var file io.ReaderAt = in.file
 	if !in.plain {
@@ -53,139 +52,88 @@ func (in *input) openParquet() (h *heading, err error) {
 	if cells > max(freeExpansion, MaxExpansion*float64(in.size)) {
 		return nil, errorAt(0, "the Parquet data has over %d cells for each of its bytes, which is the limit; if that is intended, save it as CSV", MaxExpansion)
 	}
-	h, in.byRow = &heading{mark: markPoint}, true
-	for _, column := range columns {
-		name, kind := tidy([]byte(column.Name())), Categorical
+	in.byRow = true
+	return in.describeParquet(r)
+}
+
+// describeParquet sets the converters, and returns the heading.
+func (in *input) describeParquet(r *reading) (*heading, error) {
+	notes, err := annotations(in.parquet)
+	if err != nil {
+		return nil, err
+	}
+	h := &heading{typed: true, mark: markPoint}
+	if r.given.Decimal != "" {
+		h.mark = decimalMark(r.given.Decimal[0])
+	}
+	var all census
+	for _, column := range in.parquet.Root().Columns() {
+		name, note := tidy([]byte(column.Name())), notes[column.Name()]
 		if strings.HasPrefix(name, "__index_level_") {
 			name = "" // the row numbers of pandas
 		}
-		if r := newValueReader(column); r.number != nil {
-			kind = r.kind
+		c := newConverter(column, note, r.version1)
+		t := c.columnType
+		switch {
+		case t.unreadable:
+		case t.kind != Vector && allNull(in.parquet, column):
+			t.kind, t.unit = Empty, "" // its type is then only a writer's guess
+		case note.category:
+			t.kind, t.unit, t.declared = Categorical, "", true
+		case c.isString, t.kind == Vector:
+			in.sampleColumn(column, &t, &r.gaps, &all)
 		}
-		h.names, h.kinds = append(h.names, name), append(h.kinds, kind)
+		t.aside, t.index = note.index, note.index
+		h.names, h.columns, in.converters = append(h.names, name), append(h.columns, t), append(in.converters, c)
 	}
+	h.judgeDates(r, &all)
 	return h, nil
 }
 
-// A valueReader converts the values of a column. It has one of number and text, or neither if the
-// column's type is not supported.
-type valueReader struct {
-	kind   Kind
-	number func(parquet.Value) number
-	text   func(parquet.Value) []byte
+func allNull(file *parquet.File, column *parquet.Column) bool {
+	return file.NumRows() > 0 && !slices.ContainsFunc(file.Metadata().RowGroups, func(g format.RowGroup) bool {
+		return g.Columns[column.Index()].MetaData.Statistics.NullCount != g.NumRows
+	})
 }
 
-func newValueReader(column *parquet.Column) valueReader {
-	if !column.Leaf() || column.Repeated() {
-		return valueReader{}
+// sampleColumn finds a vector's size, or whether strings are dates or numbers with a unit. It ignores
+// damage, which is reported if the column is read.
+func (in *input) sampleColumn(column *parquet.Column, t *columnType, gaps *gapMarkers, all *census) {
+	var err error
+	defer damagedParquet(&err)
+	first := slices.IndexFunc(in.parquet.RowGroups(), func(g parquet.RowGroup) bool { return g.NumRows() > 0 })
+	if first < 0 {
+		return
 	}
-	floats := func(get func(parquet.Value) float64) valueReader {
-		return valueReader{kind: Numeric, number: func(v parquet.Value) number { return fromFloat(get(v)) }}
+	g := &rowGroup{file: in.parquet, number: first}
+	defer g.close()
+	rows := int(min(in.parquet.RowGroups()[first].NumRows(), sampleRows))
+	if t.kind == Vector {
+		t.size, err = g.vectorSize(column, rows)
+		return
 	}
-	times := func(layout string, get func(int64) time.Time) valueReader {
-		return valueReader{text: func(v parquet.Value) []byte { return get(wholeValue(v)).UTC().AppendFormat(nil, layout) }}
+	reader, err := g.open(column)
+	if err != nil {
+		return
 	}
-	instants := func(layout string, unit format.TimeUnit) valueReader {
-		size := int64(unit.Value.Duration())
-		return times(layout, func(n int64) time.Time { return time.Unix(n/(1e9/size), n%(1e9/size)*size) })
+	values, counts := make([]parquet.Value, rows), map[string]int{}
+	n, _ := reader.ReadValues(values)
+	for _, v := range values[:n] {
+		counts[string(trim(v.ByteArray()))]++
 	}
-	var logical format.LogicalTypeValue
-	if t := column.Type().LogicalType(); t != nil {
-		logical = t.Value
+	c := census{gaps: gaps}
+	for cell, n := range counts {
+		c.add([]byte(cell), n)
 	}
-	physical := column.Type().Kind
-	switch t := logical.(type) {
-	case *format.NullType:
-		return valueReader{kind: Empty, number: func(parquet.Value) number { return number{decimal: gap} }}
-	case *format.DecimalType:
-		return valueReader{kind: Numeric, number: func(v parquet.Value) number { return decimalValue(v, int(t.Scale)) }}
-	case *format.DateType:
-		return times(time.DateOnly, func(days int64) time.Time { return time.Unix(days*86400, 0) })
-	case *format.TimestampType:
-		return instants(time.DateTime+".999999999", t.Unit)
-	case *format.TimeType:
-		return instants(time.TimeOnly+".999999999", t.Unit)
-	case *format.UUIDType:
-		return valueReader{text: func(v parquet.Value) []byte {
-			b := v.ByteArray()
-			return fmt.Appendf(nil, "%x-%x-%x-%x-%x", b[:4], b[4:6], b[6:8], b[8:10], b[10:])
-		}}
-	case *format.IntType:
-		if !t.IsSigned && physical() == parquet.Int32 {
-			return floats(func(v parquet.Value) float64 { return float64(v.Uint32()) })
-		} else if !t.IsSigned {
-			return floats(func(v parquet.Value) float64 { return float64(v.Uint64()) })
-		}
+	if kind, unit := c.kind(); unit != "" && c.words == 0 {
+		t.kind, t.unit = kind, unit
+		all.gather(&c)
 	}
-	switch physical() {
-	case parquet.Int32, parquet.Int64:
-		return floats(func(v parquet.Value) float64 { return float64(wholeValue(v)) })
-	case parquet.Float:
-		return floats(func(v parquet.Value) float64 { return float64(v.Float()) })
-	case parquet.Double:
-		return floats(parquet.Value.Double)
-	case parquet.Boolean:
-		return valueReader{text: func(v parquet.Value) []byte { return strconv.AppendBool(nil, v.Boolean()) }}
-	case parquet.ByteArray:
-		return valueReader{text: parquet.Value.ByteArray}
-	}
-	return valueReader{}
-}
-
-func wholeValue(v parquet.Value) int64 {
-	if v.Kind() == parquet.Int32 {
-		return int64(v.Int32())
-	}
-	return v.Int64()
-}
-
-// decimalValue reads a DECIMAL: an integer, or big-endian bytes in two's complement, times 10^-scale.
-func decimalValue(v parquet.Value, scale int) number {
-	var digits []byte
-	if kind := v.Kind(); kind == parquet.Int32 || kind == parquet.Int64 {
-		digits = strconv.AppendInt(nil, wholeValue(v), 10)
-	} else {
-		b := v.ByteArray()
-		m := new(big.Int).SetBytes(b)
-		if len(b) > 0 && b[0] >= 0x80 {
-			m.Sub(m, new(big.Int).Lsh(big.NewInt(1), uint(8*len(b))))
-		}
-		digits = m.Append(nil, 10)
-	}
-	n, ok := parseNumber(strconv.AppendInt(append(digits, 'e'), int64(-scale), 10))
-	if !ok {
-		return fromFloat(math.Inf(1))
-	}
-	return n
-}
-
-// cell returns a value as text. Whole numbers keep every digit, as they may be identifiers.
-func (r *valueReader) cell(v parquet.Value) []byte {
-	switch {
-	case v.IsNull():
-		return nil
-	case r.text != nil:
-		return trim(r.text(v))
-	}
-	n := r.number(v)
-	if math.IsNaN(n.wide) {
-		return nil
-	}
-	if v.Kind() == parquet.Int64 && n.wide == float64(v.Int64()) && n.wide != 0 {
-		return strconv.AppendInt(nil, v.Int64(), 10)
-	}
-	if v.Kind() == parquet.Int64 && n.wide == float64(v.Uint64()) && n.wide != 0 {
-		return strconv.AppendUint(nil, v.Uint64(), 10)
-	}
-	if n.decimal != kernel.NotDecimal && n.decimal&15 == 0 {
-		return strconv.AppendInt(make([]byte, 0, 16), int64(n.decimal>>4), 10)
-	}
-	return []byte(formatNumber(n))
 }
 
 // parquetJobs reads a row group in each job. A span has the groups whose middle row lies in it, if the
 // rows are spread evenly over the file's bytes.
-func parquetJobs[T any](in *input, s span, p *plan, source *source, finish func(*worker, *frame) T) func(*worker) (job[[]T], error) {
+func parquetJobs[T any](in *input, s span, p *plan, source *source, finish func(*worker, *frame) (T, error)) func(*worker) (job[parsed[T]], error) {
 	groups := in.parquet.RowGroups()
 	var total, before int64
 	for _, group := range groups {
@@ -200,104 +148,173 @@ func parquetJobs[T any](in *input, s span, p *plan, source *source, finish func(
 			own = append(own, g)
 		}
 	}
-	return func(w *worker) (job[[]T], error) {
+	return func(w *worker) (job[parsed[T]], error) {
 		if len(own) == 0 {
 			return nil, nil
 		}
 		g := own[0]
 		own = own[1:]
-		return func() (results []T, rows int, err error) {
-			err = w.readRowGroup(in.parquet, g, p, source, func(f *frame) { results = append(results, finish(w, f)) })
-			return results, int(groups[g].NumRows()), err
+		return func() (chunk parsed[T], rows int, err error) {
+			err = w.readRowGroup(in, g, p, source, func(f *frame) error { return chunk.add(w, f, finish) })
+			return chunk, int(groups[g].NumRows()), err
 		}, nil
 	}
 }
 
-// A columnReader reads one column of a row group, for a field, or to keep, or both.
-type columnReader struct {
-	valueReader
-	column *parquet.Column
-	values parquet.ColumnChunkValueReader
-	field  int
-	keep   []int
+// A rowGroup opens its columns, and closes them all at once.
+type rowGroup struct {
+	file    *parquet.File
+	number  int
+	headers [1024]byte
+	opened  []parquet.ColumnChunkValueReader
 }
 
-func (w *worker) readRowGroup(file *parquet.File, g int, p *plan, s *source, use func(*frame)) (err error) {
-	defer damagedParquet(&err)
-	var readers []columnReader
-	group, headers := file.RowGroups()[g], make([]byte, 1024)
-	for at, column := range file.Root().Columns() {
-		r := columnReader{valueReader: newValueReader(column), column: column, field: s.fieldOf[at]}
-		for i, kept := range s.kept {
-			if kept == at {
-				r.keep = append(r.keep, i)
-			}
-		}
-		if r.field < 0 && r.keep == nil {
-			continue
-		}
-		if r.number == nil && r.text == nil {
-			return errorAt(0, "the column %s is nested, or holds neither numbers, text nor dates; convert it, or leave it out with --ignore", quote(column.Name()))
-		}
-		if err := checkPages(file, file.Size(), &file.Metadata().RowGroups[g].Columns[column.Index()].MetaData, headers); err != nil {
-			return fmt.Errorf("column %s: %w", quote(column.Name()), err)
-		}
-		r.values = parquet.NewColumnChunkValueReader(group.ColumnChunks()[column.Index()])
-		defer r.values.Close()
-		readers = append(readers, r)
+func (g *rowGroup) open(leaf *parquet.Column) (parquet.ColumnChunkValueReader, error) {
+	if err := checkPages(g.file, g.file.Size(), &g.file.Metadata().RowGroups[g.number].Columns[leaf.Index()].MetaData, leaf, g.headers[:]); err != nil {
+		return nil, fmt.Errorf("column %s: %w", quote(leaf.Path()[0]), err)
 	}
-	total, buffer := int(group.NumRows()), make([]parquet.Value, 512)
+	values := parquet.NewColumnChunkValueReader(g.file.RowGroups()[g.number].ColumnChunks()[leaf.Index()])
+	g.opened = append(g.opened, values)
+	return values, nil
+}
+
+func (g *rowGroup) close() {
+	for _, values := range g.opened {
+		_ = values.Close() // it was only read
+	}
+}
+
+const (
+	// valuesAtOnce is how many values are asked of the library.
+	valuesAtOnce = 512
+	// listRows bounds the rows in a frame that has texts or vectors, each of which is many values.
+	listRows = 4096
+)
+
+// A columnReader reads one column of a row group, for some fields, or to keep, or both.
+type columnReader struct {
+	*converter
+	name         string
+	values       parquet.ColumnChunkValueReader
+	vectors      *vectorReader
+	fields, keep []int
+}
+
+// openColumns returns a reader for each column that is needed.
+func (g *rowGroup) openColumns(in *input, s *source) (readers []columnReader, err error) {
+	for at, column := range g.file.Root().Columns() {
+		r := columnReader{converter: &in.converters[at], name: column.Name(), fields: boundTo(s.again, at), keep: boundTo(s.kept, at)}
+		if s.fieldOf[at] >= 0 {
+			r.fields = append(r.fields, s.fieldOf[at])
+		}
+		switch {
+		case r.fields == nil && r.keep == nil:
+			continue
+		case r.kind == Vector:
+			r.vectors, err = newVectorReader(g, column)
+		default:
+			r.values, err = g.open(column)
+		}
+		if readers = append(readers, r); err != nil {
+			return nil, err
+		}
+	}
+	return readers, nil
+}
+
+func boundTo(bindings []binding, column int) (fields []int) {
+	for _, b := range bindings {
+		if b.column == column {
+			fields = append(fields, b.field)
+		}
+	}
+	return fields
+}
+
+func (w *worker) readRowGroup(in *input, number int, p *plan, s *source, use func(*frame) error) (err error) {
+	defer damagedParquet(&err)
+	g := &rowGroup{file: in.parquet, number: number}
+	defer g.close()
+	readers, err := g.openColumns(in, s)
+	if err != nil {
+		return err
+	}
+	frameRows := max(blockValues/len(p.fields), 16)
+	if slices.ContainsFunc(p.fields, func(f field) bool { return f.kind == Text || f.kind == Vector }) {
+		frameRows = min(frameRows, listRows)
+	}
+	total, buffer := int(in.parquet.RowGroups()[number].NumRows()), make([]parquet.Value, valuesAtOnce)
 	for done := 0; done < total; {
-		rows := min(total-done, max(blockValues/len(p.fields), 16))
+		rows := min(total-done, frameRows)
 		f := w.beginFrame(p, s, rows)
 		for i := range readers {
-			if err := readers[i].read(w.cells, buffer, rows); err != nil {
-				return locate(err, "", int64(done))
+			if err := readers[i].read(w.cells, buffer, rows, done); err != nil {
+				return fmt.Errorf("column %s: %w", quote(readers[i].name), err)
 			}
 		}
 		for range rows {
 			done++
 			f.endRow(done)
 		}
-		use(f)
+		if err := use(f); err != nil {
+			return err
+		}
 	}
 	return nil
 }
 
-func (r *columnReader) read(cells *cellReader, buffer []parquet.Value, rows int) error {
-	numeric := r.field >= 0 && r.number != nil && cells.plan.fields[r.field].kind == Numeric
+// read stores the cells of a frame's rows, which follow done others.
+func (r *columnReader) read(cells *cellReader, buffer []parquet.Value, rows, done int) error {
+	if r.vectors != nil {
+		return r.vectors.read(cells, r.fields[0], rows, done)
+	}
 	for row := 0; row < rows; {
 		n, err := r.values.ReadValues(buffer[:min(len(buffer), rows-row)])
 		if n == 0 {
-			return fmt.Errorf("column %s: %w", quote(r.column.Name()), err)
+			return cmp.Or(err, io.ErrUnexpectedEOF)
 		}
-		for _, v := range buffer[:n] {
-			var err error
-			if numeric {
-				err = r.setNumber(cells, row, v)
-			} else if r.field >= 0 {
-				err = cells.setText(row, r.field, r.cell(v))
-			}
-			if row++; err != nil {
-				return errorAt(row, "%v", err)
-			}
-			for _, i := range r.keep {
-				cells.frame.kept[i] = append(cells.frame.kept[i], string(r.cell(v)))
+		for _, field := range r.fields {
+			if at, err := r.store(cells, field, row, buffer[:n]); err != nil {
+				cells.fault(field, done+at+1, err)
 			}
 		}
+		for _, i := range r.keep {
+			for _, v := range buffer[:n] {
+				if cell := r.cell(v); cells.plan.reading.given.KeepExact {
+					cells.frame.keep(i, cell)
+				} else {
+					cells.frame.keep(i, trim(cell))
+				}
+			}
+		}
+		row += n
 	}
 	return nil
 }
 
-func (r *columnReader) setNumber(cells *cellReader, row int, v parquet.Value) error {
-	spec, n := &cells.plan.fields[r.field], number{decimal: gap}
-	if !v.IsNull() {
-		n = r.number(v)
+// store sets a field from the given row on. It stops at a fault, and returns its row.
+func (r *columnReader) store(cells *cellReader, field, first int, values []parquet.Value) (row int, err error) {
+	spec, markers := &cells.plan.fields[field], cells.frame.source.gaps.numbers
+	numeric := r.number != nil && spec.kind == Numeric && (spec.unit == r.unit || (r.unit == "" && spec.unit.isCurrency()))
+	for i, v := range values {
+		if !numeric {
+			if err := cells.setText(first+i, field, trim(r.cell(v))); err != nil {
+				return first + i, err
+			}
+			continue
+		}
+		n := number{decimal: gap}
+		if !v.IsNull() {
+			if n = r.number(v); math.IsNaN(n.wide) || (markers != nil && slices.Contains(markers, n.exact())) {
+				n = number{decimal: gap}
+			}
+		}
+		if !kernel.Finite(n.wide) {
+			return first + i, notNumber(spec, []byte(formatNumber(n)))
+		}
+		if err := cells.frame.setNumber(first+i, field, spec, n); err != nil {
+			return first + i, err
+		}
 	}
-	if math.IsNaN(n.wide) {
-		n = number{decimal: gap}
-	} else if !kernel.Finite(n.wide) {
-		return notNumber(spec, []byte(formatNumber(n)))
-	}
-	return cells.frame.setNumber(row, r.field, spec, n)
+	return 0, nil
 }

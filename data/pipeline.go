@@ -19,6 +19,7 @@ type worker struct {
 	libsvm libsvmParser
 	cells  *cellReader
 	coding coding
+	layout layout
 }
 
 // A crew lends out workers, which bounds both threads and memory.

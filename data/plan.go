@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/laconic-ml/laconic/internal/formula"
 )
 
 // A role is what a table's column is read for.
@@ -15,29 +17,45 @@ const (
 	labelRole
 	weightRole
 	offsetRole
+	exposureRole
 	groupRole
 )
 
-// A field is a column that is read.
+// A field is one way in which a column is read.
 type field struct {
-	name string
-	role role
+	// name is that of the schema's Column, and column that of the table's.
+	name, column string
+	role         role
 	// kind is Empty if the first rows did not tell. Its cells are then kept as text until all are known.
 	kind Kind
+	unit Unit
+	// size is the Column's.
+	size int
 	// optional says that a file may lack the column, and gaps that a row may.
 	optional, gaps bool
+	// asked says that the user chose the column, so that it is a feature whatever it looks like.
+	asked bool
+	// spelt says that a label is a code, even if it looks like a fraction.
+	spelt bool
+	// scanned says that the field is read for an existing model.
+	scanned bool
 	// check, if set, refuses a label outside the domain of the loss.
 	check func(float64) error
 }
 
 // A plan says which columns are read from every table, and as what.
 type plan struct {
-	fields []field
+	fields  []field
+	reading *reading
 	// keep names the columns to pass through, and skip the others that a file may have.
 	keep, skip []string
-	// scanning allows any other column.
-	scanning bool
-	// table lacks only Columns.
+	// scanning is for an existing model. It allows any other column, and so does open.
+	scanning, open bool
+	// drop leaves out incomplete rows, and keepEmptyRows is the option of that name.
+	drop, keepEmptyRows bool
+	// checkLabel is ReadOptions.CheckLabel.
+	checkLabel func(float64) error
+	// table lacks only Columns, the units and any knots.
 	table Table
 }
 
@@ -76,108 +94,229 @@ func list(names []string) string {
 	return strings.Join(shown, ", ")
 }
 
-func (o *ReadOptions) labelName(h *heading) string {
-	if h != nil && h.unnamed {
-		return cmp.Or(o.Label, "1")
-	}
-	return cmp.Or(o.Label, "label")
+// A planner assigns roles to the columns of the first table.
+type planner struct {
+	*plan
+	*heading
+	options *ReadOptions
+	// all holds the names of the columns and partitions, and choices what the options say of each.
+	all     []string
+	index   nameIndex
+	choices []choice
 }
 
-// planTraining assigns roles to the columns of the first table.
-func planTraining(h *heading, o *ReadOptions) (*plan, error) {
-	p := &plan{table: Table{MissingMean: o.MissingMean}, skip: slices.Concat(o.Ignore, o.Withhold)}
+type choice struct {
+	role role
+	// flag is the one that gave the role, or that left the column out.
+	flag                         string
+	excluded, categorical, asked bool
+}
+
+func planTraining(h *heading, r *reading) (*plan, error) {
+	o := r.given
+	p := &planner{heading: h, options: o, all: h.allNames(), plan: &plan{
+		reading: r, drop: o.MissingDrop, checkLabel: o.CheckLabel, skip: slices.Concat(o.Ignore, o.Withhold),
+		table: Table{MissingMean: o.MissingMean, MissingDrop: o.MissingDrop, Dialect: h.dialect(o)},
+	}}
+	p.index, p.choices, p.open = newNameIndex(p.all), make([]choice, len(p.all)), len(o.Columns) > 0 || o.Formula != ""
 	if h.unnamed {
 		p.table.Unnamed = len(h.names)
 	}
-	index := newNameIndex(h.names)
-	if _, ok := index.find(o.labelName(h)); !ok && o.Label == "" {
-		return nil, errorAt(h.skipLines, "no column in this header is named label; name the one to predict with --label. The columns are %s", list(h.names))
+	f, err := o.parseFormula()
+	if err == nil {
+		err = p.choose(f)
 	}
-	fields := make([]field, len(h.names))
-	for column, name := range h.names {
-		fields[column] = field{name: name, kind: h.kinds[column], gaps: o.MissingMean}
+	if err != nil {
+		return nil, err
 	}
-	setRole := func(r role, name *string) func(*field) {
-		return func(f *field) { *f, *name = field{name: f.name, role: r, kind: Numeric}, f.name }
+	// Further files are read like the first, where they show nothing else.
+	r.usual, r.unnamed, r.named = p.table.Dialect, h.unnamed, !h.unnamed
+	r.required = slices.DeleteFunc(slices.Clone(h.names), func(name string) bool { return name == "" })
+	var features []int
+	for column, name := range p.all {
+		switch c, t := p.choices[column], h.columns[column]; {
+		case c.role != featureRole:
+			p.addRole(column)
+		case c.excluded, len(o.Columns) > 0 && !c.asked:
+		case name == "":
+			if t.kind != Empty {
+				h.notef("skipped column %d, which has no name", column+1)
+			}
+		case t.aside && !c.asked && !c.categorical:
+			if p.skip = append(p.skip, name); t.index && f == nil {
+				h.notef("left out the column %s, which is the index of pandas; to use it, name it in --columns", quote(name))
+			}
+		default:
+			features = append(features, column)
+		}
 	}
-	given := map[int]string{}
+	if f != nil {
+		return p.plan, p.planFormula(f, features)
+	}
+	for _, column := range features {
+		p.addFeature(p.featureField(column))
+	}
+	return p.plan, nil
+}
+
+// choose applies the options that name columns.
+func (p *planner) choose(f *formula.Formula) error {
+	o, t := p.options, &p.table
+	label := p.reading.expected[0]
+	if p.unnamed && o.namedLabel() == "" {
+		label = "1"
+	}
+	if _, err := p.resolve(label); err != nil && f != nil && f.Label.Column != "" {
+		return f.Errorf(f.Label.At, "%v", err)
+	} else if err != nil && o.Label == "" {
+		return errorAt(p.skipLines, "no column in this header is named label; name the one to predict with --label. The columns are %s", list(p.all))
+	}
 	for _, option := range []struct {
 		flag  string
 		names []string
-		// loose says that a job names the column for all sites, some of which may lack it.
-		loose bool
-		apply func(*field)
+		role  role
+		// name gets the table's spelling of a column with a role.
+		name *string
 	}{
-		{"--label", []string{o.labelName(h)}, false, setRole(labelRole, &p.table.Label)},
-		{"--weight", []string{o.Weight}, false, setRole(weightRole, &p.table.Weight)},
-		{"--offset", []string{o.Offset}, false, setRole(offsetRole, &p.table.Offset)},
-		{"--group", []string{o.Group}, false, func(f *field) { *f = field{name: f.name, role: groupRole, kind: Categorical} }},
-		{"--withhold", o.Withhold, false, func(f *field) { p.table.Withheld, f.name = append(p.table.Withheld, f.name), "" }},
-		{"--ignore", o.Ignore, true, func(f *field) { f.name = "" }},
-		{"--categorical", o.Categorical, true, func(f *field) { f.kind = Categorical }},
+		{"--label", []string{label}, labelRole, &t.Label},
+		{"--weight", []string{o.Weight}, weightRole, &t.Weight},
+		{"--offset", []string{o.Offset}, offsetRole, &t.Offset},
+		{"--exposure", []string{o.Exposure}, exposureRole, &t.Exposure},
+		{"--group", []string{o.Group}, groupRole, new(string)},
+		{flag: "--withhold", names: o.Withhold},
+		{flag: "--ignore", names: o.Ignore},
+		{flag: "--categorical", names: o.Categorical},
+		{flag: "--columns", names: o.Columns},
 	} {
 		for _, name := range option.names {
-			column, ok := index.find(name)
+			column, ok := p.index.find(name)
 			switch {
 			case name == "":
-			case !ok && option.loose && o.Shares == 1:
-				h.notef("there is no column %s for %s", quote(name), option.flag)
+			case !ok && o.Shares == 1 && (option.flag == "--ignore" || option.flag == "--categorical"):
+				p.notef("there is no column %s for %s", quote(name), option.flag) // a job names these for all sites
 			case !ok:
-				return nil, errorAt(0, "there is no column %s for %s. The columns are %s", quote(name), option.flag, list(h.names))
-			case fields[column].role != featureRole && (option.flag != "--categorical" || fields[column].role != labelRole || o.Regression):
-				return nil, errorAt(0, "the column %s is given for both %s and %s", quote(name), given[column], option.flag)
-			case fields[column].name != "":
-				option.apply(&fields[column])
-				given[column] = option.flag
+				return errorAt(0, "there is no column %s for %s%s. The columns are %s", quote(name), option.flag, p.hint(name), list(p.all))
+			case p.conflicts(column, option.flag, option.role):
+				return errorAt(0, "the column %s is given for both %s and %s", quote(name), p.choices[column].flag, option.flag)
+			case option.role != featureRole:
+				p.choices[column], *option.name = choice{role: option.role, flag: option.flag}, p.all[column]
+			default:
+				p.mark(column, option.flag)
 			}
 		}
 	}
-	for column, f := range fields {
-		if h.names[column] == "" && h.kinds[column] != Empty {
-			h.notef("skipped column %d, which has no name", column+1)
-		}
-		if f.role == labelRole && !o.Regression {
-			f.kind = Categorical
-		}
-		if f.role == labelRole {
-			f.check = o.CheckLabel
-		}
-		if f.name != "" {
-			p.fields = append(p.fields, f)
+	return nil
+}
+
+// conflicts reports whether a flag cannot apply to a column, because that has a role.
+func (p *planner) conflicts(column int, flag string, wanted role) bool {
+	switch has := p.choices[column].role; {
+	case has == featureRole, flag == "--columns":
+		return false
+	case has == groupRole:
+		return wanted != featureRole // a group is no feature anyway, and its name stays at its site
+	}
+	return flag != "--categorical" || p.choices[column].role != labelRole || p.options.Regression
+}
+
+func (p *planner) mark(column int, flag string) {
+	switch c := &p.choices[column]; {
+	case flag == "--categorical":
+		c.categorical = true
+	case flag == "--columns":
+		c.asked = true
+	case !c.excluded:
+		if c.excluded, c.flag = true, flag; flag == "--withhold" {
+			p.table.Withheld = append(p.table.Withheld, p.all[column])
 		}
 	}
-	return p, nil
+}
+
+// hint says what may have been meant by a name that no column has.
+func (p *planner) hint(name string) string {
+	if p.unnamed && !isDigits(name) {
+		return "; if the first row is a header, give --header yes"
+	}
+	if near := formula.Nearest(name, p.all); near != "" && !isDigits(name) {
+		return " (did you mean " + quote(near) + "?)"
+	}
+	return ""
+}
+
+// addRole adds the field of a column that is no feature.
+func (p *planner) addRole(column int) {
+	c, t, name := p.choices[column], p.columns[column], p.all[column]
+	f := field{name: name, column: name, role: c.role, kind: Numeric, unit: t.unit, gaps: p.drop}
+	if c.role == groupRole || (c.role == labelRole && !p.options.Regression) {
+		f.kind, f.unit, f.spelt = Categorical, "", c.categorical || t.declared || t.kind == Categorical || len(t.codes) == 1
+		f.asked = c.categorical
+	} else if c.role == labelRole {
+		f.check = p.checkLabel
+	}
+	p.fields = append(p.fields, f)
+}
+
+// featureField returns the field that reads a column as the table and the options have it.
+func (p *planner) featureField(column int) field {
+	c, t, name := p.choices[column], p.columns[column], p.all[column]
+	f := field{name: name, column: name, kind: t.kind, unit: t.unit, size: t.size, asked: c.asked, gaps: p.options.MissingMean || p.drop}
+	if c.categorical && t.kind != Vector {
+		f.kind, f.unit, f.asked = Categorical, "", true
+	}
+	return f
+}
+
+func (p *planner) addFeature(f field) {
+	p.fields = append(p.fields, f)
+	column, _ := p.index.find(f.column)
+	switch codes := p.columns[column].codes; {
+	case f.kind != Numeric:
+	case f.unit == Date:
+		p.notef("the column %s holds dates, which count as days from 1970; for a level each, name it in --categorical", quote(f.name))
+	case len(codes) > 0:
+		p.notef("the column %s is read as numbers, though it has %s; if those are codes, name it in --categorical", quote(f.name), list(codes))
+	}
 }
 
 // planScanning reads the columns that a schema needs, and the labels and weights if they are there.
-func planScanning(s *Schema, o *ReadOptions) *plan {
+func planScanning(s *Schema, o *ReadOptions) (*plan, error) {
 	t := s.Table
-	p := &plan{table: *t, keep: o.Keep, scanning: true}
-	label := field{name: cmp.Or(o.Label, t.Label), role: labelRole, kind: Numeric, optional: o.Label == "", gaps: true}
+	if o.MissingMean && !t.hasMeans() {
+		return nil, errorAt(0, "--missing mean needs the training data's means, which a model of format version 1 lacks; train again")
+	}
+	p := &plan{table: *t, keep: o.Keep, scanning: true, open: true, drop: o.MissingDrop, keepEmptyRows: o.KeepEmptyRows}
+	usual := cmp.Or(t.Dialect, &Dialect{})
+	p.reading = &reading{given: o, usual: t.Dialect, scanning: true, version1: t.Dialect == nil, unnamed: t.Unnamed > 0, named: t.Unnamed == 0}
+	if p.reading.gaps = newGapMarkers(o.NA); len(o.NA) == 0 {
+		p.reading.gaps = newGapMarkers(usual.NA)
+	}
+	add := func(f field) {
+		f.column, f.scanned, f.gaps = cmp.Or(f.column, f.name), true, f.gaps || p.drop
+		if f.kind == Numeric && f.unit == "" {
+			f.unit = usual.Units[f.name]
+		}
+		if f.name == "" {
+			return
+		}
+		p.fields, p.reading.expected = append(p.fields, f), append(p.reading.expected, f.column)
+		if !f.optional {
+			p.reading.required = append(p.reading.required, f.column)
+		}
+	}
+	label := field{name: cmp.Or(o.Label, t.Label, "label"), role: labelRole, kind: Numeric, unit: usual.Units[t.Label], optional: o.Label == "", gaps: true}
 	if len(s.Classes) > 0 {
 		label.kind = Categorical
 	}
-	p.fields = []field{label}
-	if t.Weight != "" {
-		p.fields = append(p.fields, field{name: t.Weight, role: weightRole, kind: Numeric, optional: true})
-	}
-	if t.Offset != "" {
-		p.fields = append(p.fields, field{name: t.Offset, role: offsetRole, kind: Numeric})
-	}
+	add(label)
+	add(field{name: t.Weight, role: weightRole, kind: Numeric, optional: true, gaps: true})
+	add(field{name: t.Offset, role: offsetRole, kind: Numeric})
+	add(field{name: t.Exposure, role: exposureRole, kind: Numeric})
 	for _, c := range t.Columns {
-		if c.Kind != Empty {
-			p.fields = append(p.fields, field{name: c.Name, kind: c.Kind, gaps: t.MissingMean})
+		if c.Kind != Empty && c.LeftOut == "" {
+			add(field{name: c.Name, column: c.Source, kind: c.Kind, size: c.Size, gaps: t.MissingMean || o.MissingMean})
 		}
 	}
-	return p
-}
-
-func (p *plan) names() []string {
-	names := make([]string, len(p.fields))
-	for f := range p.fields {
-		names[f] = p.fields[f].name
-	}
-	return names
+	return p, nil
 }
 
 // find returns the field with a role other than a feature's, or -1.
@@ -185,70 +324,13 @@ func (p *plan) find(r role) int {
 	return slices.IndexFunc(p.fields, func(f field) bool { return f.role == r })
 }
 
-// A source is one table, matched to a plan.
-type source struct {
-	origin
-	*heading
-	// fieldOf gives each column's field, or -1, and kept the columns to pass through.
-	fieldOf, kept []int
-	// anyDecimal says of each column that every plain decimal number is right as it stands.
-	anyDecimal []bool
-	// has says which fields the table holds.
-	has []bool
-	// probe is a column whose name in a row suggests that the header is repeated there, or -1.
-	probe int
-}
-
-func (p *plan) bind(h *heading, at origin) (*source, error) {
-	names := h.names
-	if p.scanning && h.unnamed && len(names) == p.table.Unnamed-1 {
-		// The label is the one that is left out.
-		names = slices.DeleteFunc(columnNumbers(p.table.Unnamed), func(name string) bool { return name == p.table.Label })
-	} else if h.unnamed && p.table.Unnamed > 0 && len(names) != p.table.Unnamed {
-		return nil, errorAt(0, "%d columns where %d are expected", len(names), p.table.Unnamed)
-	}
-	s := &source{
-		origin: at, heading: h, fieldOf: slices.Repeat([]int{-1}, len(names)),
-		anyDecimal: make([]bool, len(names)), has: make([]bool, len(p.fields)), probe: -1,
-	}
-	if len(names) > 1 {
-		s.probe = slices.IndexFunc(names, func(name string) bool { return name != "" && !isDigits(name) })
-	}
-	index := newNameIndex(names)
-	var missing []string
-	for f, field := range p.fields {
-		column, ok := index.find(field.name)
-		if ok && s.fieldOf[column] < 0 {
-			s.fieldOf[column], s.has[f] = f, true
-			s.anyDecimal[column] = field.kind == Numeric && field.role != weightRole && field.check == nil && h.mark != markComma
-		} else if !field.optional {
-			missing = append(missing, field.name)
+// featureIndex finds the fields of the schema's columns.
+func (p *plan) featureIndex() nameIndex {
+	names := make([]string, len(p.fields))
+	for f := range p.fields {
+		if p.fields[f].role == featureRole {
+			names[f] = p.fields[f].name
 		}
 	}
-	for _, name := range p.keep {
-		column, ok := index.find(name)
-		if s.kept = append(s.kept, column); !ok {
-			missing = append(missing, name)
-		}
-	}
-	skip := newNameIndex(p.skip)
-	var extra []string
-	for column, name := range names {
-		if _, skipped := skip.find(name); name == "" || skipped || s.fieldOf[column] >= 0 {
-			continue
-		}
-		if s.fieldOf[index.exact[name]] >= 0 {
-			return nil, errorAt(h.skipLines, "two columns are named %s; rename one", quote(name))
-		}
-		extra = append(extra, name)
-	}
-	switch {
-	case len(missing) > 0 && h.unnamed && p.table.Unnamed == 0:
-		return nil, errorAt(0, "there is no header to name the columns %s", list(missing))
-	case len(missing) > 0:
-		return nil, errorAt(0, "missing column %s. The columns are %s", list(missing), list(names))
-	case len(extra) > 0 && !p.scanning:
-		return nil, errorAt(0, "the first table has no column %s; leave it out with --ignore", list(extra))
-	}
-	return s, nil
+	return newNameIndex(names)
 }

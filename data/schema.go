@@ -7,8 +7,6 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
-
-	"github.com/laconic-ml/laconic/internal/kernel"
 )
 
 // Schema names a matrix's columns and classes. It can be stored and sent as JSON; call Validate on
@@ -23,90 +21,31 @@ type Schema struct {
 	Table *Table `json:"table,omitempty"`
 }
 
-// Table says how a table's columns become a matrix's.
-type Table struct {
-	// Label, Weight and Offset name the columns with those roles. The last two may be empty.
-	Label  string `json:"label"`
-	Weight string `json:"weight,omitempty"`
-	Offset string `json:"offset,omitempty"`
-	// Columns lists those that give features, in the order of their features.
-	Columns []Column `json:"columns"`
-	// Unnamed is the number of columns in a table that had no header, or else 0.
-	Unnamed int `json:"unnamed,omitempty"`
-	// MissingMean says that a missing number stands for its column's Mean.
-	MissingMean bool `json:"missing_mean,omitempty"`
-	// Withheld names the columns that a site keeps out of the job.
-	Withheld []string `json:"withheld,omitempty"`
-}
-
-// Column is one numeric feature, or an indicator for each level of a category.
-type Column struct {
-	Name string `json:"name"`
-	Kind Kind   `json:"kind"`
-	// Levels is sorted. An Empty column lists the ways in which its cells are missing.
-	Levels []string `json:"levels,omitempty"`
-	// Merged counts the levels that RareLevel stands for, once for each site that held them.
-	Merged int `json:"merged,omitempty"`
-	// Mean is the weighted mean of the numbers present, and Mass their total weight. Both are kept
-	// only for MissingMean.
-	Mean float64 `json:"mean,omitempty"`
-	Mass float64 `json:"mass,omitempty"`
-}
-
-// Kind tells what a column holds.
-type Kind string
-
-// The kinds of column. One that is Empty has no values and gives no feature.
-const (
-	Numeric     Kind = "numeric"
-	Categorical Kind = "categorical"
-	Empty       Kind = "empty"
-)
-
-// Levels with a meaning of their own.
-const (
-	// MissingLevel is the level of an empty cell.
-	MissingLevel = "(missing)"
-	// RareLevel stands for all the levels that a site held in too few rows to reveal.
-	RareLevel = "(rare)"
-)
-
-func (c *Column) features() int {
-	switch c.Kind {
-	case Numeric:
-		return 1
-	case Categorical:
-		return len(c.Levels)
-	}
-	return 0
-}
-
 // Features returns the number of columns in the matrix.
 func (s *Schema) Features() int {
 	if s.Table == nil {
 		return len(s.Index)
 	}
 	n := 0
-	for i := range s.Table.Columns {
-		n += s.Table.Columns[i].features()
+	for term := range s.Table.terms {
+		n += term.width()
 	}
 	return n
 }
 
-// Name returns the name of the matrix's column j: a LIBSVM index, a table's column, or column=level.
+// Name returns the name of the matrix's column j: a LIBSVM index, a table's column, column=level, or a
+// product of such names, as in age:sex=male.
 func (s *Schema) Name(j int) string {
 	if s.Table == nil {
 		return strconv.FormatUint(uint64(s.Index[j]), 10)
 	}
-	columns := s.Table.Columns
-	for j >= columns[0].features() {
-		j -= columns[0].features()
-		columns = columns[1:]
+	for term := range s.Table.terms {
+		if j < term.width() {
+			return term.featureName(j)
+		}
+		j -= term.width()
 	}
-	if columns[0].Kind == Numeric {
-		return columns[0].Name
-	}
-	return featureName(columns[0].Name, columns[0].Levels[j])
+	panic("data: no such feature")
 }
 
 // Names returns the Name of every column, which for a wide table is faster than asking for each.
@@ -116,23 +55,42 @@ func (s *Schema) Names() []string {
 		names = append(names, s.Name(j))
 	}
 	if s.Table != nil {
-		for key := range s.Table.keys {
-			names = append(names, featureName(key[0], key[1]))
+		for feature := range s.Table.Features {
+			names = append(names, feature.Name)
 		}
 	}
 	return names
 }
 
-func featureName(column, level string) string {
-	if level == "" {
-		return column
+// Class returns the position in Classes of a label. A number that is spelt like no class stands for the
+// one class that has its value.
+func (s *Schema) Class(label string) (int, bool) {
+	at, ok := slices.BinarySearchFunc(s.Classes, label, compareClasses)
+	if ok {
+		return at, true
 	}
-	return column + "=" + level
+	// Classes of one value are neighbours.
+	name, match, matches := className(label), 0, 0
+	for i := max(at-2, 0); i < min(at+2, len(s.Classes)); i++ {
+		if className(s.Classes[i]) == name {
+			match = i
+			matches++
+		}
+	}
+	return match, matches == 1
 }
 
-// Class returns the position in Classes of a label, however its number is spelled.
-func (s *Schema) Class(label string) (int, bool) {
-	return slices.BinarySearchFunc(s.Classes, className(label), compareClasses)
+// WholeClasses returns the classes as integers, unless one is a word or a code such as 007.
+func (s *Schema) WholeClasses() ([]int64, bool) {
+	var values []int64
+	for _, class := range s.Classes {
+		n, err := strconv.ParseInt(className(class), 10, 64)
+		if err != nil || hasLeadingZero(class) || slices.Contains(values[max(len(values)-1, 0):], n) {
+			return nil, false
+		}
+		values = append(values, n)
+	}
+	return values, true
 }
 
 // Match returns, for each of the matrix's columns, its position in other, or -1 if other lacks it.
@@ -150,12 +108,12 @@ func (s *Schema) Match(other *Schema) []int {
 	}
 	positions := map[[2]string]int{}
 	if other.Table != nil {
-		for key := range other.Table.keys {
-			positions[key] = len(positions)
+		for feature := range other.Table.Features {
+			positions[[2]string{feature.Term, feature.Name}] = feature.Position
 		}
 	}
-	for key := range s.Table.keys {
-		at, ok := positions[key]
+	for feature := range s.Table.Features {
+		at, ok := positions[[2]string{feature.Term, feature.Name}]
 		out = append(out, position(at, ok))
 	}
 	return out
@@ -168,25 +126,15 @@ func position(at int, found bool) int {
 	return at
 }
 
-// keys yields each feature's column and level.
-func (t *Table) keys(yield func([2]string) bool) {
-	for _, c := range t.Columns {
-		levels := c.Levels
-		if c.Kind == Numeric {
-			levels = []string{""}
-		}
-		for _, level := range levels[:c.features()] {
-			if !yield([2]string{c.Name, level}) {
-				return
-			}
-		}
-	}
-}
-
 // Validate checks that the schema is in order and within the limits.
 func (s *Schema) Validate() error {
 	if n := len(s.Classes); n > MaxClasses {
 		return fmt.Errorf("%d classes, but the limit is %d", n, MaxClasses)
+	}
+	if s.Table != nil {
+		if err := s.Table.validate(); err != nil {
+			return err
+		}
 	}
 	if n := s.Features(); n > MaxFeatures {
 		return fmt.Errorf("%d features, but the limit is %d", n, MaxFeatures)
@@ -199,19 +147,8 @@ func (s *Schema) Validate() error {
 	if !rising(s.Index) || len(s.Index) > 0 && s.Index[len(s.Index)-1] > MaxIndex {
 		return errors.New("the feature indices are out of order or too large")
 	}
-	if s.Table == nil {
-		return nil
-	}
-	if len(s.Index) > 0 || len(s.Table.Columns) > MaxColumns || s.Table.Unnamed > MaxColumns {
-		return errors.New("the table has too many columns, or LIBSVM indices as well")
-	}
-	seen := map[string]bool{}
-	for _, c := range s.Table.Columns {
-		known := c.Kind == Categorical || c.Kind == Empty || c.Kind == Numeric && len(c.Levels) == 0
-		if !known || seen[c.Name] || !rising(c.Levels) || !kernel.Finite(c.Mean) || !kernel.Finite(c.Mass) || c.Mass < 0 {
-			return fmt.Errorf("the column %s is repeated or wrongly described", quote(c.Name))
-		}
-		seen[c.Name] = true
+	if s.Table != nil && len(s.Index) > 0 {
+		return errors.New("the table has LIBSVM indices as well")
 	}
 	return nil
 }

@@ -3,110 +3,107 @@ package data
 import (
 	"fmt"
 	"maps"
+	"math"
 	"slices"
 	"strings"
 
+	"github.com/laconic-ml/laconic/internal/formula"
 	"github.com/laconic-ml/laconic/internal/kernel"
 	"github.com/laconic-ml/laconic/internal/parallel"
 )
 
 // tableRows holds every row of some tables, from which a matrix can be made in any schema that fits.
 type tableRows struct {
-	plan   *plan
-	frames []*frame
-	rows   int
+	plan          *plan
+	frames        []*frame
+	rows, threads int
 }
 
 // A survey works out the schema of tableRows.
 type survey struct {
 	*tableRows
 	options *ReadOptions
-	// counts holds, for each field of text, the number of rows with each code.
-	counts map[*dictionaries][][]int
+	// counts holds, for each category or text, the number of rows with each code.
+	counts map[*dictionaries][][]int32
+	// levels holds the same by name, for each field that has been asked about.
+	levels map[int]map[string]float64
 }
 
-// schema also settles the fields that were in doubt, and merges rare levels.
-func (t *tableRows) schema(options *ReadOptions) (Schema, error) {
-	s := survey{t, options, t.countCodes()}
-	table := t.plan.table
-	schema := Schema{Table: &table}
-	var categories []string
-	for f := range t.plan.fields {
-		var err error
-		switch spec := &t.plan.fields[f]; {
-		case spec.role == labelRole && spec.kind == Categorical:
-			schema.Classes, err = s.classes(f)
-		case spec.role == featureRole:
-			var c Column
-			c, err = s.column(f)
-			if table.Columns = append(table.Columns, c); c.Kind == Categorical {
-				categories = append(categories, fmt.Sprintf("%s (%s)", quote(c.Name), count(len(c.Levels), "level")))
-			}
+// schema returns that of a shard. On the way it settles the fields that were in doubt, leaves out
+// incomplete rows and merges rare levels.
+func (s *survey) schema() (Schema, error) {
+	s.countCodes()
+	table := s.plan.table.clone()
+	var fields []int
+	for f := range s.plan.fields {
+		if s.plan.fields[f].role != featureRole {
+			continue
 		}
+		c, err := s.judge(f)
 		if err != nil {
 			return Schema{}, err
+		}
+		table.Columns, fields = append(table.Columns, c), append(fields, f)
+	}
+	if err := s.dropIncomplete(table.Columns, fields); err != nil {
+		return Schema{}, err
+	}
+	s.average(table.Columns, fields)
+	for i, f := range fields {
+		s.describe(f, &table.Columns[i])
+	}
+	for _, spec := range s.plan.fields {
+		if spec.unit != "" {
+			if table.Dialect.Units == nil {
+				table.Dialect.Units = map[string]Unit{}
+			}
+			table.Dialect.Units[spec.name] = spec.unit
+		}
+	}
+	table.prune()
+	s.placeKnots(table)
+	schema := Schema{Table: table}
+	if err := s.setClasses(&schema); err != nil {
+		return Schema{}, err
+	}
+	if err := schema.Validate(); err != nil {
+		return Schema{}, errorAt(0, "%v", err)
+	}
+	if s.options.Shares > 0 {
+		s.tellOfCategories(table)
+	}
+	return schema, nil
+}
+
+// settle finishes the schema of rows that are the whole job.
+func (s *survey) settle(schema Schema) (Schema, error) {
+	schema, err := schema.Settle(s.options.Notice)
+	if err != nil {
+		return schema, err
+	}
+	s.tellOfCategories(schema.Table)
+	return schema.WithReferences(s.options.References)
+}
+
+func (s *survey) tellOfCategories(t *Table) {
+	var categories []string
+	for _, c := range t.Columns {
+		if c.Kind != Categorical || c.LeftOut != "" {
+			continue
+		}
+		categories = append(categories, fmt.Sprintf("%s (%s)", quote(c.Name), count(len(c.Levels), "level")))
+		s.warnOfLookalikes(quote(c.Name), c.Levels)
+		if 2*len(c.Levels) > s.rows && s.rows >= judgedRows && c.Doubt == nil {
+			s.options.notef("most rows have a level of their own in the column %s, such as %s; if it holds names or "+
+				"numbers with units, leave it out with --ignore or convert it", quote(c.Name), quote(c.Levels[len(c.Levels)/2]))
 		}
 	}
 	if len(categories) > listed {
 		categories = append(categories[:listed], fmt.Sprintf("and %d more", len(categories)-listed))
 	}
 	if len(categories) > 0 {
-		options.notef("read as categories: %s", strings.Join(categories, ", "))
+		s.options.notef("read as categories: %s", strings.Join(categories, ", "))
 	}
-	if err := schema.Validate(); err != nil {
-		return Schema{}, errorAt(0, "%v", err)
-	}
-	return schema, nil
-}
-
-func (t *tableRows) countCodes() map[*dictionaries][][]int {
-	counts := map[*dictionaries][][]int{}
-	for _, frame := range t.frames {
-		own := counts[frame.dictionaries]
-		if own == nil {
-			for _, d := range frame.dictionaries.fields {
-				own = append(own, make([]int, len(d.names)))
-			}
-			counts[frame.dictionaries] = own
-		}
-		for f, byCode := range own {
-			for at := f; len(byCode) > 0 && at < frame.rows*frame.width; at += frame.width {
-				byCode[frame.cells[at]]++
-			}
-		}
-	}
-	return counts
-}
-
-// levels returns the number of rows with each of a field's names.
-func (s *survey) levels(f int) map[string]int {
-	rows := map[string]int{}
-	for d, counts := range s.counts {
-		for code, name := range d.fields[f].names {
-			if n := counts[f][code]; n > 0 {
-				rows[name] += n
-			}
-		}
-	}
-	return rows
-}
-
-func (s *survey) classes(f int) ([]string, error) {
-	rows, column := s.levels(f), quote(s.plan.fields[f].name)
-	if len(rows) > MaxClasses {
-		return nil, tooManyClasses()
-	}
-	classes := slices.SortedFunc(maps.Keys(rows), compareClasses)
-	// Classes cannot be merged, and a job could name any column as its label.
-	if least := s.options.MinLevelRows; len(classes) > 2 && slices.Min(slices.Collect(maps.Values(rows))) < least {
-		return nil, errorAt(0, "training would reveal classes of the column %s that fewer than %d rows hold; "+
-			"remove those rows, or allow it with --min-level-rows", column, least)
-	}
-	s.warnOfLookalikes(column, classes)
-	if len(classes) > 2 && looksNumeric([]byte(classes[0])) && !looksNumeric([]byte(classes[len(classes)-1])) {
-		s.options.notef("the classes of the column %s mix numbers with text, such as %s", column, quote(classes[len(classes)-1]))
-	}
-	return classes, nil
 }
 
 func (s *survey) warnOfLookalikes(column string, names []string) {
@@ -115,80 +112,204 @@ func (s *survey) warnOfLookalikes(column string, names []string) {
 	}
 }
 
-func (s *survey) column(f int) (Column, error) {
-	spec := &s.plan.fields[f]
-	c, rows := Column{Name: spec.name, Kind: spec.kind}, s.levels(f)
-	if c.Kind == Empty {
-		var cells census
-		for name, n := range rows {
-			cells.add([]byte(name), n)
+func (s *survey) countCodes() {
+	s.counts, s.levels = map[*dictionaries][][]int32{}, map[int]map[string]float64{}
+	var all []*dictionaries
+	for _, frame := range s.frames {
+		if d := frame.dictionaries; s.counts[d] == nil {
+			s.counts[d], all = make([][]int32, len(d.fields)), append(all, d)
 		}
-		if c.Kind = cells.kind(); c.Kind == Numeric {
-			if err := s.toNumbers(f); err != nil {
-				return c, err
+	}
+	parallel.For(len(all), s.threads, func(i int) {
+		counts, lastRows := s.counts[all[i]], make([][]int32, len(all[i].fields))
+		for f, d := range all[i].fields {
+			if counts[f] = make([]int32, len(d.names)); d.words != nil {
+				lastRows[f] = make([]int32, len(d.names))
+			}
+		}
+		first := 0
+		for _, frame := range s.frames {
+			if frame.dictionaries == all[i] {
+				frame.countCodes(counts, lastRows, first)
+				first += frame.rows
+			}
+		}
+	})
+}
+
+// countCodes adds the frame's rows, which are numbered from first, to each field's counts. A text's lastRows
+// hold one more than the last row in which each word was counted.
+func (f *frame) countCodes(counts, lastRows [][]int32, first int) {
+	for field, byCode := range counts {
+		last := lastRows[field]
+		for row := 0; len(byCode) > 0 && row < f.rows; row++ {
+			cell := f.cells[row*f.width+field]
+			if last == nil {
+				byCode[cell]++
+				continue
+			}
+			lo, hi := f.lists.span(cell)
+			for _, code := range f.lists.items[lo:hi] {
+				if mark := int32(first + row + 1); last[code] != mark {
+					last[code] = mark
+					byCode[code]++
+				}
 			}
 		}
 	}
-	switch c.Kind {
-	case Numeric:
-		s.average(f, &c)
-		return c, nil
-	case Categorical:
-		c.Merged = s.mergeRare(f, rows)
-	case Empty:
-		if s.rows > 0 {
-			s.options.notef("the column %s has no values", quote(c.Name))
+}
+
+// rowsByName returns the number of rows with each of a field's names.
+func (s *survey) rowsByName(f int) map[string]float64 {
+	if rows, ok := s.levels[f]; ok {
+		return rows
+	}
+	most := 0
+	for d := range s.counts {
+		most = max(most, len(d.fields[f].names))
+	}
+	rows := make(map[string]float64, most)
+	for d, counts := range s.counts {
+		for code, name := range d.fields[f].names {
+			if n := counts[f][code]; n > 0 {
+				rows[name] += float64(n)
+			}
 		}
 	}
-	c.Levels = slices.Sorted(maps.Keys(rows))
-	s.warnOfLookalikes(quote(c.Name), c.Levels)
-	if 2*len(c.Levels) > s.rows && s.rows >= 20 {
-		s.options.notef("most rows have a level of their own in the column %s, such as %s; if it holds names, dates or "+
-			"numbers with units, leave it out with --ignore or convert it", quote(c.Name), quote(c.Levels[len(c.Levels)/2]))
+	s.levels[f] = rows
+	return rows
+}
+
+// judge finds a feature's kind, and whether it is a feature at all.
+func (s *survey) judge(f int) (Column, error) {
+	spec := &s.plan.fields[f]
+	if spec.kind == Empty {
+		if err := s.findKind(f); err != nil {
+			return Column{}, err
+		}
+	}
+	c := Column{Name: spec.name, Kind: spec.kind, Size: spec.size}
+	if spec.column != spec.name {
+		c.Source = spec.column
+	}
+	var levels []string
+	switch {
+	case spec.asked:
+	case c.Kind == Numeric:
+		c.Doubt = s.doubtNumbers(f)
+	case c.Kind == Categorical:
+		rows := s.rowsByName(f)
+		c.Doubt, levels = &Doubt{Rows: s.rows - int(rows[MissingLevel])}, slices.Collect(maps.Keys(rows))
+	case c.Kind == Empty:
+		c.Doubt = &Doubt{}
+	}
+	// A site shows no evidence, and rows cannot be dropped until the features are known.
+	if o := s.options; o.Shares == 0 || o.MinLevelRows > 0 || o.MissingDrop || len(levels) > decisiveLevels {
+		c.LeftOut, c.Doubt = c.Doubt.verdict(levels), nil
 	}
 	return c, nil
 }
 
-// toNumbers converts a field that was read as text because its first rows were all missing.
-func (s *survey) toNumbers(f int) error {
-	spec := &s.plan.fields[f]
-	spec.kind = Numeric
+// findKind settles a field that was read as text because its first rows were all missing.
+func (s *survey) findKind(f int) error {
+	spec, cells := &s.plan.fields[f], census{gaps: &s.plan.reading.gaps}
+	for name, n := range s.rowsByName(f) {
+		cells.add([]byte(name), int(n))
+	}
+	spec.kind, spec.unit = cells.kind()
+	if spec.unit == "" && slices.ContainsFunc(s.frames, func(frame *frame) bool { return frame.source.strings[f] }) {
+		spec.kind = Categorical
+	}
+	if spec.kind != Numeric {
+		return nil
+	}
 	for _, frame := range s.frames {
 		names := frame.dictionaries.fields[f].names
 		for row := range frame.rows {
 			if err := frame.parseNumber(row, f, spec, []byte(names[frame.row(row)[f]])); err != nil {
-				return frame.source.locate(errorAt(int(frame.lines[row]), "%v", err), frame.linesBefore)
+				return frame.errorAt(row, "%v", err)
 			}
 		}
+	}
+	for d := range s.counts {
+		d.fields[f] = dictionary{}
 	}
 	return nil
 }
 
-// average sets the column's mean. Rows count by their weight, as repeated rows would.
-func (s *survey) average(f int, c *Column) {
-	if !s.plan.table.MissingMean {
-		return
+// dropIncomplete leaves out the rows that lack a value which the job would use, if that was asked for.
+func (s *survey) dropIncomplete(columns []Column, fields []int) error {
+	if !s.plan.drop {
+		return nil
 	}
-	weights, gaps := s.plan.find(weightRole), 0
+	var needed []int
+	for f := range s.plan.fields {
+		if at, feature := slices.BinarySearch(fields, f); !feature || (columns[at].LeftOut == "" && columns[at].Kind != Empty) {
+			needed = append(needed, f)
+		}
+	}
+	before := s.rows
+	parallel.For(len(s.frames), s.threads, func(i int) { s.frames[i].deleteIncomplete(needed) })
+	s.rows = 0
 	for _, frame := range s.frames {
-		sum, mass := 0.0, 0.0
-		for row := range frame.rows {
-			n, weight := frame.number(row, f), 1.0
-			if n.decimal == gap {
-				gaps++
+		s.rows += frame.rows
+	}
+	if s.rows == 0 && s.options.Shares == 0 {
+		return errorAt(0, "every row has a missing cell; leave out the emptiest columns with --ignore, or give --missing mean")
+	}
+	if s.rows < before {
+		s.options.notef("left out %d of %s, which have missing cells", before-s.rows, count(before, "row"))
+		s.countCodes()
+	}
+	return nil
+}
+
+// weights returns the weights of a frame's rows.
+func (t *tableRows) weights(f *frame) []float64 {
+	weights := slices.Repeat([]float64{1}, f.rows)
+	if field := t.plan.find(weightRole); field >= 0 {
+		f.values(weights, 0, field, 0)
+	}
+	return weights
+}
+
+// average sets the numeric columns' means. Rows count by their weight, as repeated rows would.
+func (s *survey) average(columns []Column, fields []int) {
+	type total struct {
+		mean, mass float64
+		gaps       int
+	}
+	totals := make([][]total, len(s.frames))
+	parallel.For(len(s.frames), s.threads, func(at int) {
+		frame, weights := s.frames[at], s.weights(s.frames[at])
+		// Each weight is scaled down, so that a sum of large numbers cannot overflow.
+		scale := math.Ldexp(1, -math.Ilogb(max(1, float64(frame.rows)))-1)
+		totals[at] = make([]total, len(columns))
+		for i, f := range fields {
+			if columns[i].Kind != Numeric || columns[i].LeftOut != "" {
 				continue
 			}
-			if weights >= 0 {
-				weight = frame.number(row, weights).exact()
+			var t total
+			for row, weight := range weights {
+				if v := frame.value(row, f); math.IsNaN(v) {
+					t.gaps++
+				} else {
+					t.mean, t.mass = t.mean+float64(weight*scale*v), t.mass+weight
+				}
 			}
-			sum, mass = sum+float64(weight*n.exact()), mass+weight
+			t.mean /= t.mass * scale
+			totals[at][i] = t
 		}
-		if mass > 0 {
-			c.pool(sum/mass, mass)
+	})
+	for i := range columns {
+		gaps := 0
+		for _, own := range totals {
+			columns[i].pool(own[i].mean, own[i].mass)
+			gaps += own[i].gaps
 		}
-	}
-	if gaps > 0 {
-		s.options.notef("filled %s in the column %s with its mean", count(gaps, "gap"), quote(c.Name))
+		if gaps > 0 {
+			s.options.notef("filled %s in the column %s with its mean", count(gaps, "gap"), quote(columns[i].Name))
+		}
 	}
 }
 
@@ -199,51 +320,177 @@ func (c *Column) pool(mean, mass float64) {
 	}
 }
 
+// describe sets the levels or the words of a column that has any.
+func (s *survey) describe(f int, c *Column) {
+	switch {
+	case c.LeftOut != "":
+	case c.Kind == Text:
+		rows := s.rowsByName(f)
+		if least := float64(s.options.MinLevelRows); least > 1 {
+			maps.DeleteFunc(rows, func(_ string, n float64) bool { return n < least })
+		}
+		c.setLevels(rows)
+		c.Mass = float64(s.rows)
+	case c.Kind == Categorical:
+		c.Merged = s.mergeRare(f)
+		c.setLevels(s.weightsByName(f))
+	case c.Kind == Empty && s.rows > 0:
+		s.options.notef("the column %s has no values", quote(c.Name))
+		c.setLevels(s.weightsByName(f))
+	}
+}
+
+// weightsByName is rowsByName with each row's weight, added in an order that does not depend on the threads.
+func (s *survey) weightsByName(f int) map[string]float64 {
+	if s.plan.find(weightRole) < 0 {
+		return s.rowsByName(f)
+	}
+	positions, byCode := map[string]int{}, map[*dictionaries][]int{}
+	for name := range s.rowsByName(f) {
+		positions[name] = len(positions)
+	}
+	for d := range s.counts {
+		for _, name := range d.fields[f].names {
+			byCode[d] = append(byCode[d], positions[name])
+		}
+	}
+	totals := make([]float64, len(positions))
+	for _, frame := range s.frames {
+		own := byCode[frame.dictionaries]
+		for row, weight := range s.weights(frame) {
+			totals[own[frame.cells[row*frame.width+f]]] += weight
+		}
+	}
+	weights := make(map[string]float64, len(positions))
+	for name, at := range positions {
+		weights[name] = totals[at]
+	}
+	return weights
+}
+
 // mergeRare renames the levels that too few rows hold, and returns how many those were.
-func (s *survey) mergeRare(f int, rows map[string]int) int {
-	least, before := s.options.MinLevelRows, len(rows)
-	maps.DeleteFunc(rows, func(_ string, n int) bool { return n < least })
-	merged := before - len(rows)
+func (s *survey) mergeRare(f int) (merged int) {
+	least, rows := s.options.MinLevelRows, s.rowsByName(f)
+	for _, n := range rows {
+		if n < float64(least) {
+			merged++
+		}
+	}
 	if merged == 0 {
 		return 0
 	}
 	for d := range s.counts {
 		names := d.fields[f].names
 		for code, name := range names {
-			if rows[name] == 0 {
+			if rows[name] < float64(least) {
 				names[code] = RareLevel
 			}
 		}
 	}
-	rows[RareLevel] = least
+	delete(s.levels, f)
 	s.options.notef("merged %s of the column %s, each in fewer than %d rows, into %s",
 		count(merged, "level"), quote(s.plan.fields[f].name), least, RareLevel)
 	return merged
 }
 
-// dataset lays the rows out in a schema that holds all their classes and levels.
-func (t *tableRows) dataset(schema *Schema, threads int) (*Dataset, error) {
-	e, err := newEncoder(t.plan, schema)
-	if err != nil {
-		return nil, err
+func (s *survey) setClasses(schema *Schema) error {
+	f := s.plan.find(labelRole)
+	if s.plan.fields[f].kind != Categorical {
+		return nil
 	}
-	d := e.allocate(t.rows, nil)
-	codings, firsts := map[*dictionaries]coding{}, []int{0}
+	rows, column := s.rowsByName(f), quote(s.plan.fields[f].name)
+	if len(rows) > MaxClasses {
+		return tooManyClasses()
+	}
+	classes := slices.SortedFunc(maps.Keys(rows), compareClasses)
+	counts := make([]float64, len(classes))
+	for i, class := range classes {
+		counts[i] = rows[class]
+	}
+	// Classes cannot be merged, and a job could name any column as its label.
+	if least := s.options.MinLevelRows; len(classes) > 2 && slices.Min(counts) < float64(least) {
+		return errorAt(0, "training would reveal classes of the column %s that fewer than %d rows hold; "+
+			"remove those rows, or allow it with --min-level-rows", column, least)
+	}
+	schema.Classes = classes
+	if s.options.GuessedClasses && !s.plan.fields[f].asked && s.options.MinLevelRows == 0 && len(rows) > 0 {
+		schema.Table.ClassRows = rows
+	}
+	if s.options.Shares == 0 {
+		if s.options.GuessedClasses && checkGuessedClasses(classes, counts) != nil {
+			return nil // Settle has the last word, and the warnings would only bury it
+		}
+		warnOfLoneClasses(classes, counts, s.options)
+	}
+	s.warnOfLookalikes(column, classes)
+	if len(classes) > 2 && looksNumeric([]byte(classes[0])) && !looksNumeric([]byte(classes[len(classes)-1])) {
+		s.options.notef("the classes of the column %s mix numbers with text, such as %s", column, quote(classes[len(classes)-1]))
+	}
+	return nil
+}
+
+// numberGroups sets the data set's Group and GroupNames, if there is such a column.
+func (s *survey) numberGroups(d *Dataset) {
+	f := s.plan.find(groupRole)
+	if f < 0 {
+		return
+	}
+	groups := Column{Name: s.plan.fields[f].name}
+	groups.setLevels(s.rowsByName(f))
+	groups.respellLevels(s.options)
+	levels, byCode := newLevelIndex(groups.Levels), map[*dictionaries][]int32{}
+	for own := range s.counts {
+		for _, name := range own.fields[f].names {
+			byCode[own] = append(byCode[own], levels.find(name))
+		}
+	}
+	d.Group, d.GroupNames = make([]int32, 0, s.rows), groups.Levels
+	for _, frame := range s.frames {
+		own := byCode[frame.dictionaries]
+		for row := range frame.rows {
+			d.Group = append(d.Group, own[frame.cells[row*frame.width+f]])
+		}
+	}
+}
+
+// placeKnots places each spline's knots among the values of the rows that have one.
+func (s *survey) placeKnots(t *Table) {
+	fields, splines := s.plan.featureIndex(), slices.Collect(t.splines)
+	for _, v := range splines {
+		e, _ := formula.ParseExpression(v.Expression) // the plan wrote it
+		var values []float64
+		if v.Spline.Inner == nil || v.Spline.Boundary == nil {
+			values = s.evaluate(e, fields)
+		}
+		values = slices.DeleteFunc(values, func(x float64) bool {
+			b := v.Spline.Boundary
+			return !kernel.Finite(x) || (b != nil && (x < b[0] || x > b[1]))
+		})
+		if s.options.Shares == 0 {
+			v.Spline.placeAmong(values)
+		} else {
+			v.Spline.describe(values, s.options.MinLevelRows)
+		}
+	}
+}
+
+// evaluate returns a calculation's value in every row, which is NaN where it meets a gap.
+func (t *tableRows) evaluate(e *formula.Expression, fields nameIndex) []float64 {
+	values, firsts := kernel.Alloc[float64](t.rows), t.firstRows()
+	parallel.For(len(t.frames), t.threads, func(i int) {
+		e.Evaluate(values[firsts[i]:firsts[i+1]], func(column string, out []float64) {
+			f, _ := fields.find(column)
+			t.frames[i].values(out, 0, f, math.NaN())
+		})
+	})
+	return values
+}
+
+// firstRows returns the number of rows before each frame, and then of them all.
+func (t *tableRows) firstRows() []int {
+	firsts := []int{0}
 	for i, frame := range t.frames {
-		codings[frame.dictionaries] = e.extend(codings[frame.dictionaries], frame.dictionaries)
 		firsts = append(firsts, firsts[i]+frame.rows)
 	}
-	d.X.Blocks = make([]Block, len(t.frames))
-	stages, arenas := make([]stage, threads), make([]kernel.Arena, threads)
-	unknown := make([][]unknownLevel, len(t.frames))
-	parallel.ForThreads(len(t.frames), threads, func(thread, i int) {
-		frame := t.frames[i]
-		arenas[thread].Expected = 8 * t.rows * frame.width / threads
-		unknown[i] = e.encode(frame, codings[frame.dictionaries], &stages[thread], d, firsts[i])
-		d.X.Blocks[i] = stages[thread].block(&arenas[thread], d.X.Cols)
-	})
-	if all := slices.Concat(unknown...); len(all) > 0 {
-		return nil, fmt.Errorf("the job lacks a level of this shard's column %s", quote(all[0].column))
-	}
-	return d, nil
+	return firsts
 }

@@ -3,41 +3,71 @@ package data
 import (
 	"bytes"
 	"context"
-	"maps"
-	"math"
+	"errors"
 	"slices"
 
 	"github.com/laconic-ml/laconic/internal/kernel"
 )
 
 // readHeading looks at the start of a table. It returns nil for one that has no rows and no header.
-func (in *input) readHeading(expected []string) (*heading, error) {
+func (in *input) readHeading(r *reading) (*heading, error) {
 	if in.heading != nil || in.format == blank {
 		return in.heading, nil
 	}
 	var err error
 	if in.format == parquetFile {
-		in.heading, err = in.openParquet()
+		in.heading, err = in.openParquet(r)
 	} else if text, sampleErr := in.sample(); sampleErr != nil {
 		err = sampleErr
 	} else {
-		in.heading, err = sniff(text, expected)
+		in.heading, err = r.sniff(text)
+	}
+	if in.heading != nil {
+		in.heading.addPartitions(in.partitions)
 	}
 	return in.heading, locate(err, in.name, 0)
 }
 
 // tableHeading is readHeading for training, and gives nil for LIBSVM text.
 func (in *input) tableHeading(options *ReadOptions) (*heading, error) {
-	if in.format == libsvm {
+	if in.heed(options); in.format == libsvm {
 		return nil, nil
 	}
-	return in.readHeading([]string{options.labelName(nil)})
+	return in.readHeading(trainingReading(options))
 }
+
+// heed takes text for a table if the options say how it is laid out, whatever it looks like.
+func (in *input) heed(options *ReadOptions) {
+	if in.format == libsvm && options.Separator+options.Header != "" {
+		in.format = delimited
+	}
+}
+
+// A parsed chunk has a result for each of its frames, unless it has faults.
+type parsed[T any] struct {
+	results  []T
+	faults   []fault
+	comments int
+}
+
+// add passes a frame to finish, if it is sound.
+func (p *parsed[T]) add(w *worker, f *frame, finish func(*worker, *frame) (T, error)) error {
+	w.cells.fillPartitions()
+	if p.faults, p.comments = append(p.faults, f.faults...), p.comments+f.comments; len(p.faults) > 0 || f.rows == 0 {
+		return nil
+	}
+	result, err := finish(w, f)
+	p.results = append(p.results, result)
+	return err
+}
+
+// errEnough ends the search for faults.
+var errEnough = errors.New("enough faults were found")
 
 // readTable parses a span of a table. Its frames go to finish, in parallel, and the results to use, in
 // order, with the number of lines before each.
-func readTable[T any](ctx context.Context, in *input, s span, c crew, p *plan, finish func(*worker, *frame) T, use func(T, int64) error) error {
-	h, err := in.readHeading(p.names())
+func readTable[T any](ctx context.Context, in *input, s span, c crew, p *plan, finish func(*worker, *frame) (T, error), use func(T, int64) error) error {
+	h, err := in.readHeading(p.reading)
 	if h == nil {
 		return err
 	}
@@ -45,20 +75,34 @@ func readTable[T any](ctx context.Context, in *input, s span, c crew, p *plan, f
 	if err != nil {
 		return locate(err, in.name, 0)
 	}
-	var next func(*worker) (job[[]T], error)
+	var next func(*worker) (job[parsed[T]], error)
 	if in.format == parquetFile {
 		next = parquetJobs(in, s, p, source, finish)
 	} else if next, err = csvJobs(in, s, p, source, finish); err != nil {
 		return err
 	}
-	lines, err := runJobs(ctx, c, next, func(results []T, linesBefore int64) error {
-		for _, result := range results {
+	var refused refusal
+	comments := 0
+	lines, err := runJobs(ctx, c, next, func(chunk parsed[T], linesBefore int64) error {
+		if comments += chunk.comments; len(chunk.faults)+len(refused.faults) > 0 {
+			if !refused.add(chunk.faults, source, linesBefore) {
+				return errEnough
+			}
+			return nil
+		}
+		for _, result := range chunk.results {
 			if err := use(result, linesBefore); err != nil {
 				return err
 			}
 		}
 		return nil
 	})
+	if len(refused.faults) > 0 {
+		return refused.err()
+	}
+	if comments > 0 {
+		h.notef("skipped %s among the rows", count(comments, "comment"))
+	}
 	return source.locate(err, lines)
 }
 
@@ -71,7 +115,8 @@ func (w *worker) beginFrame(p *plan, s *source, rows int) *frame {
 	for _, codes := range w.coding {
 		names += len(codes)
 	}
-	if w.cells == nil || names > maxScanNames {
+	// A cell's name depends on its file's format and decimal mark.
+	if w.cells == nil || names > maxScanNames || w.cells.frame.source.typed != s.typed || w.cells.frame.source.mark != s.mark {
 		w.cells, w.coding = newCellReader(p), nil
 	}
 	if p.scanning {
@@ -80,9 +125,14 @@ func (w *worker) beginFrame(p *plan, s *source, rows int) *frame {
 	return w.cells.begin(s, rows, &w.arena)
 }
 
-func csvJobs[T any](in *input, s span, p *plan, source *source, finish func(*worker, *frame) T) (func(*worker) (job[[]T], error), error) {
-	split := splitter{separator: source.separator}
-	text := &chunker{r: in.text, cut: split.wholeRows}
+func csvJobs[T any](in *input, s span, p *plan, source *source, finish func(*worker, *frame) (T, error)) (func(*worker) (job[parsed[T]], error), error) {
+	text := &chunker{r: in.text, cut: func(text []byte) int {
+		end := source.wholeRows(text)
+		if p.keepEmptyRows && len(text) < MaxLine/2 {
+			return source.withoutEmptyRows(text[:end]) // they are rows only if another follows
+		}
+		return end
+	}}
 	if s == wholeFile {
 		_, _ = in.text.Discard(source.skipBytes) // they are in the buffer
 		source.skipped = int64(source.skipLines)
@@ -94,143 +144,150 @@ func csvJobs[T any](in *input, s span, p *plan, source *source, finish func(*wor
 		}
 	}
 	delimiters := kernel.NewDelimiters(source.separator, '\n')
-	return streamJobs(text, func(w *worker, text []byte) ([]T, int, error) {
+	return streamJobs(text, func(w *worker, text []byte) (chunk parsed[T], lines int, err error) {
 		if in.plain {
 			w.arena.Expected = int(in.size) / 4
 		}
-		rows := min(bytes.Count(text, newline), len(text)/len(source.fieldOf))
-		frame := w.beginFrame(p, source, rows)
-		parser := csvParser{cellReader: w.cells, splitter: split, delimiters: delimiters, tokens: &w.tokens}
-		if err := parser.parse(text); err != nil || frame.rows == 0 {
-			return nil, parser.lines, err
+		frame := w.beginFrame(p, source, min(bytes.Count(text, newline), len(text)/len(source.fieldOf)))
+		parser := csvParser{cellReader: w.cells, splitter: source.splitter, delimiters: delimiters, tokens: &w.tokens}
+		if p.reading.given.KeepExact && len(source.kept) > 0 {
+			parser.exact = [][]byte{}
 		}
-		return []T{finish(w, frame)}, parser.lines, nil
+		if err := parser.parse(text); err != nil && len(frame.faults) == 0 {
+			return chunk, 0, err
+		} else if err != nil {
+			parser.lines = bytes.Count(text, newline) // the earlier faults are reported first
+		}
+		err = chunk.add(w, frame, finish)
+		return chunk, parser.lines, err
 	}), nil
 }
 
 func (f *loaded) loadTable(ctx context.Context, in *input, s span, c crew, p *plan) error {
 	label := p.find(labelRole)
-	finish := func(w *worker, frame *frame) *frame {
+	finish := func(w *worker, frame *frame) (*frame, error) {
 		if len(w.cells.dictionaries.fields[label].names) > 2*MaxClasses {
-			return nil // to stop early
+			return nil, tooManyClasses() // to stop early
 		}
-		return frame
+		return frame, nil
 	}
 	err := readTable(ctx, in, s, c, p, finish, func(frame *frame, linesBefore int64) error {
-		if frame == nil {
-			return tooManyClasses()
-		}
-		frame.linesBefore = linesBefore
-		f.frames, f.rows = append(f.frames, frame), f.rows+frame.rows
+		frame.linesBefore, f.frames = linesBefore, append(f.frames, frame)
 		return nil
 	})
 	if in.heading != nil {
 		f.notices = in.heading.notices
 	}
-	if err == nil && s == wholeFile && in.format == delimited && endsInTotals(f.frames, p) {
-		f.notices = append(f.notices, "skipped the last row, which holds the totals of the others")
-		last := f.frames[len(f.frames)-1]
-		f.rows, last.rows = f.rows-1, last.rows-1
-		if last.rows == 0 {
-			f.frames = f.frames[:len(f.frames)-1]
-		}
+	switch {
+	case err != nil || in.format != delimited || len(f.frames) == 0:
+	case s == wholeFile || (s.lo <= in.start && s.hi >= in.size):
+		f.notices = append(f.notices, skipSummaries(f.frames, p)...)
+	case s.hi >= in.size:
+		err = refuseSummary(f.frames)
 	}
+	f.countRows()
 	return err
 }
 
-// endsInTotals reports whether the last row holds the sum of every column of numbers, and does so for
-// too many terms to be chance.
-func endsInTotals(frames []*frame, p *plan) bool {
-	evidence := 0
-	for f := range p.fields {
-		if len(frames) == 0 || p.fields[f].kind != Numeric {
-			continue
-		}
-		var sum, largest, last float64
-		terms := 0
-		for _, frame := range frames {
-			for row := range frame.rows {
-				if sum, largest = sum+last, max(largest, math.Abs(last)); last != 0 {
-					terms++
-				}
-				if last = frame.number(row, f).exact(); frame.row(row)[f] == gap {
-					last = 0
-				}
-			}
-		}
-		if math.Abs(last-sum) > 1e-6*max(largest, math.Abs(sum)) {
-			return false
-		}
-		if math.Abs(last) > largest {
-			evidence += terms
-		}
+// countRows sets rows from a table's frames.
+func (f *loaded) countRows() {
+	f.rows = 0
+	for _, frame := range f.frames {
+		f.rows += frame.rows
 	}
-	return evidence >= 8
 }
 
 func joinTables(files []loaded, p *plan, options *ReadOptions) (*Dataset, error) {
-	t := &tableRows{plan: p}
+	t := &tableRows{plan: p, threads: options.threads()}
 	for i := range files {
 		t.frames, t.rows = append(t.frames, files[i].frames...), t.rows+files[i].rows
 	}
-	schema, err := t.schema(options)
+	s := &survey{tableRows: t, options: options}
+	schema, err := s.schema()
+	if err == nil && options.Shares == 0 {
+		schema, err = s.settle(schema)
+	}
 	if err != nil {
 		return nil, err
 	}
-	d, err := t.dataset(&schema, options.threads())
-	if f := p.find(groupRole); err == nil && f >= 0 {
-		s := survey{t, options, t.countCodes()}
-		d.GroupNames = slices.Sorted(maps.Keys(s.levels(f)))
-		for _, frame := range t.frames {
-			for row := range frame.rows {
-				at, _ := slices.BinarySearch(d.GroupNames, frame.dictionaries.fields[f].names[frame.row(row)[f]])
-				d.Group = append(d.Group, int32(at))
-			}
-		}
+	for i := range files {
+		files[i].countRows()
 	}
-	if err == nil && options.Shares > 0 {
+	d, err := t.dataset(&schema)
+	if err != nil {
+		return nil, err
+	}
+	if s.numberGroups(d); options.Shares > 0 {
 		d.table = t
 	}
-	return d, err
+	return d, nil
+}
+
+// A scanned frame is a batch, less some rows that were dropped.
+type scanned struct {
+	batch    *Batch
+	dropped  int
+	unknowns []unknownLevel
+}
+
+// scanFrame is the part of a scan that runs in parallel.
+func (e *encoder) scanFrame(w *worker, f *frame) (result scanned, err error) {
+	if e.plan.drop {
+		var fields []int
+		for field, has := range f.source.has {
+			if has {
+				fields = append(fields, field)
+			}
+		}
+		result.dropped = f.deleteIncomplete(fields)
+	}
+	w.coding = e.extend(w.coding, f.dictionaries)
+	b := &Batch{Dataset: *e.allocate(f.rows, f.source.has), Kept: f.kept, KeptWhole: make([]bool, len(f.kept))}
+	for _, kept := range f.source.kept {
+		b.KeptWhole[kept.field] = f.source.columns[kept.column].whole
+	}
+	if b.X.Blocks, err = e.encode(f, w.coding, &w.layout, nil, &b.Dataset, 0); !slices.ContainsFunc(b.Y, kernel.Finite) {
+		b.Y = nil
+	}
+	result.batch, result.unknowns = b, e.unknownLevels(f, w.coding)
+	return result, err
 }
 
 // tableScanner returns a function that scans one table.
 func tableScanner(schema *Schema, c crew, options *ReadOptions, use func(*Batch) error) (func(context.Context, *input) error, error) {
-	p := planScanning(schema, options)
+	p, err := planScanning(schema, options)
+	if err != nil {
+		return nil, err
+	}
 	e, err := newEncoder(p, schema)
 	if err != nil {
 		return nil, err
 	}
-	type result struct {
-		batch    *Batch
-		unknowns []unknownLevel
-	}
-	finish := func(w *worker, f *frame) result {
-		w.coding = e.extend(w.coding, f.dictionaries)
-		b := &Batch{Dataset: *e.allocate(f.rows, f.source.has), Kept: f.kept}
-		unknowns := e.encode(f, w.coding, &w.stage, &b.Dataset, 0)
-		b.X.Blocks = []Block{w.stage.block(nil, b.X.Cols)}
-		if !slices.ContainsFunc(b.Y, kernel.Finite) {
-			b.Y = nil
-		}
-		return result{b, unknowns}
-	}
-	warned := map[string]bool{}
+	warned := map[*Column]bool{}
 	return func(ctx context.Context, in *input) error {
-		h, err := in.readHeading(p.names())
+		h, err := in.readHeading(p.reading)
 		if h == nil {
 			return err
 		}
 		options.notifyOf(in.name, h.notices)
-		return readTable(ctx, in, wholeFile, c, p, finish, func(r result, _ int64) error {
+		h.notices = nil
+		dropped := 0
+		err = readTable(ctx, in, wholeFile, c, p, e.scanFrame, func(r scanned, _ int64) error {
 			for _, u := range r.unknowns {
 				if !warned[u.column] {
 					warned[u.column] = true
-					options.notef("%s: the column %s has levels that were not in the training data, such as %s; they add 0",
-						in.name, quote(u.column), quote(u.level))
+					options.notef("%s: %v", in.name, u)
 				}
+			}
+			if dropped += r.dropped; r.batch.X.Rows == 0 {
+				return nil
 			}
 			return use(r.batch)
 		})
+		if dropped > 0 {
+			h.notef("left out %s with missing cells", count(dropped, "row"))
+		}
+		options.notifyOf(in.name, h.notices)
+		return err
 	}, nil
 }

@@ -11,6 +11,9 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
+
 	"github.com/laconic-ml/laconic/internal/problem"
 )
 
@@ -59,7 +62,7 @@ func TestTablesAsPeopleSaveThem(t *testing.T) {
 func TestDoubtfulTablesAreRefused(t *testing.T) {
 	for text, parts := range map[string][]string{
 		"label,x\n1,\"1,200\"\n0,5\n":               {"line 2:", "1,200", "decimal comma or a thousands"},
-		"label,x\n1,$5\n0,$6\n":                     {"line 2:", "$5", "--categorical"},
+		"label,x\n1,$5\n0,6\n1,7\n":                 {"line 2:", "$5", "--categorical"},
 		"label,x\n1,(5)\n0,(6)\n":                   {"line 2:", "(5)"},
 		"label,x\n,kg\n1,5\n0,6\n":                  {"line 2:"},
 		"label,x\n1,inf\n0,6\n":                     {"line 2:", "finite"},
@@ -144,7 +147,9 @@ func TestLargeTablesAgainstTheStandardWriter(t *testing.T) {
 		same(t, "scanned rows", scanRows(t, &d.Schema, ReadOptions{}, path), want)
 		pooled, merged := pool(t, shares(ReadOptions{}, 3), []string{path})
 		same(t, "pooled rows", pooled, want)
-		same(t, "schemas", merged, d.Schema)
+		if diff := cmp.Diff(d.Schema, merged, cmpopts.EquateApprox(1e-14, 0)); diff != "" {
+			t.Fatalf("the schemas differ by more than the rounding of their means:\n%s", diff)
+		}
 	}
 }
 
@@ -212,7 +217,7 @@ func TestParquet(t *testing.T) {
 	mentions(t, readError(t, fill, writeFile(t, "greedy", greedy)), "256 MiB")
 
 	mentions(t, readError(t, fill, fixture("types.parquet")), `"nested"`, "--ignore")
-	fill.Ignore, fill.Categorical = []string{"nested"}, []string{"id"}
+	fill.Ignore, fill.Categorical = []string{"nested"}, []string{"id", "day", "time"}
 	d := mustRead(t, fill, fixture("types.parquet"))
 	same(t, "rows", scanRows(t, &d.Schema, ReadOptions{Keep: []string{"money"}}, fixture("types.parquet")), []string{
 		"true day=2024-02-29:1 id=4611686018427387905:1 money:-12.34 single:0.5 time=2024-02-29 12:30:00:1 unsigned:4000000000 zip=007:1 [-12.34]",

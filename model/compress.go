@@ -115,13 +115,10 @@ func (m *Model) numericFeatures() (features []int) {
 	if !m.table() {
 		return nil
 	}
-	j := 0
-	for _, column := range m.Schema.Table.Columns {
-		if column.Kind == data.Numeric {
-			features = append(features, j)
-			j++
+	for feature := range m.Schema.Table.Features {
+		if !feature.Indicator && feature.Level == "" {
+			features = append(features, feature.Position)
 		}
-		j += len(column.Levels)
 	}
 	return features
 }

@@ -53,8 +53,11 @@ func (m *Model) WriteCSV(w io.Writer) error {
 // denseLayout returns the first index and the number of columns in a format that knows features
 // only by position, or an error if that format cannot express the model.
 func (m *Model) denseLayout(format string) (first, width int, err error) {
-	if m.table() && m.Schema.Table.Offset != "" {
-		return 0, 0, fmt.Errorf("%s cannot express the offset that this model was trained with", format)
+	if m.table() && m.Schema.Table.Calculates() {
+		return 0, 0, fmt.Errorf("%s cannot express the formula that this model was trained with; use laconic predict, or export the weights as csv", format)
+	}
+	if m.table() && m.Schema.Table.HasOffset() {
+		return 0, 0, fmt.Errorf("%s cannot express the offset or exposure that this model was trained with", format)
 	}
 	if m.table() || m.Features() == 0 {
 		return 1, m.Features(), nil

@@ -257,12 +257,12 @@ func (m *Model) LIBLINEAR() (*LIBLINEAR, error) {
 		l.Bias = 1
 		l.W = append(l.W, m.Intercepts()...)
 	}
-	for _, class := range m.Schema.Classes {
-		label, err := strconv.ParseInt(class, 10, 32)
-		if err != nil {
+	labels, whole := m.Schema.WholeClasses()
+	for i, class := range m.Schema.Classes {
+		if !whole || labels[i] != int64(int32(labels[i])) {
 			return nil, fmt.Errorf("%s cannot express the label %q: its labels are 32-bit integers", format, class)
 		}
-		l.Labels = append(l.Labels, int(label))
+		l.Labels = append(l.Labels, int(labels[i]))
 	}
 	if len(l.Labels) == 2 && m.Positive == 1 {
 		slices.Reverse(l.Labels)

@@ -57,8 +57,8 @@ func (m *Model) Check(rows *data.Dataset) error {
 		return fmt.Errorf("the model's features run from 1 to %d, but the rows' columns count from 0; put an empty column first, or number them in Schema.Index", rows.X.Cols)
 	case !m.table():
 		return nil
-	case m.Schema.Table.Offset != "" && rows.Offset == nil && rows.X.Rows > 0:
-		return fmt.Errorf("the model needs the offset %q, which the rows lack", m.Schema.Table.Offset)
+	case m.Schema.Table.HasOffset() && rows.Offset == nil && rows.X.Rows > 0:
+		return errors.New("the model was trained with an offset or an exposure, which the rows lack")
 	case schema.Table != nil:
 		return checkColumns(m.Schema.Table, schema.Table)
 	case !m.byPosition(schema):
@@ -68,6 +68,9 @@ func (m *Model) Check(rows *data.Dataset) error {
 }
 
 func checkColumns(needed, given *data.Table) error {
+	if !needed.SameCalculations(given) {
+		return errors.New("the rows were not made with the model's formula, knots and words; data.Scan reads a table as the model needs it")
+	}
 	kinds := map[string]data.Kind{}
 	for _, column := range given.Columns {
 		kinds[column.Name] = column.Kind

@@ -5,9 +5,10 @@ import (
 	"fmt"
 	"io"
 	"math"
-	"strconv"
 
 	"google.golang.org/protobuf/encoding/protowire"
+
+	"github.com/laconic-ml/laconic/data"
 )
 
 // ONNX's element types, and the domain of its operators for classical models.
@@ -205,13 +206,7 @@ func labelsAttribute(classes []string) (labels message, element int64) {
 }
 
 // wholeLabels returns the classes as integers, or nil unless they all are.
-func wholeLabels(classes []string) (numbers []int64) {
-	for _, class := range classes {
-		n, err := strconv.ParseInt(class, 10, 64)
-		if err != nil || strconv.FormatInt(n, 10) != class {
-			return nil
-		}
-		numbers = append(numbers, n)
-	}
+func wholeLabels(classes []string) []int64 {
+	numbers, _ := (&data.Schema{Classes: classes}).WholeClasses()
 	return numbers
 }

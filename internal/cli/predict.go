@@ -1,18 +1,13 @@
 package cli
 
 import (
-	"encoding/csv"
 	"io"
-	"path/filepath"
-	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
 	"github.com/laconic-ml/laconic/data"
-	"github.com/laconic-ml/laconic/internal/cell"
 	"github.com/laconic-ml/laconic/internal/problem"
 	"github.com/laconic-ml/laconic/model"
 )
@@ -23,6 +18,7 @@ func init() { register(groupModels, 20, newPredictCommand) }
 type prediction struct {
 	output                string
 	probabilities, scores bool
+	raw                   bool
 	read                  data.ReadOptions
 }
 
@@ -34,7 +30,8 @@ func newPredictCommand() *cobra.Command {
 		Long: `Predict with a model of laconic's or LIBLINEAR's, and measure it if the data has labels.
 
 The output has one prediction a line. With --probabilities, --scores or --keep it is CSV with a
-header. A table's columns are matched to the model's by name. Data of any size is streamed.`,
+header, and a FILE named .parquet is Parquet. A table's columns are matched to the model's by name,
+and it is read as the training file was, unless it shows otherwise. Data of any size is streamed.`,
 		Example: `  laconic predict churn.model new.csv -o predictions.txt
   laconic predict churn.model new.csv --probabilities --keep customer -o risks.csv
   laconic predict news.model test.svm.gz --json`,
@@ -48,20 +45,25 @@ header. A table's columns are matched to the model's by name. Data of any size i
 	f.BoolVar(&p.scores, "scores", false, "add the scores x.w + b")
 	f.StringSliceVar(&p.read.Keep, "keep", nil, "`COLUMNS` of a table to copy to the output, as A,B")
 	f.StringVar(&p.read.Label, "label", "", "the `COLUMN` of true labels, if not the one that the model was trained on")
-	addEncodingFlag(f, &p.read.Encoding)
+	f.BoolVar(&p.raw, "raw", false, "write text as it is, even if a spreadsheet would take it for a formula")
+	addMissingFlag(f, &p.read)
 	f.IntVar(&p.read.Threads, "threads", 0, "use at most `N` cores (default: all)")
+	flagGroup(cmd, dialectFlags, func(f *pflag.FlagSet) { addDialectFlags(f, &p.read) })
 	return cmd
-}
-
-func addEncodingFlag(f *pflag.FlagSet, encoding *string) {
-	f.StringVar(encoding, "encoding", "", "`NAME` of the text's encoding, such as latin1 (default UTF-8)")
 }
 
 func (p *prediction) run(cmd *cobra.Command, args []string) error {
 	if p.read.Threads < 0 {
 		return usagef("--threads must not be negative")
 	}
+	if err := p.read.Validate(); err != nil {
+		return usageError(err)
+	}
 	p.output = outputPath(p.output)
+	if err := p.checkExtension(); err != nil {
+		return err
+	}
+	p.read.KeepEmptyRows, p.read.KeepExact = true, p.raw || p.writesParquet()
 	if err := checkOutputs(cmd, args, p.output); err != nil {
 		return err
 	}
@@ -122,111 +124,4 @@ func (p *prediction) report(cmd *cobra.Command, m *model.Model, rows int64, metr
 		confusionTable(metrics, m.Schema.Classes).write(cmd.OutOrStdout())
 	}
 	return nil
-}
-
-// A predictionWriter writes a line for each row: the bare prediction, or a record of a table.
-type predictionWriter struct {
-	*prediction
-	model   *model.Model
-	lines   io.Writer
-	table   *csv.Writer // nil for bare predictions
-	classes []string
-}
-
-func (p *prediction) newWriter(m *model.Model, w io.Writer) *predictionWriter {
-	out := &predictionWriter{prediction: p, model: m, lines: w}
-	extension := strings.ToLower(filepath.Ext(p.output))
-	header := p.header(m)
-	// A bare prediction is spelled as in the data, unless it is bound for a spreadsheet or would
-	// break the line.
-	plain := len(header) == 1 && extension != ".csv" && extension != ".tsv" &&
-		!strings.ContainsAny(strings.Join(m.Schema.Classes, ""), "\r\n")
-	for _, class := range m.Schema.Classes {
-		if !plain {
-			class = cell.Text(class)
-		}
-		out.classes = append(out.classes, class)
-	}
-	if plain {
-		return out
-	}
-	if out.table = csv.NewWriter(w); extension == ".tsv" {
-		out.table.Comma = '\t'
-	}
-	if len(header) > 1 {
-		_ = out.table.Write(header) // the writer keeps its error
-	}
-	return out
-}
-
-func (p *prediction) header(m *model.Model) (header []string) {
-	for _, name := range p.read.Keep {
-		header = append(header, cell.Text(name))
-	}
-	header = append(header, "prediction")
-	perClass := func(prefix string) {
-		for _, class := range m.Schema.Classes {
-			header = append(header, prefix+"("+class+")")
-		}
-	}
-	if p.probabilities {
-		perClass("p")
-	}
-	if p.scores && m.Outputs() > 1 {
-		perClass("score")
-	} else if p.scores {
-		header = append(header, "score")
-	}
-	return header
-}
-
-func (w *predictionWriter) write(batch *data.Batch, scores []float64) error {
-	var (
-		text    []byte
-		record  []string
-		numbers []float64
-	)
-	i := 0
-	for row := range slices.Chunk(scores, w.model.Outputs()) {
-		if w.table == nil {
-			text = append(append(text, w.spell(row)...), '\n')
-			continue
-		}
-		record, numbers = record[:0], numbers[:0]
-		for _, column := range batch.Kept {
-			record = append(record, cell.Text(column[i]))
-		}
-		record = append(record, w.spell(row))
-		if w.probabilities {
-			numbers = w.model.AppendProbabilities(numbers, row)
-		}
-		if w.scores {
-			numbers = append(numbers, row...)
-		}
-		for _, x := range numbers {
-			record = append(record, strconv.FormatFloat(x, 'g', -1, 64))
-		}
-		if err := w.table.Write(record); err != nil {
-			return err
-		}
-		i++
-	}
-	_, err := w.lines.Write(text)
-	return err
-}
-
-// spell returns the prediction for one row's scores.
-func (w *predictionWriter) spell(scores []float64) string {
-	if w.model.Classifier() {
-		return w.classes[w.model.Class(scores)]
-	}
-	return strconv.FormatFloat(w.model.Value(scores[0]), 'g', -1, 64)
-}
-
-func (w *predictionWriter) flush() error {
-	if w.table == nil {
-		return nil
-	}
-	w.table.Flush()
-	return w.table.Error()
 }

@@ -118,7 +118,7 @@ func (t *training) prepareRank(world *mpi.World, paths []string) ([]string, erro
 	t.read.Share, t.read.Shares = world.Rank, world.Size
 	own := paths
 	if o.Split == "files" || o.Split == "" && len(paths) == world.Size && evenEnough(paths) {
-		own, t.read.Share, t.read.Shares = nil, 0, 1
+		own, t.read.Share, t.read.Shares, t.read.Siblings = nil, 0, 1, paths
 		for i := world.Rank; i < len(paths); i += world.Size {
 			own = append(own, paths[i])
 		}

@@ -18,7 +18,10 @@ type testSet struct {
 
 func readTestSet(ctx context.Context, path string, schema data.Schema, options data.ReadOptions) (*testSet, error) {
 	set, labelled := &testSet{schema: schema}, false
-	options = data.ReadOptions{Threads: options.Threads, Encoding: options.Encoding, Notice: options.Notice}
+	options = data.ReadOptions{
+		Threads: options.Threads, Notice: options.Notice, MissingDrop: options.MissingDrop,
+		Encoding: options.Encoding, Decimal: options.Decimal, Dates: options.Dates,
+	}
 	err := data.Scan(ctx, []string{path}, &set.schema, options, func(batch *data.Batch) error {
 		labelled = labelled || slices.ContainsFunc(batch.Y, func(y float64) bool { return !math.IsNaN(y) })
 		set.batches = append(set.batches, batch.Dataset)

@@ -82,6 +82,9 @@ func (t *training) open(inputs []string, fallback string) error {
 	if err := t.options.Validate(); err != nil {
 		return err
 	}
+	if err := t.settleReading(); err != nil {
+		return err
+	}
 	if err := t.checkPaths(inputs); err != nil {
 		return err
 	}

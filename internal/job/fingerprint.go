@@ -97,13 +97,15 @@ func featureHashes(schema *data.Schema, features int) (names []uint64, filled []
 	if schema.Table == nil {
 		return names, nil
 	}
-	for _, column := range schema.Table.Columns {
-		if column.Kind == data.Numeric {
-			names, filled = append(names, hashText(column.Name)), append(filled, column.Mean)
+	for feature := range schema.Table.Features {
+		name, fill := feature.Name, 0.0
+		if feature.Level != "" {
+			name = feature.Term + "\x00" + feature.Level
 		}
-		for _, level := range column.Levels {
-			names, filled = append(names, hashText(column.Name+"\x00"+level)), append(filled, 0)
+		if schema.Table.MissingMean {
+			fill = feature.Mean
 		}
+		names, filled = append(names, hashText(name)), append(filled, fill)
 	}
 	return names, filled
 }
