@@ -20,7 +20,7 @@ const (
 	// maxContested is the most classes that each get a covariance of their own, which takes up to 24 MB.
 	maxContested = 32
 	// contestRows is about the most rows that are copied for this, at up to 8 kB each.
-	contestRows = 1 << 14
+	contestRows = 1 << 15
 	// A class takes no part in a row where p (1 - p) is below leastCurvature.
 	leastCurvature = 0.002
 	// Each class's covariance gets this share of the common one, for the rows that the sample lacks.

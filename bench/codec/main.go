@@ -2,6 +2,8 @@
 //
 //	go run ./bench/codec distortion [FILE.npy...]   error against Shannon's bound, also on your own vectors
 //	go run ./bench/codec speed                      against numpy and the portable kernels; needs python3 with numpy
+//	go run ./bench/codec against PROGRAM            the trellis against this command as built at another commit
+//	go run ./bench/codec tensors FILE.safetensors   write 2 GB of bfloat16 weights, on which to time laconic codec
 //	go run ./bench/codec training DATA...           the codec's share of the time to train with 8 workers
 //	go run ./bench/codec rotation PAGE.html         four simple codecs with and without the rotation
 //	go run ./bench/codec risk PAGE.html             the learning codes against the minimax bound
@@ -32,6 +34,10 @@ func run(args []string) error {
 		return training(args[1:])
 	case len(args) == 1 && args[0] == "speed":
 		return speed()
+	case len(args) == 2 && args[0] == "against":
+		return against(args[1])
+	case len(args) == 2 && args[0] == "tensors":
+		return writeTensors(args[1])
 	case len(args) == 1 && args[0] == timeTrellisCommand:
 		return printTrellisTime()
 	case len(args) == 2 && args[0] == "rotation":
@@ -39,7 +45,8 @@ func run(args []string) error {
 	case len(args) == 2 && args[0] == "risk":
 		return risk(args[1])
 	}
-	return errors.New("usage: codec distortion [FILE.npy...] | speed | training DATA... | rotation PAGE.html | risk PAGE.html")
+	return errors.New("usage: codec distortion [FILE.npy...] | speed | against PROGRAM | tensors FILE.safetensors | " +
+		"training DATA... | rotation PAGE.html | risk PAGE.html")
 }
 
 // printHeader starts a Markdown table.

@@ -103,3 +103,28 @@ func speed() error {
 	}
 	return nil
 }
+
+// against times the trellis here and in another build of this command, in turn, and keeps the best of each.
+func against(other string) error {
+	self, err := os.Executable()
+	if err != nil {
+		return err
+	}
+	var ours, theirs timing
+	for range 30 {
+		for program, best := range map[string]*timing{self: &ours, other: &theirs} {
+			t, err := timeProgram("GOMAXPROCS=1", program, timeTrellisCommand)
+			if err != nil {
+				return err
+			}
+			best.keepBest(t)
+		}
+	}
+	printHeader("2^20 float32 values", []float64{4})
+	printRow("encode, ms", []float64{1000 * ours.Encode})
+	printRow("decode, ms", []float64{1000 * ours.Decode})
+	printRow("encode, share of the other's time", []float64{ours.Encode / theirs.Encode})
+	printRow("decode, share of the other's time", []float64{ours.Decode / theirs.Decode})
+	printRow("error, share of the other's", []float64{ours.NMSE / theirs.NMSE})
+	return nil
+}

@@ -69,6 +69,9 @@ func parseSafetensors(header []byte) (l Layout, end int64, err error) {
 			return l, 0, damagedf("its header has two entries named %.200q", name)
 		}
 		if starts[name] = 0; name == metadataKey {
+			if json.Unmarshal(value, new(map[string]string)) != nil {
+				return l, 0, damagedf("the %s of its header does not map text to text", metadataKey)
+			}
 			continue
 		}
 		if len(l.Tensors) == maxTensors {

@@ -143,6 +143,7 @@ func TestDamageIsNamed(t *testing.T) {
 		"but the whole file has 20":    safetensorsFile("{"+a+"}", 8)[:20],
 		"not a JSON object":            safetensorsFile("{"+a, 8),
 		"8 bytes of values, but 7":     safetensorsFile("{"+a+"}", 7),
+		"does not map text to text":    safetensorsFile(`{"__metadata__":[1],`+a+"}", 8),
 		"two entries named":            safetensorsFile("{"+a+","+a+"}", 8),
 		"those before it end at 8":     safetensorsFile("{"+a+`,"b`+a[2:]+"}", 16),
 		"unknown dtype":                changed("F32", "F33"),

@@ -71,7 +71,6 @@ func (w *Writer) Next() (err error) {
 	t := w.tensors[0]
 	if w.tensors = w.tensors[1:]; w.archive != nil {
 		const firstDate = 1<<5 | 1 // 1 January 1980
-		//nolint:staticcheck // The field that replaces ModifiedDate adds a time stamp to each member.
 		if w.Writer, err = w.archive.CreateHeader(&zip.FileHeader{Name: t.member, ModifiedDate: firstDate}); err != nil {
 			return t.About(err)
 		}

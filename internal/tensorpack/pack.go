@@ -131,7 +131,8 @@ func (r *Result) NMSE() float64 {
 	if r.ErrorNorm == 0 {
 		return 0
 	}
-	return math.Pow(r.ErrorNorm/r.Norm, 2)
+	ratio := r.ErrorNorm / r.Norm
+	return ratio * ratio
 }
 
 // Pack reads the file again and writes the packed file. Unless decoded is nil, it gets exactly what the packed
