@@ -85,30 +85,54 @@ func (c *laneCosts) cheapest() (states laneWords) {
 	return states
 }
 
-// advanceLanesPortable advances the cheapest paths by a row for each element of choices. Row r reads
-// costs[r mod 2] and writes the other. Costs are kept relative to that of state 0.
+// advanceLanesPortable advances the cheapest paths by a row for each element of choices. It starts from costs[0],
+// and leaves the result in costs[len(choices) mod 2]. Costs are kept relative to that of state 0.
+//
+// It works on four lanes at a time, as the 16-bit fields of a word. Each field holds a cost plus 2^15,
+// which never leaves its range, so that words can be added and subtracted whole.
 func advanceLanesPortable(choices []rowChoices, targets []float32, costs *[2]laneCosts, oddCost int16) {
-	for r := range choices {
-		old, next := &costs[r%2], &costs[1-r%2]
-		var step [4][TrellisLanes]int16
-		for lane, u := range targets[r*TrellisLanes:][:TrellisLanes] {
-			// The phase is the target modulo 4, in 16 bits, so that distances wrap around as the classes do.
-			fours := float64(u * 0.25)
-			phase := int16(min(math.RoundToEven((fours-math.RoundToEven(fours))*(1<<16)), math.MaxInt16))
-			for class := range step {
-				e := int32(phase - int16(class<<14))
-				step[class][lane] = int16(e*e/(1<<28/costUnit)) + int16(class&1)*oddCost - old[0][lane]
+	const topBits = 0x8000_8000_8000_8000
+	for first := 0; first < TrellisLanes; first += 4 {
+		old, next := new([laneStates]uint64), new([laneStates]uint64)
+		for s := range old {
+			for field := range 4 {
+				old[s] |= uint64(uint16(costs[0][s][first+field])^0x8000) << (16 * field)
 			}
 		}
-		choices[r] = rowChoices{}
-		for s := range uint32(laneStates) {
-			from, class := wayInto(s, 0)
-			low, high, lowStep, highStep := &old[from], &old[from^twoFlips<<1], &step[class], &step[class+2]
-			chosen, cost := &choices[r][s/32], &next[s]
-			for lane := range TrellisLanes {
-				a, b := int32(low[lane]+lowStep[lane]), int32(high[lane]+highStep[lane])
-				cost[lane] = int16(min(a, b))
-				chosen[lane] |= uint32(b-a) >> 31 << (s % 32)
+		for r := range choices {
+			var step [4]uint64
+			for field, u := range targets[r*TrellisLanes+first:][:4] {
+				// The phase is the target modulo 4, in 16 bits, so that distances wrap around as the classes do.
+				fours := float64(u * 0.25)
+				phase := int16(min(int32(math.RoundToEven((fours-math.RoundToEven(fours))*(1<<16))), math.MaxInt16))
+				base := int64(int16(old[0]>>(16*field) ^ 0x8000))
+				for class := range step {
+					e := int64(phase - int16(class<<14))
+					step[class] += uint64(e*e/(1<<28/costUnit)+int64(class&1)*int64(oddCost)-base) << (16 * field)
+				}
+			}
+			var chosen [laneStates / 16]uint64
+			for group := range chosen {
+				parity := uint32(group) / (laneStates / 32)
+				lowStep, highStep, bits := step[parity%2], step[parity%2+2], uint64(0)
+				for s := 16 * uint32(group); s < 16*uint32(group+1); s++ {
+					from, _ := wayInto(s, 0)
+					low, high := old[from%laneStates]+lowStep, old[(from^twoFlips<<1)%laneStates]+highStep
+					less := topBits &^ (high - low + topBits)
+					next[s%laneStates], bits = low^(low^high)&(less<<1-less>>15), bits>>1|less
+				}
+				chosen[group] = bits
+			}
+			for half := range choices[r] {
+				for field := range 4 {
+					choices[r][half][first+field] = uint32(uint16(chosen[2*half]>>(16*field))) | uint32(chosen[2*half+1]>>(16*field))<<16
+				}
+			}
+			old, next = next, old
+		}
+		for s, word := range old {
+			for field := range 4 {
+				costs[len(choices)%2][s][first+field] = int16(word>>(16*field) ^ 0x8000)
 			}
 		}
 	}
