@@ -5,6 +5,7 @@
 package checkpoint
 
 import (
+	"bytes"
 	"encoding/binary"
 	"encoding/json"
 	"errors"
@@ -27,6 +28,19 @@ var format = envelope.Format{Name: "checkpoint", Magic: magic, Version: 1, Polyn
 
 // Write saves a header and values atomically.
 func Write(path string, header any, values []float64) error {
+	return encode(header, values, func(fill func(io.Writer) error) error { return atomicfile.Write(path, fill) })
+}
+
+// WriteSecret is Write for a small file that only its owner may read.
+func WriteSecret(path string, header any, values []float64) error {
+	var content bytes.Buffer
+	if err := encode(header, values, func(fill func(io.Writer) error) error { return fill(&content) }); err != nil {
+		return err
+	}
+	return atomicfile.WriteSecret(path, content.Bytes())
+}
+
+func encode(header any, values []float64, write func(fill func(io.Writer) error) error) error {
 	text, err := json.Marshal(header)
 	if err != nil {
 		return err
@@ -42,7 +56,7 @@ func Write(path string, header any, values []float64) error {
 		}
 		return nil
 	}
-	return atomicfile.Write(path, func(file io.Writer) error { return format.Write(file, body) })
+	return write(func(file io.Writer) error { return format.Write(file, body) })
 }
 
 // Read fills in the header and returns the values.

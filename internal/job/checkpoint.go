@@ -80,7 +80,9 @@ type savedRun struct {
 	store *checkpoints
 	spec  *round.Spec
 	// rows is the fingerprint of all workers' rows.
-	rows    uint64
+	rows uint64
+	// anyRows takes the saved model as a start whatever its rows, and starts afresh if it does not fit.
+	anyRows bool
 	workers []savedWorker
 	pace    checkpoint.Pace
 }
@@ -105,7 +107,11 @@ func (r *savedRun) resume() ([]float64, error) {
 	if weights == nil {
 		return nil, err
 	}
-	if rows != r.rows || len(weights) != modelSize(r.spec) {
+	if r.anyRows && len(weights) != modelSize(r.spec) {
+		r.store.notice("starting afresh, since the job has other features than " + r.store.modelPath())
+		return nil, nil
+	}
+	if (rows != r.rows && !r.anyRows) || len(weights) != modelSize(r.spec) {
 		return nil, fmt.Errorf("%s is a checkpoint of a run on other data: %s", r.store.modelPath(), startAfresh)
 	}
 	r.store.notice("carrying on from " + r.store.modelPath())

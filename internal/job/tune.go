@@ -10,6 +10,7 @@ import (
 
 	"github.com/laconic-ml/laconic/data"
 	"github.com/laconic-ml/laconic/internal/problem"
+	"github.com/laconic-ml/laconic/internal/round"
 	"github.com/laconic-ml/laconic/model"
 	"github.com/laconic-ml/laconic/objective"
 )
@@ -145,7 +146,10 @@ func Tune(ctx context.Context, rows *data.Dataset, settings *Settings, tune Sear
 	if err != nil {
 		return nil, err
 	}
-	s, err := newSearch(ctx, j, rows, tune, tune.penalty(&settings.Spec.Problem))
+	s, err := newSearch(ctx, j, j.gridRows(rows), tune, tune.penalty(&settings.Spec.Problem))
+	if err == nil {
+		err = s.deal(rows)
+	}
 	if err != nil {
 		return nil, j.nameClass(err)
 	}
@@ -159,12 +163,29 @@ func Tune(ctx context.Context, rows *data.Dataset, settings *Settings, tune Sear
 	if err != nil {
 		return nil, err
 	}
+	value, err := s.choose(ctx, tuning)
+	if err != nil {
+		return nil, err
+	}
+	refit := s.at(value, j.settings)
+	outcome, err := refit.solve(ctx, refit.alone(s.whole), init, nil)
+	if err != nil {
+		return nil, err
+	}
+	s.markCutShort(ctx, tuning, outcome)
+	tuning.Result = refit.result(outcome)
+	tuning.Model.Training.Precision = model.NewSample(s.whole).Precision(tuning.Model)
+	return tuning, nil
+}
+
+// choose applies the rule to the path, and returns the value to fit all rows with.
+func (s *search) choose(ctx context.Context, tuning *Tuning) (float64, error) {
 	if len(tuning.Path) > 0 && math.IsNaN(tuning.Path[tuning.Best].Score) {
-		return nil, fmt.Errorf("these rows have no %s at any penalty, so it cannot choose one; give another --metric", tuning.Metric)
+		return 0, fmt.Errorf("these rows have no %s at any penalty, so it cannot choose one; give another --metric", tuning.Metric)
 	}
 	value := s.grid[0]
 	if len(tuning.Path) > 0 {
-		if tune.Rule == oneStandardError && ctx.Err() == nil {
+		if s.tune.Rule == oneStandardError && ctx.Err() == nil {
 			tuning.Best = s.strongestNear(tuning.Path, tuning.Best)
 		}
 		value = tuning.Path[tuning.Best].Value
@@ -172,20 +193,17 @@ func Tune(ctx context.Context, rows *data.Dataset, settings *Settings, tune Sear
 	if len(tuning.Details) > 0 {
 		tuning.Weights = s.largestWeights(tuning.Details, tuning.Best)
 	}
-	refit := s.at(value, j.settings)
-	outcome, err := refit.solve(ctx, refit.alone(s.whole), init, nil)
-	if err != nil {
-		return nil, err
-	}
+	return value, nil
+}
+
+// markCutShort gives the last fit the status of a search that did not finish.
+func (s *search) markCutShort(ctx context.Context, tuning *Tuning, outcome *round.Outcome) {
 	if len(tuning.Path) < len(s.grid) {
 		outcome.Status = objective.Interrupted
 		if errors.Is(ctx.Err(), context.DeadlineExceeded) {
 			outcome.Status = objective.MaxTime
 		}
 	}
-	tuning.Result = refit.result(outcome)
-	tuning.Model.Training.Precision = model.NewSample(s.whole).Precision(tuning.Model)
-	return tuning, nil
 }
 
 // strongestNear returns the first point of the path whose score is within one standard error of the best.

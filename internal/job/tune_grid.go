@@ -8,10 +8,32 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 
+	"github.com/laconic-ml/laconic/comm"
 	"github.com/laconic-ml/laconic/data"
 	"github.com/laconic-ml/laconic/internal/round"
 	"github.com/laconic-ml/laconic/internal/tile"
 )
+
+// gridRows is what a grid needs to know of the rows, wherever they are.
+type gridRows struct {
+	// repeats is their count with each whole-number weight taken as that many rows.
+	count   int
+	repeats float64
+	squares func() (squares, counts []float64, err error)
+	group   func() (comm.Group, error)
+}
+
+func (j *job) gridRows(rows *data.Dataset) gridRows {
+	g := gridRows{count: rows.X.Rows, repeats: float64(rows.X.Rows), group: func() (comm.Group, error) { return j.alone(rows), nil }}
+	g.squares = func() (squares, counts []float64, err error) {
+		squares, counts = sumSquares(rows.X)
+		return squares, counts, nil
+	}
+	if holdsCounts(rows) {
+		g.repeats = floats.Sum(rows.Weight)
+	}
+	return g
+}
 
 // makeGrid returns the values to try, strongest first.
 //
@@ -19,7 +41,7 @@ import (
 // squared norm s, where the penalty outweighs the curvature of the loss, and ends at s/(1000 n), or
 // sooner for the losses with a kink, whose fits grow slow there. Either range reaches further down
 // if some column is on so small a scale that its weight would be held near zero throughout.
-func (s *search) makeGrid(ctx context.Context, rows *data.Dataset) ([]float64, error) {
+func (s *search) makeGrid(ctx context.Context, rows gridRows) ([]float64, error) {
 	t, spec := s.tune, s.job.spec
 	if len(t.Grid) > 0 {
 		grid := slices.Compact(slices.Sorted(slices.Values(t.Grid)))
@@ -29,24 +51,28 @@ func (s *search) makeGrid(ctx context.Context, rows *data.Dataset) ([]float64, e
 	var high, span float64
 	var scales columnScales
 	if !spec.Standardize {
-		scales = measureColumns(rows.X)
+		squares, counts, err := rows.squares()
+		if err != nil {
+			return nil, err
+		}
+		scales = scalesOf(squares, counts, rows.count)
 	}
 	if s.penalty != "l2" {
-		var err error
-		if high, err = round.L1Max(ctx, s.job.alone(rows), spec); err != nil {
+		group, err := rows.group()
+		if err == nil {
+			high, err = round.L1Max(ctx, group, spec)
+		}
+		if err != nil {
 			return nil, err
 		}
 		high /= cmp.Or(t.L1Ratio, 1)
 		span = 1e4
-		if spec.Classes == 0 && rows.X.Rows <= rows.X.Cols {
+		if spec.Classes == 0 && rows.count <= spec.Features {
 			span = 1e3
 		}
 		span *= widening(math.Sqrt(scales.largest), math.Sqrt(scales.smallest))
 	} else {
-		high, span = float64(rows.X.Cols), 1000*float64(rows.X.Rows)
-		if holdsCounts(rows) {
-			span = 1000 * floats.Sum(rows.Weight)
-		}
+		high, span = float64(spec.Features), 1000*rows.repeats
 		if !spec.Standardize {
 			high = scales.median * scales.perRow
 		}
@@ -103,8 +129,9 @@ func widening(scale, smallest float64) float64 {
 // rows fill, or 0 if there are none.
 type columnScales struct{ smallest, median, largest, perRow float64 }
 
-func measureColumns(x *data.Matrix) (s columnScales) {
-	squares, counts := make([]float64, x.Cols), make([]float64, x.Cols)
+// sumSquares returns each column's sum of squares and its count of non-zeros.
+func sumSquares(x *data.Matrix) (squares, counts []float64) {
+	squares, counts = make([]float64, x.Cols), make([]float64, x.Cols)
 	var reader tile.Reader
 	for _, t := range tile.Split(x, 1) {
 		reader.Load(t)
@@ -121,11 +148,15 @@ func measureColumns(x *data.Matrix) (s columnScales) {
 			}
 		}
 	}
+	return squares, counts
+}
+
+func scalesOf(squares, counts []float64, rows int) (s columnScales) {
 	var means []float64
 	for j, count := range counts {
 		if count > 0 {
 			mean := squares[j] / count
-			if means = append(means, mean); mean > 0 && 2*count > float64(x.Rows) {
+			if means = append(means, mean); mean > 0 && 2*count > float64(rows) {
 				s.smallest = min(mean, cmp.Or(s.smallest, mean))
 			}
 		}
@@ -134,6 +165,6 @@ func measureColumns(x *data.Matrix) (s columnScales) {
 		return s
 	}
 	slices.Sort(means)
-	s.median, s.largest, s.perRow = means[len(means)/2], means[len(means)-1], floats.Sum(counts)/float64(x.Rows)
+	s.median, s.largest, s.perRow = means[len(means)/2], means[len(means)-1], floats.Sum(counts)/float64(rows)
 	return s
 }

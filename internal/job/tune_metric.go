@@ -90,7 +90,7 @@ func everyFold(int) bool { return true }
 func pool(folds []fit, includes func(k int) bool) model.Metrics {
 	all := folds[0].Model.NewTally()
 	for k, fold := range folds {
-		if includes(k) {
+		if includes(k) && fold.heldOut != nil { // Sites show no tally.
 			all.Merge(fold.heldOut)
 		}
 	}

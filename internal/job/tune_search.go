@@ -33,24 +33,28 @@ type fit struct {
 	score   float64
 }
 
-func newSearch(ctx context.Context, j *job, rows *data.Dataset, tune Search, penalty string) (s *search, err error) {
+// newSearch returns a search with its grid, and no folds yet.
+func newSearch(ctx context.Context, j *job, rows gridRows, tune Search, penalty string) (s *search, err error) {
 	s = &search{tune: tune, job: j, penalty: penalty}
 	s.metric, _ = tune.metric(j.spec.Family())
 	if s.metric.name == "auc" && j.spec.Classes > 2 {
 		return nil, Invalidf("--metric auc is for two classes, and the data has %d", j.spec.Classes)
 	}
-	if s.grid, err = s.makeGrid(ctx, rows); err != nil {
-		return nil, err
-	}
-	if s.folds, err = j.settings.folds(rows, cmp.Or(tune.Folds, DefaultFolds)); err != nil {
-		return nil, err
+	s.grid, err = s.makeGrid(ctx, rows)
+	return s, err
+}
+
+// deal makes the folds of rows in this process.
+func (s *search) deal(rows *data.Dataset) (err error) {
+	if s.folds, err = s.job.settings.folds(rows, cmp.Or(s.tune.Folds, DefaultFolds)); err != nil {
+		return err
 	}
 	// The folds' copy takes the rows' place, so that those can be freed, unless it has several of each.
 	s.whole = rows
 	if !holdsCounts(rows) {
 		s.whole = concat(s.folds)
 	}
-	return s, nil
+	return nil
 }
 
 // at returns the job for one value of the penalty, to be run with these settings.
@@ -97,7 +101,7 @@ func (s *search) walk(ctx context.Context, weights *[]float64) (*Tuning, error) 
 		if !ok {
 			break
 		}
-		if s.record(tuning, s.grid[len(tuning.Path)], step) {
+		if s.record(tuning, s.grid[len(tuning.Path)], step[:len(s.folds)], step[len(s.folds):]) {
 			*weights = meanWeights(step[:len(s.folds)])
 		}
 		if value := s.extension(tuning); value > 0 {
@@ -115,8 +119,9 @@ func (s *search) walk(ctx context.Context, weights *[]float64) (*Tuning, error) 
 }
 
 // record puts the fits at one value in their place on the path, and reports whether they are the best so far.
-func (s *search) record(t *Tuning, value float64, step []fit) (best bool) {
-	folds, spec := step[:len(s.folds)], s.at(value, nil).spec
+// Whole has the fit to all rows, if there is one.
+func (s *search) record(t *Tuning, value float64, folds, whole []fit) (best bool) {
+	spec := s.at(value, nil).spec
 	point := PathPoint{Value: value, L1: spec.L1, L2: spec.L2}
 	point.Score, point.StandardError = s.metric.summarize(folds)
 	point.Certified = !slices.ContainsFunc(folds, func(f fit) bool { return f.Status != objective.Converged })
@@ -128,8 +133,8 @@ func (s *search) record(t *Tuning, value float64, step []fit) (best bool) {
 	if best {
 		t.Best = at
 	}
-	if len(step) > len(folds) {
-		t.Details = slices.Insert(t.Details, at, PathDetail{step[len(folds)].Weights, pool(folds, everyFold)})
+	if len(whole) > 0 {
+		t.Details = slices.Insert(t.Details, at, PathDetail{whole[0].Weights, pool(folds, everyFold)})
 	}
 	t.Path = slices.Insert(t.Path, at, point)
 	return best
@@ -192,7 +197,7 @@ func meanWeights(folds []fit) []float64 {
 
 // largestWeights follows the weights that are largest at the best value, or failing that at the last.
 func (s *search) largestWeights(path []PathDetail, best int) []WeightPath {
-	schema, outputs, last := &s.whole.Schema, s.job.spec.Outputs(), len(path)-1
+	schema, outputs, last := &s.job.schema, s.job.spec.Outputs(), len(path)-1
 	size := func(at, i int) float64 { return math.Abs(path[at].Weights[i]) }
 	var order []int
 	for i := range s.job.spec.Features * outputs {
