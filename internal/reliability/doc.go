@@ -3,7 +3,7 @@
 // arithmetic, and proves its own answer by a duality gap of 1e-12, or by a ray on which there is no optimum.
 //
 //	go test ./internal/reliability                                     a quick share
-//	go test ./internal/reliability -run Random -v -family all -problems 10000
+//	go test ./internal/reliability -run Random -v -problems 10000
 //	go test ./internal/reliability -run Random -v -family outliers -seed 812 -save /tmp/rows.csv
 //
 // A run ends with a tally of verdicts for each family. The last form repeats one problem, writes its rows,

@@ -17,7 +17,7 @@ import (
 )
 
 var (
-	family   = flag.String("family", "general", "the `families` to draw from, as A,B, or all")
+	family   = flag.String("family", "all", "the `families` to draw from, as A,B, or all")
 	problems = flag.Int("problems", 0, "how many problems to train, over all the families (default: a quick share)")
 	first    = flag.Uint64("first", 0, "the first seed in each family")
 	oneSeed  = flag.Int64("seed", -1, "train only the problem with this seed")
