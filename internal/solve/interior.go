@@ -16,17 +16,19 @@ import (
 //
 //	r + s - e = 0,    b s = mu,    (1 - b) e = mu,
 //
-// and on the stationarity of w, while mu falls to 0.
+// and on the stationarity of w, while mu falls to 0. A row's barrier thus counts as much as the row. The
+// barrier of a very light row would be no obstacle to the others, and every step would run into its bounds. So
+// its mu is raised as if it had a certain least weight.
 type Interior struct {
 	shard    *Shard
 	sides    int
 	oneSided bool
 	// slopes has the slope of the hinge on each side.
-	slopes        [2]float64
-	epsilon, base float64
-	hinges        []hinge
-	pull          []float64
-	mu            float64
+	slopes          [2]float64
+	epsilon, base   float64
+	hinges          []hinge
+	pull            []float64
+	mu, leastWeight float64
 }
 
 type hinge struct {
@@ -37,9 +39,9 @@ type hinge struct {
 
 // NewInterior starts at the model w, a distance of scale from the bounds. It returns the mean
 // complementarity: the shard's part of the first mu.
-func NewInterior(s *Shard, w []float64, scale float64) (*Interior, float64) {
+func NewInterior(s *Shard, w []float64, scale, leastWeight float64) (*Interior, float64) {
 	loss := s.Loss.(*problem.Piecewise)
-	p := &Interior{shard: s, sides: 1, oneSided: loss.OneSided(), epsilon: loss.Epsilon(), pull: make([]float64, s.X.Rows)}
+	p := &Interior{shard: s, sides: 1, oneSided: loss.OneSided(), epsilon: loss.Epsilon(), pull: make([]float64, s.X.Rows), leastWeight: leastWeight}
 	switch lo, hi := loss.Slopes(); {
 	case p.oneSided:
 		p.slopes[0] = hi
@@ -54,12 +56,21 @@ func NewInterior(s *Shard, w []float64, scale float64) (*Interior, float64) {
 		for k := range p.sides * len(z) {
 			row, h, sign, slope := p.at(lo*p.sides + k)
 			excess := sign*(s.Y[row]-z[row-lo]) - p.epsilon
-			*h = hinge{b: 0.5, rest: 0.5, s: max(-excess, 0) + scale, e: max(excess, 0) + scale}
+			distance := scale * p.boost(row)
+			*h = hinge{b: 0.5, rest: 0.5, s: max(-excess, 0) + distance, e: max(excess, 0) + distance}
 			t.sums.Loss += s.Weight[row] * slope * (h.s + h.e) / float64(4*p.sides)
 		}
 		return nil
 	})
 	return p, sums.Loss
+}
+
+// boost returns the factor on a row's mu.
+func (p *Interior) boost(row int) float64 {
+	if weight := p.shard.Weight[row]; weight > 0 && weight < p.leastWeight {
+		return p.leastWeight / weight
+	}
+	return 1
 }
 
 func (p *Interior) at(k int) (row int, h *hinge, sign, slope float64) {
@@ -89,6 +100,7 @@ func (p *Interior) Linearise(w []float64, share, mu float64, u, pull []float64) 
 			}
 			h.b, h.rest, h.s, h.e = h.b+share*h.db, h.rest-share*h.db, h.s+share*h.ds, h.e+share*h.de
 			h.c = 1 / (h.s/h.b + h.e/h.rest)
+			mu := mu * p.boost(row)
 			h.g = sign*(s.Y[row]-z[row-lo]) - p.epsilon + mu/h.b - mu/h.rest
 			s.Dual[row] += p.base + sign*slope*h.b
 			s.curvature[row] += slope * h.c
@@ -117,7 +129,8 @@ func (p *Interior) Step(dw []float64) (c [3]float64, limit float64) {
 			continue
 		}
 		h.db = h.c * (h.g - sign*p.pull[row])
-		h.ds, h.de = (p.mu-h.s*h.db)/h.b-h.s, (p.mu+h.e*h.db)/h.rest-h.e
+		mu := p.mu * p.boost(row)
+		h.ds, h.de = (mu-h.s*h.db)/h.b-h.s, (mu+h.e*h.db)/h.rest-h.e
 		limit = max(limit, -h.db/h.b, h.db/h.rest, -h.ds/h.s, -h.de/h.e)
 		weight := s.Weight[row] * slope / float64(2*p.sides)
 		c[0] += weight * (h.b*h.s + h.rest*h.e)

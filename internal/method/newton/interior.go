@@ -21,7 +21,9 @@ const (
 	// finalComplementarity is the share of the goal at which mu stops falling. Any less would only worsen the
 	// Hessian's condition.
 	finalComplementarity = 0.02
-	interiorPatience     = round.DefaultPatience / 2
+	// lightRow is the share of the mean weight below which a row's barrier gets no lighter.
+	lightRow         = 0.2
+	interiorPatience = round.DefaultPatience / 2
 )
 
 // interior trains these features, the last of which is the intercept if there is one. The vertex is nil
@@ -35,7 +37,8 @@ func interior(r *round.Run, features []int, v *vertex) error {
 		}
 	}
 	w := r.Constant()
-	start, err := interiorStartOp.AskAbout(r, w, round.Exactly, interiorStartRequest{Distance: r.Survey().Labels.Spread})
+	opening := interiorStartRequest{Distance: r.Survey().Labels.Spread, LeastWeight: lightRow / r.Survey().Rows}
+	start, err := interiorStartOp.AskAbout(r, w, round.Exactly, opening)
 	if err != nil {
 		return err
 	}
@@ -142,6 +145,8 @@ type interiorStartRequest struct {
 	round.About
 	// Distance is how far from their bounds the multipliers start.
 	Distance float64
+	// LeastWeight is the weight that the barrier of a lighter row is given.
+	LeastWeight float64
 }
 
 type interiorStartReply struct {
@@ -185,7 +190,7 @@ func serveInteriorStart(_ context.Context, w *round.Worker, request *interiorSta
 		return round.ErrMalformed
 	}
 	w.Warm()
-	p, mu := solve.NewInterior(w.Shard(), w.Model(), request.Distance)
+	p, mu := solve.NewInterior(w.Shard(), w.Model(), request.Distance, request.LeastWeight)
 	round.Keep(w, &interiorState{p, w.Vector()})
 	reply.Complementarity = mu
 	return nil
