@@ -46,8 +46,8 @@ type Model struct {
 type Training struct {
 	Method string
 	Status objective.Status
-	// Reason says, for a run that found no optimum, which features are at fault and what to do. It is
-	// not saved with the model.
+	// Reason says, for a run that found no optimum or stalled, which features are at fault and what to
+	// do, if that is known. It is not saved with the model.
 	Reason string
 	// Objective is P of the model. Gap is a proved bound on (P - P*)/P*, or +Inf if there is none,
 	// and Tol the gap that was asked for.

@@ -32,7 +32,7 @@ func verdict(t model.Training) string {
 	case objective.MaxRounds, objective.MaxTime:
 		return fmt.Sprintf("Stopped at --%s before reaching --tol %g: %s.", t.Status, t.Tol, distance)
 	}
-	return fmt.Sprintf("Not converged to --tol %g (%s): %s.", t.Tol, t.Status, distance)
+	return strings.TrimSpace(fmt.Sprintf("Not converged to --tol %g (%s): %s. %s", t.Tol, t.Status, distance, t.Reason))
 }
 
 // roundUp keeps two digits of a bound, and keeps it a bound.

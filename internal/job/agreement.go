@@ -127,6 +127,7 @@ type outcomeHeader struct {
 	StandardErrors bool             `json:"standard_errors,omitempty"`
 	Collinear      []int            `json:"collinear,omitempty"`
 	Separating     []int            `json:"separating,omitempty"`
+	Cancelling     []int            `json:"cancelling,omitempty"`
 	Alone          bool             `json:"alone,omitempty"`
 }
 
@@ -134,7 +135,7 @@ func figures(o *round.Outcome) [4]*float64 { return [4]*float64{&o.Objective, &o
 
 func encodeOutcome(o *round.Outcome) ([]byte, error) {
 	header := outcomeHeader{Method: o.Method, Status: o.Status, Rows: o.Rows, StandardErrors: o.StandardErrors != nil}
-	header.Collinear, header.Separating, header.Alone = o.Collinear, o.Separating, o.Alone
+	header.Collinear, header.Separating, header.Alone, header.Cancelling = o.Collinear, o.Separating, o.Alone, o.Cancelling
 	for i, figure := range figures(o) {
 		header.Figures[i] = math.Float64bits(*figure)
 	}
@@ -157,7 +158,8 @@ func decodeOutcome(b []byte, spec *round.Spec) (*round.Outcome, error) {
 	}
 	o := &round.Outcome{Status: header.Status, Rows: header.Rows, Weights: values[:size:size]}
 	o.Method, o.Collinear, o.Separating, o.Alone = header.Method, header.Collinear, header.Separating, header.Alone
-	if slices.ContainsFunc(slices.Concat(o.Collinear, o.Separating), func(j int) bool { return j < 0 || j >= spec.Features }) {
+	o.Cancelling = header.Cancelling
+	if slices.ContainsFunc(slices.Concat(o.Collinear, o.Separating, o.Cancelling), func(j int) bool { return j < 0 || j >= spec.Features }) {
 		return nil, errAgreement
 	}
 	if header.StandardErrors {

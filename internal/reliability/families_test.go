@@ -204,6 +204,10 @@ func (t *trial) label(signal []float64, strength, noise float64) {
 			y = max(0, min(math.Floor(y+float64(t.classes)/2), float64(t.classes-1)))
 		case t.options.Loss == "poisson":
 			y = distuv.Poisson{Lambda: math.Exp(min(1+strength*s, 6)), Src: t.Rand}.Rand()
+		case t.options.Loss == "tweedie" && t.chance(0.3):
+			y = 0
+		case t.options.Loss == "gamma" || t.options.Loss == "tweedie":
+			y = math.Exp(min(max(y, -6), 6))
 		}
 		t.y = append(t.y, y)
 	}

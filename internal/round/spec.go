@@ -107,6 +107,9 @@ type Findings struct {
 	// Alone says that each of them does so by itself, and not only in combination.
 	Separating []int
 	Alone      bool
+	// Cancelling lists features whose columns are so nearly dependent that float64 may not be able to write
+	// weights for them that are close enough to the optimum.
+	Cancelling []int
 	// Steps is set by the methods that take their step from closed forms.
 	Steps *Steps
 }

@@ -36,8 +36,8 @@ func Subgradient(x, gradient, l1 float64) float64 {
 }
 
 // Solve goes on until no coordinate's Violation exceeds the tolerance, and reports whether it got there.
-func (q *Lasso) Solve(ctx context.Context, tolerance float64) (solved bool) {
-	const maxFaces = 12 // by then the problem is degenerate or ill-conditioned, and one for [ActiveSet]
+// It gives up after so many Cholesky factors.
+func (q *Lasso) Solve(ctx context.Context, tolerance float64, maxFaces int) (solved bool) {
 	for faces, sweeps := 0, 0; ctx.Err() == nil; sweeps++ {
 		worst, support := 0.0, 0
 		for j, x := range q.X {

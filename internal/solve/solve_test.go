@@ -138,7 +138,7 @@ func TestLassoMeetsItsOptimalityConditions(t *testing.T) {
 		linear.MulVec(dense, mat.NewVecDense(n, normal(rng, n)))
 		q := Lasso{H: h, X: make([]float64, n), Gradient: slices.Clone(linear.RawVector().Data), L1: slices.Repeat([]float64{math.Exp(2 * rng.NormFloat64())}, n)}
 		q.L1[0] = 0
-		q.Solve(t.Context(), 1e-9)
+		q.Solve(t.Context(), 1e-9, 12)
 		gradient.MulVec(dense, mat.NewVecDense(n, q.X))
 		for j, x := range q.X {
 			if violation := Violation(x, gradient.AtVec(j)+linear.AtVec(j), q.L1[j]); violation > 1e-7 {

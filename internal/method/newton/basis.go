@@ -34,6 +34,8 @@ type combination struct {
 	weights, product []float64
 	// size is its norm under the Hessian, and noise the size below which it counts as 0.
 	size, noise float64
+	// cancels says that the size is far below that of its terms.
+	cancels bool
 }
 
 // times replaces y by B y.
@@ -96,7 +98,31 @@ func (f *factor) factorAccurately(r *round.Run, h hessian, careful bool) error {
 		f.substitute(least)
 		suspects = f.upper.FactorAbove(least)
 	}
+	if cancelling := f.cancelling(r, squares); cancelling != nil {
+		r.Findings().Cancelling = cancelling
+		if r.Compensate() {
+			return f.compute(r, h, careful)
+		}
+	}
 	return nil
+}
+
+// cancelling lists the features that have a real part in some combination that nearly cancels, but not quite.
+func (f *factor) cancelling(r *round.Run, squares []float64) (features []int) {
+	const realPart = 1e3 // times the size of the combination
+	for _, c := range f.basis.columns {
+		if !c.cancels || f.redundant(c.slot) {
+			continue
+		}
+		for k, position := range f.coordinates {
+			slot, j := f.slots[k], position/r.Spec().Width()
+			if j < r.Spec().Features && math.Abs(c.weights[slot])*math.Sqrt(squares[slot]) > realPart*c.size {
+				features = append(features, j)
+			}
+		}
+	}
+	slices.Sort(features)
+	return slices.Compact(features)
 }
 
 // regress returns what is left of some slots' columns after regression on the earlier ones, by the factor as
@@ -139,20 +165,20 @@ func (f *factor) measure(r *round.Run, columns []combination, diagonal, squares 
 	if err != nil {
 		return err
 	}
-	cancels := false
+	needsDigits := false
 	for k := range columns {
 		c := &columns[k]
 		c.product = f.toSlots(products[k*f.upper.N:][:f.upper.N])
 		f.addOwn(c.product, diagonal, c.weights)
 		c.size = math.Sqrt(kernel.Dot(c.weights, c.product))
 		terms, huge := f.termsOf(r, c, squares)
-		c.noise = resolution * terms
+		c.noise, c.cancels = resolution*terms, !(c.size*heavyCancellation > terms)
 		if huge && r.Compensated() {
 			c.noise = hugeResolution * terms
 		}
-		cancels = cancels || (!(c.size*heavyCancellation > terms) && (c.size > c.noise || huge))
+		needsDigits = needsDigits || (huge && c.cancels)
 	}
-	if cancels && r.Compensate() {
+	if needsDigits && r.Compensate() {
 		return f.measure(r, columns, diagonal, squares)
 	}
 	return nil

@@ -11,10 +11,15 @@ import (
 type lassoModel struct {
 	h     solve.Symmetric
 	lasso solve.Lasso
+	// degenerate says that coordinate descent has fallen short before.
+	degenerate bool
 }
 
 // maxActiveSet is the most coordinates for the active-set method, whose steps each cost their square.
 const maxActiveSet = 1500
+
+// maxFaces is how many factors coordinate descent may take before the problem counts as degenerate.
+const maxFaces = 12
 
 // minimise returns the minimiser, given the point x, the gradient there and the Hessian that the workers
 // formed last. Coordinate descent goes first. The active-set method finishes if that falls short of the
@@ -28,12 +33,21 @@ func (m *lassoModel) minimise(r *round.Run, coordinates []int, x, gradient []flo
 		q.L1 = append(q.L1, l1At(r, position))
 	}
 	m.h.Mirror()
-	solved := q.Solve(r.Context(), tolerance)
-	if (solved && !careful) || !h.exact || len(coordinates) > maxActiveSet {
+	canFinish, faces := h.exact && len(coordinates) <= maxActiveSet, maxFaces
+	if canFinish && (careful || m.degenerate) {
+		faces = 0
+	}
+	solved := q.Solve(r.Context(), tolerance, faces)
+	if (solved && !careful) || !canFinish {
 		return q.X, nil
 	}
+	m.degenerate = m.degenerate || !solved
+	// More coordinates than rows make many pivots 0, and there is no need to look into each.
 	f := newFactor(r, coordinates)
-	if err := f.compute(r, h, true); err != nil {
+	if !illConditioned(r) {
+		f.load(h)
+		f.upper.Factor()
+	} else if err := f.compute(r, h, true); err != nil {
 		return nil, err
 	}
 	// The model is |R (y - x) + whitened gradient|^2/2, up to a constant.

@@ -16,6 +16,9 @@ type prover struct {
 	hessians bool
 	// calm counts the steps in a row that promised next to nothing, and repairs those that fell short.
 	calm, repairs int
+	// retries counts the times that the run has stalled with the decrement still above the goal.
+	retries   int
+	decrement float64
 	// mixes counts those that fell short, and mixWait the steps until the next.
 	mixes, mixWait int
 }
@@ -28,7 +31,7 @@ const (
 )
 
 func (p *prover) before(d *descent, decrement float64) error {
-	p.calm++
+	p.calm, p.decrement = p.calm+1, decrement
 	if !(decrement <= settled*d.goal()) {
 		p.calm = 0
 	}
@@ -45,7 +48,15 @@ func (p *prover) before(d *descent, decrement float64) error {
 	return p.repair(d)
 }
 
+// maxRetries is how often a run goes on after a stall, if Newton's steps still promise much. On rows that can
+// be fitted almost exactly, they may be cut short by one row after another for a long while.
+const maxRetries = 5
+
 func (p *prover) stuck(d *descent) error {
+	if d.damping.flat && d.smoothing.width == 0 && d.directions.exact() && p.decrement > d.goal() && p.retries < maxRetries {
+		p.retries++
+		return d.restart()
+	}
 	if err := p.repair(d); err != nil {
 		return err
 	}

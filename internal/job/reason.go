@@ -13,13 +13,20 @@ import (
 // namedFeatures is the most features that a reason lists.
 const namedFeatures = 6
 
-// reasonFor says which features leave an unpenalised problem with no optimum, and what to do about it. It
-// returns "" for any other outcome.
+// reasonFor says which features kept a run from its optimum, and what to do about it. It returns "" if none
+// is known to have.
 func reasonFor(outcome *round.Outcome, schema *data.Schema) string {
-	features := outcome.Separating
-	if outcome.Status != objective.NoOptimum || len(features) == 0 {
-		return ""
+	switch {
+	case outcome.Status == objective.NoOptimum && len(outcome.Separating) > 0:
+		return separationReason(outcome, schema)
+	case outcome.Status == objective.Stalled && len(outcome.Cancelling) > 0:
+		return "The columns " + listFeatures(outcome.Cancelling, schema) + " so nearly cancel that float64 may hold no closer " +
+			"weights for them. Put their difference in the data in place of one of them."
 	}
+	return ""
+}
+
+func listFeatures(features []int, schema *data.Schema) string {
 	var names []string
 	for _, j := range features[:min(len(features), namedFeatures)] {
 		name := cell.Printable(schema.Name(j))
@@ -28,10 +35,14 @@ func reasonFor(outcome *round.Outcome, schema *data.Schema) string {
 		}
 		names = append(names, name)
 	}
-	list := strings.Join(names, ", ")
 	if more := len(features) - len(names); more > 0 {
-		list += fmt.Sprintf(" and %d more", more)
+		return fmt.Sprintf("%s and %d more", strings.Join(names, ", "), more)
 	}
+	return strings.Join(names, ", ")
+}
+
+func separationReason(outcome *round.Outcome, schema *data.Schema) string {
+	features, list := outcome.Separating, listFeatures(outcome.Separating, schema)
 	const remedy = "Add a penalty with --l2, leave the column out with --ignore, or merge the level with another."
 	switch {
 	case len(features) == 1:
