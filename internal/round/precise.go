@@ -69,7 +69,7 @@ const reached = 1e-14
 func (r *Run) Repair(w []float64, coordinates []int, solve func([]float64)) error {
 	request := preciseRequest{Factors: slices.Repeat([]float64{1}, proof.Groups(r.spec.Width()))}
 	target, residual := slices.Clone(w), make([]float64, len(coordinates))
-	sizes := []float64{infinity, infinity, infinity}
+	sizes := slices.Repeat([]float64{infinity}, 4)
 	for repairs := 0; repairs <= maxRepairs && r.canSpare(1); repairs++ {
 		var point *proof.PrecisePoint
 		err := r.Closing(func() (err error) {

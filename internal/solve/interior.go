@@ -24,8 +24,10 @@ type Interior struct {
 	sides    int
 	oneSided bool
 	// slopes has the slope of the hinge on each side.
-	slopes          [2]float64
-	epsilon, base   float64
+	slopes        [2]float64
+	epsilon, base float64
+	// remainder, if not nil, has what the rounding of the model takes off each score.
+	remainder       []float64
 	hinges          []hinge
 	pull            []float64
 	mu, leastWeight float64
@@ -83,6 +85,23 @@ func (p *Interior) at(k int) (row int, h *hinge, sign, slope float64) {
 	return k / 2, &p.hinges[k], float64(1 - 2*(k%2)), p.slopes[k%2]
 }
 
+// SetRemainder gives the part of the next model that float64 has rounded away. Where columns nearly cancel, that
+// part moves the scores further than the rows at a corner may go.
+func (p *Interior) SetRemainder(remainder []float64) {
+	if p.remainder == nil {
+		p.remainder = make([]float64, p.shard.X.Rows)
+	}
+	p.scoresOf(remainder, p.remainder)
+}
+
+// scoresOf sets dz to what a change of the model does to the scores.
+func (p *Interior) scoresOf(dw, dz []float64) {
+	p.shard.sweepStep(dw, nil, func(_ *thread, lo, _ int, scores []float64) []float64 {
+		copy(dz[lo:], scores)
+		return nil
+	})
+}
+
 // Linearise moves the rows' variables this share of the last step, to go with the model w, and sets up
 // the Newton system for the target mu. It sets the shard's dual variables and curvatures, u as in
 // [Shard.Evaluate], and pull to what u would become if w stayed where it is.
@@ -101,7 +120,11 @@ func (p *Interior) Linearise(w []float64, share, mu float64, u, pull []float64) 
 			h.b, h.rest, h.s, h.e = h.b+share*h.db, h.rest-share*h.db, h.s+share*h.ds, h.e+share*h.de
 			h.c = 1 / (h.s/h.b + h.e/h.rest)
 			mu := mu * p.boost(row)
-			h.g = sign*(s.Y[row]-z[row-lo]) - p.epsilon + mu/h.b - mu/h.rest
+			residual := s.Y[row] - z[row-lo]
+			if p.remainder != nil {
+				residual -= p.remainder[row]
+			}
+			h.g = sign*residual - p.epsilon + mu/h.b - mu/h.rest
 			s.Dual[row] += p.base + sign*slope*h.b
 			s.curvature[row] += slope * h.c
 			p.pull[row] += p.base + sign*slope*(h.b+h.c*h.g)
@@ -119,10 +142,7 @@ func (p *Interior) Linearise(w []float64, share, mu float64, u, pull []float64) 
 // of it is c[0] + c[1] t + c[2] t^2, and a variable meets its bound at t = 1/limit.
 func (p *Interior) Step(dw []float64) (c [3]float64, limit float64) {
 	s := p.shard
-	s.sweepStep(dw, nil, func(_ *thread, lo, _ int, dz []float64) []float64 {
-		copy(p.pull[lo:], dz)
-		return nil
-	})
+	p.scoresOf(dw, p.pull)
 	for k := range p.hinges {
 		row, h, sign, slope := p.at(k)
 		if s.Weight[row] == 0 {

@@ -184,8 +184,8 @@ func (f *factor) measure(r *round.Run, columns []combination, diagonal, squares 
 	return nil
 }
 
-// termsOf returns the size of a combination's terms, and whether most of that comes from huge columns. Their
-// rounding is in proportion to the columns as they were read, before any centring.
+// termsOf returns the size of a combination's terms, and whether most of that comes from huge columns. With no
+// penalty to keep a fit from the rounding of the data, the terms count as they were read, before any centring.
 func (f *factor) termsOf(r *round.Run, c *combination, squares []float64) (terms float64, huge bool) {
 	all, fromHuge, plain := 0.0, 0.0, r.Survey().Squares
 	for k, position := range f.coordinates {
@@ -193,7 +193,9 @@ func (f *factor) termsOf(r *round.Run, c *combination, squares []float64) (terms
 		square, size := squares[slot], r.Shift(j)*r.Shift(j)
 		if plain != nil && plain[j] > 0 {
 			size += plain[j]
-			square *= size / plain[j]
+			if r.Penalty().None() {
+				square *= size / plain[j]
+			}
 		}
 		all += c.weights[slot] * c.weights[slot] * square
 		if size > hugeColumn*hugeColumn {

@@ -239,8 +239,26 @@ func (f *factor) redundant(slot int) bool {
 
 // solve multiplies a vector over the coordinates, in place, by the inverse of the Hessian. Redundant
 // coordinates get 0.
-func (f *factor) solve(x []float64) {
-	y := f.whiten(x)
+func (f *factor) solve(x []float64) { f.unwhiten(x, f.whiten(x)) }
+
+// refiner returns a solve for iterative refinement. A step along a combination that nearly cancels is rounded
+// so coarsely that it disturbs the combination's columns, so every other step leaves those out and mends that.
+func (f *factor) refiner() func(x []float64) {
+	mend := true
+	return func(x []float64) {
+		y := f.whiten(x)
+		mend = !mend
+		for _, c := range f.basis.columns {
+			if mend && c.cancels {
+				y[c.slot] = 0
+			}
+		}
+		f.unwhiten(x, y)
+	}
+}
+
+// unwhiten sets x to the step that a whitened vector stands for, and overwrites that.
+func (f *factor) unwhiten(x, y []float64) {
 	f.upper.SolveUpper(y)
 	f.basis.times(y)
 	copy(x, gather(y, f.slots))

@@ -71,11 +71,28 @@ func interior(r *round.Run, features []int, v *vertex) error {
 		share := min(1, toBoundary/reply.Limit)
 		complementarity := reply.Constant + share*(reply.Linear+share*reply.Quadratic)
 		request.Share, request.Mu = share, max(max(leastCentring, (1-share)*(1-share)/2)*complementarity, least)
-		kernel.Axpy(share, step, w)
+		request.Remainder = advance(r, w, request.Remainder, share, step)
 		if v != nil {
 			v.infeasible *= 1 - share
 		}
 	}
+}
+
+// advance moves w by a share of the step. Where sums are compensated, it keeps what that rounds away in the
+// remainder, which it returns.
+func advance(r *round.Run, w, remainder []float64, share float64, step []float64) []float64 {
+	if !r.Compensated() {
+		kernel.Axpy(share, step, w)
+		return nil
+	}
+	next := r.Vector()
+	copy(next, remainder)
+	for k := range w {
+		sum := kernel.Wide{High: w[k], Low: next[k]}
+		sum.AddProduct(share, step[k])
+		w[k], next[k] = kernel.TwoSum(sum.High, sum.Low)
+	}
+	return next
 }
 
 // newtonSystem finds the model's part of each step.
@@ -130,9 +147,13 @@ func (s *newtonSystem) step(r *round.Run, w []float64, request interiorSystemReq
 
 func (s *newtonSystem) repair(r *round.Run, w []float64) error {
 	if r.Penalty().L1 > 0 {
+		// A weight of 0 may have a slope on the edge of the penalty's reach, which must then not move.
+		if err := repair(r, w, supportOf(r, w)); err != nil {
+			return err
+		}
 		return repair(r, w, s.features)
 	}
-	return r.Repair(w, s.features, s.factor.solve)
+	return r.Repair(w, s.features, s.factor.refiner())
 }
 
 var (
@@ -158,6 +179,8 @@ type interiorSystemRequest struct {
 	// Share is how much of the last step was taken, and Mu is the next target.
 	Share, Mu float64
 	Features  []int
+	// Remainder is what float64 has rounded off the model.
+	Remainder []float64 `wire:"model,optional"`
 }
 
 type interiorSystemReply struct {
@@ -200,6 +223,9 @@ func serveInteriorSystem(_ context.Context, w *round.Worker, request *interiorSy
 	p := round.StateOf[interiorState](w)
 	if p == nil {
 		return round.ErrMalformed
+	}
+	if request.Remainder != nil {
+		p.SetRemainder(request.Remainder)
 	}
 	pass := w.Sweep(func(u []float64) solve.Sums { return p.Linearise(w.Model(), request.Share, request.Mu, u, p.pull) })
 	w.Send(&reply.PassReply, pass)

@@ -118,7 +118,7 @@ func repair(r *round.Run, w []float64, coordinates []int) error {
 			return err
 		}
 	}
-	return r.Repair(w, coordinates, f.solve)
+	return r.Repair(w, coordinates, f.refiner())
 }
 
 // after finds the mix of the last steps that should leave the least gradient, as GMRES would, and evaluates
