@@ -21,6 +21,9 @@ const (
 	// finalComplementarity is the share of the goal at which mu stops falling. Any less would only worsen the
 	// Hessian's condition.
 	finalComplementarity = 0.02
+	// cancellingComplementarity takes its place where columns nearly cancel, and the Hessian has no digits to
+	// spare. The gap is up to four times mu.
+	cancellingComplementarity = 0.15
 	// lightRow is the share of the mean weight below which a row's barrier gets no lighter.
 	lightRow         = 0.2
 	interiorPatience = round.DefaultPatience / 2
@@ -54,6 +57,9 @@ func interior(r *round.Run, features []int, v *vertex) error {
 			return err
 		}
 		least := finalComplementarity * r.Tolerance() * r.Best()
+		if r.Compensated() && v == nil {
+			least = cancellingComplementarity * r.Tolerance() * r.Best()
+		}
 		if v != nil {
 			least *= vertexGap
 		} else if request.Mu <= 2*least || reply.Failed {
