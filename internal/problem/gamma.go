@@ -15,7 +15,9 @@ func init() {
 		Smooth: true, Vanishes: true,
 		// The second derivative is the ratio of the label to its prediction.
 		Curvature: constantCurvature(1), MaxCurvature: math.Inf(1),
-		Cancelled: func(_ Parameters, label float64) float64 { return 1 + math.Abs(math.Log(label+tiny)) },
+		// Only the 1 in the ratio cancels, and the ratio is off by under a quarter of the error that is allowed
+		// for a whole loss. The rounding of log y acts as that of a score does, through the slope.
+		Cancelled: func(Parameters, float64) float64 { return 0.25 },
 
 		CheckLabel: func(y float64) error {
 			if !(y > 0) {
