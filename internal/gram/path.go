@@ -17,6 +17,8 @@ const (
 	exact = 1e-13
 	// tightening divides the tolerance on the slopes after each model that has no proof.
 	tightening = 10
+	// maxFaces is how many Cholesky factors one solve may take before it gives up.
+	maxFaces = 12
 )
 
 // A Path minimises w'Cw/2 - c.w + penalty(w) at one penalty after another, where C and c are the
@@ -89,7 +91,7 @@ func (p *Path) Fit(ctx context.Context, penalty problem.Penalty, tol float64) Fi
 		tolerance = max(tolerance, tol*left/size)
 	}
 	for rounds := 1; ; rounds++ {
-		solved := q.Solve(ctx, tolerance)
+		solved := q.Solve(ctx, tolerance, maxFaces)
 		fit := p.check(penalty, tol)
 		fit.Rounds = rounds
 		if fit.Gap <= tol || !solved || !(tolerance > exact*size) {
