@@ -87,8 +87,8 @@ func (w *watch) stagnates(objective, gap, tolerance float64) bool {
 const (
 	// finestTolerance is the least share of P that sums in float64 can tell apart.
 	finestTolerance = 1e-14
-	// stalledResolution is how many times tol of a typical loss will do for a run that can get no further.
-	stalledResolution = 100
+	// stalledTolerance is the share of a typical loss that will do for a run that can get no further.
+	stalledTolerance = 1e-3
 )
 
 // Scale returns the size beside which the error of an objective is judged: the objective itself, unless
@@ -106,10 +106,10 @@ func (r *Run) Tolerance() float64 {
 	return r.spec.Tol
 }
 
-// resolved reports whether the error is within so many times tol of a typical row's loss.
-func (r *Run) resolved(factor float64) bool {
+// resolved reports whether the error is within this share of a typical row's loss.
+func (r *Run) resolved(share float64) bool {
 	lower := max(float64(r.watch.unrounded), r.record().bound.Value())
-	return r.Best()-lower <= factor*r.spec.Tol*r.survey.Labels.typicalLoss
+	return r.Best()-lower <= share*r.survey.Labels.typicalLoss
 }
 
 // wouldSolve reports whether a proof of this estimate would end the part.
@@ -133,7 +133,7 @@ const (
 
 // solved reports whether the part is done.
 func (r *Run) solved() bool {
-	if r.certified() && r.resolved(1) {
+	if r.certified() && r.resolved(r.spec.Tol) {
 		return true
 	}
 	return r.Best() <= labelRounding*labelRounding*r.survey.Labels.MeanSquare && r.mayReachZero()
@@ -153,7 +153,7 @@ func (r *Run) Stall() Stop {
 		rounding = linearRounding * math.Sqrt(labels.MeanSquare)
 	}
 	reachedZero := r.Best() <= rounding && r.record().bound.Value() == 0 && r.mayReachZero()
-	if reachedZero || (r.certified() && r.resolved(stalledResolution)) {
+	if reachedZero || (r.certified() && r.resolved(max(r.spec.Tol, stalledTolerance))) {
 		return Converged
 	}
 	return Stalled
