@@ -24,6 +24,7 @@ type shown struct {
 
 func shownCommands(text string) (commands []shown) {
 	fenced := false
+	text = regexp.MustCompile("(?s)```python.*?```").ReplaceAllString(text, "") // python/tests runs these
 	for line := range strings.Lines(regexp.MustCompile(`\\\r?\n\s*`).ReplaceAllString(text, "")) {
 		if strings.HasPrefix(strings.TrimSpace(line), "```") {
 			fenced = !fenced
