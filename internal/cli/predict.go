@@ -46,24 +46,47 @@ and it is read as the training file was, unless it shows otherwise. Data of any 
 	f.StringSliceVar(&p.read.Keep, "keep", nil, "`COLUMNS` of a table to copy to the output, as A,B")
 	f.StringVar(&p.read.Label, "label", "", "the `COLUMN` of true labels, if not the one that the model was trained on")
 	f.BoolVar(&p.raw, "raw", false, "write text as it is, even if a spreadsheet would take it for a formula")
-	addMissingFlag(f, &p.read)
-	f.IntVar(&p.read.Threads, "threads", 0, "use at most `N` cores (default: all)")
-	flagGroup(cmd, dialectFlags, func(f *pflag.FlagSet) { addDialectFlags(f, &p.read) })
+	p.addReadingFlags(cmd)
 	return cmd
 }
 
-func (p *prediction) run(cmd *cobra.Command, args []string) error {
+func (p *prediction) addReadingFlags(cmd *cobra.Command) {
+	addMissingFlag(cmd.Flags(), &p.read)
+	cmd.Flags().IntVar(&p.read.Threads, "threads", 0, "use at most `N` cores (default: all)")
+	flagGroup(cmd, dialectFlags, func(f *pflag.FlagSet) { addDialectFlags(f, &p.read) })
+}
+
+// settleReading checks how the data is to be read, and sees to it that every row gets a prediction.
+func (p *prediction) settleReading() error {
 	if p.read.Threads < 0 {
 		return usagef("--threads must not be negative")
 	}
-	if err := p.read.Validate(); err != nil {
-		return usageError(err)
+	p.read.KeepEmptyRows = true
+	return usageError(p.read.Validate())
+}
+
+// PredictReading returns how predict reads its data, given those of its flags that say so. The Python
+// package predicts through it.
+func PredictReading(flags []string) (data.ReadOptions, error) {
+	var p prediction
+	cmd := &cobra.Command{}
+	p.addReadingFlags(cmd)
+	if err := cmd.ParseFlags(flags); err != nil {
+		return p.read, err
+	}
+	err := p.settleReading()
+	return p.read, err
+}
+
+func (p *prediction) run(cmd *cobra.Command, args []string) error {
+	if err := p.settleReading(); err != nil {
+		return err
 	}
 	p.output = outputPath(p.output)
 	if err := p.checkExtension(); err != nil {
 		return err
 	}
-	p.read.KeepEmptyRows, p.read.KeepExact = true, p.raw || p.writesParquet()
+	p.read.KeepExact = p.raw || p.writesParquet()
 	if err := checkOutputs(cmd, args, p.output); err != nil {
 		return err
 	}

@@ -4,11 +4,13 @@ package main
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
 
 	"github.com/laconic-ml/laconic/data"
+	"github.com/laconic-ml/laconic/internal/cli"
 	"github.com/laconic-ml/laconic/model"
 )
 
@@ -33,24 +35,44 @@ func (s *server) predict(r *predictRequest, file []byte) error {
 	if r.Kind == "probabilities" && !m.Probabilistic() {
 		return fmt.Errorf("a model with the %s loss gives no probabilities; try decision_function", m.Loss)
 	}
-	var values []float64
+	score := s.scoreFiles
 	if r.Paths == nil {
-		var rows *data.Dataset
-		if rows, err = s.matrixFor(m, r.ZeroBased); err == nil {
-			values = appendValues(values, m, r.Kind, m.Scores(rows))
-		}
-	} else {
-		scorer := m.Scorer(&m.Schema)
-		options := data.ReadOptions{Notice: func(notice string) { s.send(object{"notice": notice}) }}
-		err = data.Scan(context.Background(), r.Paths, &m.Schema, options, func(batch *data.Batch) error {
-			values = appendValues(values, m, r.Kind, scorer.Scores(&batch.Dataset))
-			return nil
-		})
+		score = s.scoreMatrix
 	}
+	var values []float64
+	err = score(r, m, func(scores []float64) { values = appendValues(values, m, r.Kind, scores) })
 	if err == nil {
 		s.send(object{"done": true}, bytesOf(values))
 	}
 	return err
+}
+
+// scoreFiles passes on the scores of each batch of rows in turn.
+func (s *server) scoreFiles(r *predictRequest, m *model.Model, use func(scores []float64)) error {
+	options, err := cli.PredictReading(r.Flags)
+	if err != nil {
+		return err
+	}
+	options.Notice = func(notice string) { s.send(object{"notice": notice}) }
+	scorer := m.Scorer(&m.Schema)
+	return data.Scan(context.Background(), r.Paths, &m.Schema, options, func(batch *data.Batch) error {
+		use(scorer.Scores(&batch.Dataset))
+		return nil
+	})
+}
+
+// scoreMatrix passes on the scores of the matrix, once its columns are numbered as the model's features are.
+func (s *server) scoreMatrix(r *predictRequest, m *model.Model, use func(scores []float64)) error {
+	first, err := firstIndex(m, s.matrix.Cols, r.ZeroBased)
+	if err := cmp.Or(s.matrix.wait(), err); err != nil {
+		return err
+	}
+	rows := s.matrix.dataset(nil, nil, nil, s.matrix.schema(first, 0))
+	if err := m.Check(rows); err != nil {
+		return err
+	}
+	use(m.Scores(rows))
+	return nil
 }
 
 func appendValues(values []float64, m *model.Model, kind string, scores []float64) []float64 {
@@ -67,19 +89,6 @@ func appendValues(values []float64, m *model.Model, kind string, scores []float6
 		}
 	}
 	return values
-}
-
-// matrixFor returns the matrix, with its columns numbered as the model's features are.
-func (s *server) matrixFor(m *model.Model, zeroBased *bool) (*data.Dataset, error) {
-	if err := s.matrix.wait(); err != nil {
-		return nil, err
-	}
-	first, err := firstIndex(m, s.matrix.Cols, zeroBased)
-	if err != nil {
-		return nil, err
-	}
-	rows := s.matrix.dataset(nil, nil, nil, s.matrix.schema(first, 0))
-	return rows, m.Check(rows)
 }
 
 // firstIndex returns the LIBSVM index of a matrix's first column. Files count from 0 or from 1, and a

@@ -19,8 +19,8 @@ PREFIX = "laconic: "
 UNCERTIFIED = 3
 # How often a caller that follows a command's progress is given a turn.
 WATCH_SECONDS = 0.2
-# These flags take one value each time that they are given, so a list or a dict repeats them.
-REPEATED = frozenset(["sweep"])
+# These flags take one value each time that they are given, so a list repeats them, as a dict does any.
+REPEATED = frozenset(["cut", "restart", "sweep"])
 
 
 def flags(keywords: Mapping[str, object]) -> list[str]:
@@ -30,11 +30,11 @@ def flags(keywords: Mapping[str, object]) -> list[str]:
         if value is None:
             continue
         flag = "cost" if keyword == "C" else keyword.replace("_", "-")
+        values = [value]
         if isinstance(value, Mapping):
-            value = [f"{_spell(key)}={_spell(each)}" for key, each in value.items()]
-            if flag == "class-weight":  # its parser copes with commas, and takes no quotes
-                value = ",".join(value)
-        values = value if flag in REPEATED and isinstance(value, list | tuple) else [value]
+            values = [f"{_spell(key)}={_spell(each)}" for key, each in value.items()]
+        elif flag in REPEATED and isinstance(value, list | tuple):
+            values = list(value)
         args += [f"--{flag}={_spell(each)}" for each in values]
     return args
 

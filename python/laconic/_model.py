@@ -113,7 +113,7 @@ class Model:
 
     @property
     def classes_(self) -> Labels:
-        """A classifier's classes, in order: whole numbers or booleans if all are so, or text."""
+        """A classifier's classes, in order: numbers or booleans if all are spelt so, or text."""
         if "classes" not in self.info:
             raise AttributeError("a regression has no classes")
         names = self.info["classes"]
@@ -122,7 +122,7 @@ class Model:
         except ValueError:
             return np.array(names, object)
         spelt = [json.dumps(value) for value in values] == names
-        if spelt and {type(value) for value in values} in ({int}, {bool}):
+        if spelt and {type(value) for value in values} in ({int}, {float}, {bool}):
             return np.array(values)
         return np.array(names, object)
 
