@@ -19,7 +19,7 @@ PREFIX = "laconic: "
 UNCERTIFIED = 3
 # How often a caller that follows a command's progress is given a turn.
 WATCH_SECONDS = 0.2
-# These flags take one value each time that they are given, so a list repeats them, as a dict does any.
+# These flags take one value at a time, so a list repeats them. A dict repeats any flag.
 REPEATED = frozenset(["cut", "restart", "sweep"])
 
 
