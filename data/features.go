@@ -57,10 +57,10 @@ func (t *Table) terms(yield func(term) bool) {
 	ofColumn := func(c *Column, contrast bool) factor {
 		f := factor{column: c, omitted: len(c.Levels)}
 		switch {
-		case c.Kind != Categorical || !contrast:
+		case c.Kind != Categorical:
 		case lacksIntercept:
 			lacksIntercept = false
-		case c.Reference != "":
+		case contrast && c.Reference != "":
 			f.omitted, _ = slices.BinarySearch(c.Levels, c.Reference)
 		}
 		return f
@@ -136,7 +136,7 @@ func (f *factor) level(j int) string {
 
 func (f *factor) featureName(j int) string {
 	switch {
-	case f.column == nil && f.variable.Spline != nil:
+	case f.column == nil && f.width() > 1:
 		return f.name() + strconv.Itoa(j+1)
 	case f.kind() == Numeric:
 		return f.name()

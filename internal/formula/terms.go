@@ -211,6 +211,9 @@ func (x *expansion) expandSum(n *node, adding bool) []term {
 }
 
 func (x *expansion) expandProduct(n *node, adding bool) []term {
+	if slices.ContainsFunc(n.args, func(arg *node) bool { return arg.kind == numberKind }) && !n.is("^") {
+		x.fail(n.at, "write arithmetic within I(), as in I(%s)", n)
+	}
 	offsets := len(x.Offsets)
 	left := x.expand(n.args[0], adding)
 	var terms []term
@@ -237,9 +240,6 @@ func (x *expansion) expandProduct(n *node, adding bool) []term {
 	}
 	if len(x.Offsets) > offsets {
 		x.fail(n.at, "offset() cannot be part of an interaction")
-	}
-	if slices.ContainsFunc(n.args, func(arg *node) bool { return arg.kind == numberKind }) && !n.is("^") {
-		x.fail(n.at, "write arithmetic within I(), as in I(%s)", n)
 	}
 	return terms
 }
