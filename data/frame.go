@@ -95,10 +95,17 @@ func (f *frame) value(row, field int) float64 {
 
 // values writes a field's numbers to out, from the given row on, with fill for each gap.
 func (f *frame) values(out []float64, first, field int, fill float64) {
+	at := first*f.width + field
 	for i := range out {
-		if out[i] = f.value(first+i, field); math.IsNaN(out[i]) {
+		switch d := f.cells[at]; {
+		case d > gap:
+			out[i] = float64(d>>4) / tens[d&15]
+		case d == gap:
 			out[i] = fill
+		default:
+			out[i] = f.wide[at]
 		}
+		at += f.width
 	}
 }
 

@@ -30,10 +30,7 @@ type layoutFactor struct {
 
 // feature returns the position of a level among the factor's features.
 func (f *layoutFactor) feature(level int32) uint32 {
-	if level > f.omitted {
-		level--
-	}
-	return uint32(level)
+	return uint32(level + (f.omitted-level)>>31) // one less past the omitted level, without a branch
 }
 
 // A layoutTerm is its first factor times any others. Its features start at first.
@@ -80,6 +77,7 @@ type layout struct {
 	factor, product lists
 	numbers, curves []float64
 	cursors         []uint32
+	uses, spare     []use
 }
 
 // stageTerms stages the rows from lo to hi-1.
@@ -149,13 +147,12 @@ func (e *encoder) listFactor(factor *layoutFactor, f *frame, c coding, lo, hi in
 	out.reset()
 	switch s := factor.slot; {
 	case factor.category:
-		out.addLevels(factor, f, c[factor.field], lo, hi)
-	case s != nil && s.Kind != Numeric:
+		out.setLevels(factor, f, c[factor.field], lo, hi)
+	case s != nil && s.Kind == Text:
+		l.listTexts(s, f, c[s.field], lo, hi, out)
+	case s != nil && s.Kind == Vector:
 		for row := lo; row < hi; row++ {
-			from, to := f.lists.span(f.row(row)[s.field])
-			if s.Kind == Text {
-				out.appendTFIDF(f.lists.items[from:to], c[s.field], s.weights)
-			} else {
+			if from, to := f.lists.span(f.row(row)[s.field]); from < to {
 				out.items, out.values = append(out.items, f.lists.items[from:to]...), append(out.values, f.lists.values[from:to]...)
 			}
 			out.end()
@@ -210,21 +207,32 @@ func (l *lists) setDense(values []float64, width int) {
 	l.items, l.values = l.items[:n], l.values[:n]
 }
 
-func (l *lists) addLevels(factor *layoutFactor, f *frame, levels []int32, lo, hi int) {
-	for row := lo; row < hi; row++ {
-		switch level := levels[f.cells[row*f.width+factor.field]]; level {
-		case factor.omitted:
-		case unknown:
-			for j, share := range factor.average {
-				if share != 0 {
-					l.items, l.values = append(l.items, uint32(j)), append(l.values, share)
-				}
-			}
-		default:
-			l.items, l.values = append(l.items, factor.feature(level)), append(l.values, 1)
+// setLevels lists each row's level, but for the reference.
+func (l *lists) setLevels(factor *layoutFactor, f *frame, levels []int32, lo, hi int) {
+	l.resize(hi-lo, hi-lo)
+	n := 0
+	for row := range l.ends {
+		level := levels[f.cells[(lo+row)*f.width+factor.field]]
+		if level == unknown {
+			n = l.insertAverage(n, factor.average)
+		} else if l.items[n], l.values[n] = factor.feature(level), 1; level != factor.omitted {
+			n++
 		}
-		l.end()
+		l.ends[row] = uint32(n)
 	}
+	l.items, l.values = l.items[:n], l.values[:n]
+}
+
+// insertAverage writes the levels' shares from position n on, without using up the room after it. It returns
+// the next position.
+func (l *lists) insertAverage(n int, shares []float64) int {
+	for j, share := range shares {
+		if share != 0 {
+			l.items, l.values = append(l.items, 0), append(l.values, 0)
+			l.items[n], l.values[n], n = uint32(j), share, n+1
+		}
+	}
+	return n
 }
 
 // multiply sets each row's list to the products of a's and b's, with a's positions, which are below width,

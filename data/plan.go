@@ -116,7 +116,7 @@ func planTraining(h *heading, r *reading) (*plan, error) {
 	o := r.given
 	p := &planner{heading: h, options: o, all: h.allNames(), plan: &plan{
 		reading: r, drop: o.MissingDrop, checkLabel: o.CheckLabel, skip: slices.Concat(o.Ignore, o.Withhold),
-		table: Table{MissingMean: o.MissingMean, MissingDrop: o.MissingDrop, Dialect: h.dialect(o)},
+		table: Table{MissingMean: o.MissingMean, MissingDrop: o.MissingDrop, References: o.References.Levels, Dialect: h.dialect(o)},
 	}}
 	p.index, p.choices, p.open = newNameIndex(p.all), make([]choice, len(p.all)), len(o.Columns) > 0 || o.Formula != ""
 	if h.unnamed {

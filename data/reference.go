@@ -50,8 +50,8 @@ func (s Schema) WithReferences(r References) (Schema, error) {
 			return s, err
 		}
 	}
-	if !slices.EqualFunc(t.Columns, s.Table.Columns, func(a, b Column) bool { return a.Reference == b.Reference }) {
-		t.NoIntercept = t.NoIntercept || r.NoIntercept
+	t.NoIntercept = t.NoIntercept || (r.NoIntercept && slices.ContainsFunc(t.Columns, func(c Column) bool { return c.Reference != "" }))
+	if t.NoIntercept != s.Table.NoIntercept || !slices.EqualFunc(t.Columns, s.Table.Columns, func(a, b Column) bool { return a.Reference == b.Reference }) {
 		s.Table = t
 	}
 	return s, nil

@@ -49,7 +49,12 @@ func (s Schema) Settle(notice func(string)) (Schema, error) {
 			return Schema{}, errorAt(0, "%s %v", v.Name, err)
 		}
 	}
-	return s, s.Validate()
+	if err := s.Validate(); err != nil {
+		return Schema{}, err
+	}
+	asked := References{Levels: s.Table.References}
+	s.Table.References = nil
+	return s.WithReferences(asked)
 }
 
 func (s *Schema) checkClassRows() error {

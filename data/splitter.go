@@ -1,9 +1,6 @@
 package data
 
-import (
-	"bytes"
-	"slices"
-)
+import "bytes"
 
 // A quoting says how a quoted cell holds a quote.
 type quoting string
@@ -60,9 +57,7 @@ func (s *splitter) split(text []byte) (size, lines int, err error) {
 			quoted = at > from
 		}
 		after := at
-		for !s.separates(text[at]) && text[at] != '\n' {
-			at++
-		}
+		at = s.cellEnd(text, at)
 		cell := bytes.TrimSuffix(text[start:at], []byte("\r"))
 		if quoted {
 			if len(trim(text[after:at])) > 0 {
@@ -70,8 +65,8 @@ func (s *splitter) split(text []byte) (size, lines int, err error) {
 					"or say how quotes are written with --quote backslash or --quote none", quote(text[from:at]))
 			}
 			cell = text[from+1 : after-1]
-			if slices.ContainsFunc(cell, func(c byte) bool { return c == '"' || c == '\n' || c == '\\' }) {
-				lines += bytes.Count(cell, newline)
+			lines += bytes.Count(cell, newline)
+			if bytes.IndexByte(cell, '"') >= 0 || (s.quoting == backslashed && bytes.IndexByte(cell, '\\') >= 0) {
 				cell = s.unescape(cell)
 			}
 		}
@@ -83,6 +78,29 @@ func (s *splitter) split(text []byte) (size, lines int, err error) {
 		}
 	}
 	return 0, 0, tooManyColumns(1)
+}
+
+// cellEnd returns the position of the next separator or newline.
+func (s *splitter) cellEnd(text []byte, at int) int {
+	// The library's search pays only in a long cell. It looks at a window, since the line may be far longer.
+	const short, window = 12, 256
+	for start := at; at < start+short || s.separator == ' '; at++ {
+		if s.separates(text[at]) || text[at] == '\n' {
+			return at
+		}
+	}
+	for ; ; at += window {
+		part := text[at:min(at+window, len(text))]
+		end := bytes.IndexByte(part, '\n')
+		if end >= 0 {
+			part = part[:end]
+		}
+		if i := bytes.IndexByte(part, s.separator); i >= 0 {
+			return at + i
+		} else if end >= 0 {
+			return at + end
+		}
+	}
 }
 
 func tooManyColumns(line int) error {

@@ -32,6 +32,8 @@ type Table struct {
 	MissingDrop bool `json:"missing_drop,omitempty"`
 	// Withheld names the columns that a site keeps out of the job.
 	Withheld []string `json:"withheld,omitempty"`
+	// References holds the reference levels that a shard was asked for, until [Schema.Settle] sets them.
+	References map[string]string `json:"references,omitempty"`
 	// ClassRows counts the rows of each class, if [Schema.Settle] is to check that they are classes.
 	ClassRows map[string]float64 `json:"class_rows,omitempty"`
 }
