@@ -27,19 +27,25 @@ const (
 type Options struct {
 	// Loss is one of [Losses].
 	Loss string
-	// L2 and L1 weigh the penalties. If both are 0, L2 is 1/n; C makes it 1/(C n) instead.
+	// L2 and L1 weigh the penalties. If both are 0, L2 is 1/n; C makes it 1/(C n) instead. For the Huber, quantile
+	// and epsilon-insensitive losses, the default follows the targets' robust spread.
 	L2, L1, C float64
 	// Unpenalized asks for no penalty at all. There is then no proof of the gap.
 	Unpenalized bool
 	NoIntercept bool
 	// Standardize applies the penalties to the weights of columns scaled to unit variance.
 	Standardize bool
-	// Epsilon is the half-width of the epsilon-insensitive losses; nil means 0.1.
+	// Epsilon is the half-width of the epsilon-insensitive losses; nil means 0.1, or 0.01 of that spread for
+	// the one that is not squared, unless L2 or C is given.
 	Epsilon *float64
-	// HuberDelta is where the Huber loss turns from squared to linear; 0 means 1.
+	// HuberDelta is where the Huber loss turns from squared to linear; 0 means 0.4 of that spread.
 	HuberDelta float64
 	// Parameters sets the constants of any loss by the names of their flags, such as "huber-delta".
 	Parameters map[string]float64 `json:",omitempty"`
+
+	// Errors is "model", the default, or "robust" for sandwich standard errors. Those are clustered if the rows
+	// have groups. Only an Unpenalized fit has errors.
+	Errors string `json:",omitempty"`
 
 	// Positive names the positive class of two. By default it is the one that sorts last.
 	Positive string
@@ -135,7 +141,7 @@ func (o Options) translate() (*job.Settings, error) {
 			Problem: p, Tol: cmp.Or(o.Tol, DefaultTol), MaxRounds: o.MaxRounds, Seed: o.Seed,
 			Workers: o.Workers, Graph: o.Network.Graph != "", Method: cmp.Or(o.Method, job.Auto), Codec: cmp.Or(o.Codec, job.Auto),
 			Bits: o.Bits, LocalSteps: o.LocalSteps, Step: o.Step, TheoryStep: o.TheoryStep,
-			Bandwidth: o.Bandwidth, RoundTrip: o.RoundTrip,
+			Bandwidth: o.Bandwidth, RoundTrip: o.RoundTrip, Errors: o.Errors,
 		},
 		Positive: o.Positive, ClassWeights: o.ClassWeights, Split: o.Split, Network: o.Network,
 		Threads: cmp.Or(o.Threads, runtime.GOMAXPROCS(0)), MaxTime: o.MaxTime, Init: o.Init, Checkpoint: o.Checkpoint, Notice: o.Notice,
@@ -155,11 +161,8 @@ func (o Options) problem() (p problem.Problem, err error) {
 	if o.Unpenalized && p.Penalised() {
 		return p, errors.New("an unpenalised fit takes no --l2, --l1 or -C")
 	}
-	if !o.Unpenalized && o.L2 == 0 && o.L1 == 0 && o.C == 0 {
-		p.C = 1
-	}
-	if family := p.Family(); family != nil { // Validating the problem reports an unknown loss.
-		p.Parameters, err = family.Settle(o.parameters())
+	if p.Family() != nil { // Validating the problem reports an unknown loss.
+		err = p.SetDefaults(o.parameters(), !o.Unpenalized && o.L2 == 0 && o.L1 == 0 && o.C == 0)
 	}
 	return p, err
 }

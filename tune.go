@@ -79,7 +79,7 @@ func (t TuneOptions) settings(o Options) (*job.Settings, error) {
 	if err != nil {
 		return nil, err
 	}
-	s.Spec.C = o.C
+	s.Spec.C, s.Spec.RelativeC = o.C, false
 	return s, job.Search(t).Validate(s)
 }
 

@@ -12,6 +12,7 @@ import (
 	"github.com/laconic-ml/laconic/codec"
 	"github.com/laconic-ml/laconic/data"
 	"github.com/laconic-ml/laconic/internal/cursor"
+	"github.com/laconic-ml/laconic/objective"
 )
 
 const (
@@ -32,6 +33,7 @@ func (m *Model) Compress(ctx context.Context, bits float64, rows *data.Dataset) 
 	}
 	packed := *m
 	packed.Packed, packed.StandardErrors, packed.precedence = &Packed{Bits: bits}, nil, nil
+	packed.Statistics = objective.Statistics{}
 	packed.Training.Status, packed.Training.Objective, packed.Training.Gap = "", math.NaN(), math.Inf(1)
 	bytes, err := packed.payloadBudget()
 	if err != nil {

@@ -59,7 +59,8 @@ type header struct {
 // schemaField is the part of a file that is JSON.
 type schemaField struct {
 	*data.Schema
-	Precision int `json:"precision,omitempty"`
+	Precision  int                  `json:"precision,omitempty"`
+	Statistics objective.Statistics `json:"statistics,omitzero"`
 }
 
 var errMalformed = errors.New("the model file is malformed")
@@ -126,7 +127,7 @@ func (m *Model) MarshalBinary() ([]byte, error) {
 		return nil, err
 	}
 	m = m.withoutZeros()
-	schema, err := json.Marshal(schemaField{&m.Schema, m.Training.Precision})
+	schema, err := json.Marshal(schemaField{&m.Schema, m.Training.Precision, m.Statistics})
 	if err != nil {
 		return nil, err
 	}
@@ -202,6 +203,7 @@ func (m *Model) UnmarshalBinary(content []byte) error {
 		return fmt.Errorf("%w: %w", errMalformed, err)
 	}
 	read.Classes, read.Training.Precision = len(read.Schema.Classes), described.Precision
+	read.Statistics = described.Statistics
 	if more && json.Unmarshal([]byte(parameters), &read.Parameters) != nil {
 		return errMalformed
 	}
@@ -262,6 +264,8 @@ func (m *Model) check() error {
 		return fmt.Errorf("the model has the loss %q, which this laconic does not know; upgrade it", m.Loss)
 	case classes == 1 || m.Positive < 0 || m.Positive > 1 || classes == 0 && m.Probabilistic():
 		return errors.New("the model's classes do not suit its loss")
+	case !m.Statistics.Suits(m.Schema.Features()):
+		return errors.New("the model's statistics do not suit its features")
 	case !kernel.AllFinite(m.Weights...):
 		return errors.New("the model has a weight that is not a finite number")
 	}
@@ -271,7 +275,7 @@ func (m *Model) check() error {
 // withoutZeros returns a sparse model without the LIBSVM features that it ignores. The first and
 // last stay, because they fix the width of exported models.
 func (m *Model) withoutZeros() *Model {
-	if m.table() || m.Packed != nil || m.StandardErrors != nil {
+	if m.table() || m.Packed != nil || m.StandardErrors != nil || m.Statistics.Collinear != nil {
 		return m
 	}
 	var kept []int
@@ -284,10 +288,13 @@ func (m *Model) withoutZeros() *Model {
 		}
 	}
 	sparse := *m
-	sparse.Schema.Index, sparse.Weights = nil, nil
+	sparse.Schema.Index, sparse.Weights, sparse.Statistics.Spreads = nil, nil, nil
 	for _, j := range kept {
 		sparse.Schema.Index = append(sparse.Schema.Index, m.Schema.Index[j])
 		sparse.Weights = append(sparse.Weights, m.Feature(j)...)
+		if m.Statistics.Spreads != nil {
+			sparse.Statistics.Spreads = append(sparse.Statistics.Spreads, m.Statistics.Spreads[j])
+		}
 	}
 	sparse.Weights = append(sparse.Weights, m.Intercepts()...)
 	return &sparse

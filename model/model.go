@@ -6,12 +6,7 @@
 package model
 
 import (
-	"math"
-
-	"gonum.org/v1/gonum/stat/distuv"
-
 	"github.com/laconic-ml/laconic/data"
-	"github.com/laconic-ml/laconic/internal/kernel"
 	"github.com/laconic-ml/laconic/internal/problem"
 	"github.com/laconic-ml/laconic/objective"
 )
@@ -30,6 +25,8 @@ type Model struct {
 	Weights []float64
 	// StandardErrors is laid out as Weights, or is nil. Only narrow, unpenalised fits have them.
 	StandardErrors []float64
+	// Statistics has the features' spreads and, for an unpenalised fit, its deviance and what was left out.
+	Statistics objective.Statistics
 	// OneVsRest says that each of more than two classes was fitted against the others, not jointly.
 	OneVsRest bool
 
@@ -107,46 +104,6 @@ func (m *Model) Feature(j int) []float64 {
 
 // Intercepts returns the intercept of each output. They are zero if none was fitted.
 func (m *Model) Intercepts() []float64 { return m.Feature(m.Features()) }
-
-// Estimate is a weight with its uncertainty, as in a textbook table of a generalised linear model.
-type Estimate struct {
-	Weight, StandardError float64
-	// Low and High are the ends of the confidence interval.
-	Low, High float64
-	// P is the two-sided p-value for the weight being zero.
-	P float64
-}
-
-// Estimates returns Wald's interval at a confidence level, such as 0.95, for each of Weights, or nil
-// if the model has no standard errors. Least squares uses Student's t, and other losses the normal.
-func (m *Model) Estimates(level float64) []Estimate {
-	if m.StandardErrors == nil {
-		return nil
-	}
-	var statistic interface {
-		CDF(float64) float64
-		Quantile(float64) float64
-	} = distuv.UnitNormal
-	freedom := m.Training.N
-	for _, e := range m.StandardErrors {
-		if e > 0 && kernel.Finite(e) {
-			freedom--
-		}
-	}
-	if l := m.Family().Likelihood; l != nil && l.EstimatesDispersion && freedom > 0 && kernel.Finite(freedom) {
-		statistic = distuv.StudentsT{Sigma: 1, Nu: freedom}
-	}
-	reach := statistic.Quantile((1 + level) / 2)
-	estimates := make([]Estimate, len(m.Weights))
-	for i, w := range m.Weights {
-		e := m.StandardErrors[i]
-		estimates[i] = Estimate{Weight: w, StandardError: e, Low: w - reach*e, High: w + reach*e, P: math.NaN()}
-		if kernel.Finite(w / e) {
-			estimates[i].P = 2 * statistic.CDF(-math.Abs(w/e))
-		}
-	}
-	return estimates
-}
 
 func allZero(values []float64) bool {
 	for _, x := range values {

@@ -21,6 +21,8 @@ func init() { register(groupModels, 40, newExportCommand) }
 // exporting holds the flags of export.
 type exporting struct {
 	format, output, precision string
+	statistics                bool
+	level                     float64
 }
 
 // precisions gives the bits of each value of --precision, or 0 for as many as the model needs.
@@ -36,6 +38,7 @@ func newExportCommand() *cobra.Command {
 csv has the non-zero weights by name, at full precision. liblinear and onnx know features only by
 position: LIBSVM indices, or a table's features in order, with one for each level of a category.`,
 		Example: `  laconic export churn.model --format csv
+  laconic export churn.model --format csv --statistics -o table.csv
   laconic export churn.model --format onnx -o churn.onnx`,
 		Args: arguments("MODEL"),
 		RunE: func(cmd *cobra.Command, args []string) error { return e.run(cmd, args[0]) },
@@ -43,6 +46,8 @@ position: LIBSVM indices, or a table's features in order, with one for each leve
 	cmd.Flags().StringVar(&e.format, "format", "", "`NAME` of the format: csv, liblinear or onnx (default: the extension of -o)")
 	cmd.Flags().StringVarP(&e.output, "output", "o", "", "write to `FILE` (default: standard output)")
 	cmd.Flags().StringVar(&e.precision, "precision", "", "`TYPE` of an ONNX export's numbers: float32 or float64 (default: float32 if that is enough)")
+	cmd.Flags().BoolVar(&e.statistics, "statistics", false, "add standard errors, intervals, p-values and ratios to csv, for a fit with --l2 0")
+	cmd.Flags().Float64Var(&e.level, "level", 0.95, "the confidence `LEVEL` of those intervals")
 	return cmd
 }
 
@@ -55,6 +60,10 @@ func (e exporting) run(cmd *cobra.Command, path string) error {
 		return usagef("give --format csv, liblinear or onnx")
 	case !known || (bits != 0 && format != "onnx"):
 		return usagef("--precision is float32 or float64, and is only for ONNX")
+	case e.statistics && format != "csv":
+		return usagef("--statistics is only for --format csv")
+	case !(e.level > 0 && e.level < 1):
+		return usagef("--level must lie between 0 and 1, such as 0.95")
 	case output == "" && wantsJSON(cmd):
 		return usagef("--json needs -o, since the exported model would share standard output with it")
 	case output == "" && format == "onnx" && term.IsTerminal(int(os.Stdout.Fd())):
@@ -70,7 +79,11 @@ func (e exporting) run(cmd *cobra.Command, path string) error {
 	object := map[string]any{"format": format, "output": output}
 	switch format {
 	case "csv":
-		err = writeOutput(output, m.WriteCSV)
+		write := m.WriteCSV
+		if e.statistics {
+			write = func(w io.Writer) error { return m.WriteStatistics(w, e.level) }
+		}
+		err = writeOutput(output, write)
 	case "liblinear":
 		err = exportLIBLINEAR(cmd, m, output)
 	case "onnx":

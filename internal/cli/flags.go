@@ -39,16 +39,17 @@ func (t *training) addProblemFlags() {
 	o := &t.options
 	flagGroup(t.cmd, "Problem", func(f *pflag.FlagSet) {
 		f.StringVar(&o.Loss, "loss", laconic.DefaultLoss, "`NAME` of the loss: "+strings.Join(laconic.Losses(), ", "))
-		f.Float64Var(&o.L2, "l2", 0, "the penalty (`X`/2)|w|^2 (default 1/rows, or 0 with --l1)")
+		f.Float64Var(&o.L2, "l2", 0, "the penalty (`X`/2)|w|^2 (default 1/rows, scaled to the targets for a loss that grows linearly; 0 with --l1)")
 		f.Float64Var(&o.L1, "l1", 0, "the penalty `X`|w|_1, which makes the model sparse")
 		f.Float64VarP(&o.C, "cost", "C", 0, "the l2 penalty as LIBLINEAR and scikit-learn give it: l2 = 1/(`X` rows)")
 		f.BoolVar(&o.NoIntercept, "no-intercept", false, "fit no intercept")
 		f.BoolVar(&o.Standardize, "standardize", false, "penalise the weights as if each column had unit variance")
 		f.StringVar(&o.Positive, "positive", "", "the positive `CLASS` of two (default: the one that sorts last)")
 		f.Func("class-weight", "weigh the classes: `SPEC` is balanced, or CLASS=X,CLASS=X", t.parseClassWeights)
+		f.StringVar(&o.Errors, "errors", "", "`KIND` of standard errors with --l2 0: model (the default), or robust, which --group clusters")
 		o.Parameters = map[string]float64{}
 		for _, parameter := range problem.AllParameters() {
-			f.Func(parameter.Flag, fmt.Sprintf("%s (default %v)", parameter.Usage, parameter.Default), func(s string) error {
+			f.Func(parameter.Flag, parameter.Help(), func(s string) error {
 				var value float64
 				err := parseNumber(s, &value)
 				o.Parameters[parameter.Flag] = value

@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 	"gonum.org/v1/gonum/floats"
 
+	"github.com/laconic-ml/laconic/data"
 	"github.com/laconic-ml/laconic/model"
 )
 
@@ -27,14 +28,15 @@ func newInspectCommand() *cobra.Command {
 		Short: "Show what a model was trained for, its certificate and its largest weights",
 		Long: `Show what a model was trained for, its certificate and its largest weights.
 
-A narrow logistic, Poisson or least-squares model that was trained with --l2 0 also has standard
-errors, confidence intervals and p-values.`,
+Features are ranked by their weight times their column's standard deviation. A logistic, Poisson,
+gamma, Tweedie or least-squares model that was trained with --l2 0 shows a table of coefficients
+instead, with standard errors, confidence intervals, p-values, and odds or rate ratios.`,
 		Example: `  laconic inspect churn.model
   laconic inspect churn.model --top 0 --json`,
 		Args: arguments("MODEL"),
 		RunE: func(cmd *cobra.Command, args []string) error { return in.run(cmd, args[0]) },
 	}
-	cmd.Flags().IntVar(&in.top, "top", 20, "show the `N` features with the largest weights, or all with 0 (the default with standard errors)")
+	cmd.Flags().IntVar(&in.top, "top", 20, "show the `N` features that matter most, or all with 0 (the default with standard errors)")
 	cmd.Flags().Float64Var(&in.level, "level", 0.95, "the confidence `LEVEL` of the intervals")
 	return cmd
 }
@@ -61,6 +63,9 @@ func (in inspection) run(cmd *cobra.Command, path string) error {
 	if m.Intercept {
 		features = append(features, m.Features())
 	}
+	for _, notice := range m.Notices() {
+		notef(cmd, "%s", notice)
+	}
 	if wantsJSON(cmd) {
 		return printJSON(cmd, in.object(m, features))
 	}
@@ -70,7 +75,7 @@ func (in inspection) run(cmd *cobra.Command, path string) error {
 	if m.Training.Status != "" {
 		printf(cmd, "%s\n", verdict(m.Training))
 	}
-	rows := describeModel(m)
+	rows := append(describeModel(m), describeReferences(m)...)
 	rows.addf("method", "%s", m.Training.Method)
 	rows.addf("weights", "%s", count(nonzeroWeights(m), "non-zero weight"))
 	rows.write(cmd.OutOrStdout())
@@ -79,10 +84,19 @@ func (in inspection) run(cmd *cobra.Command, path string) error {
 	return nil
 }
 
-// largestFeatures returns the top features, or all non-zero ones if top is 0, by their largest weight.
+// spreadOf returns a feature's standard deviation, or 1 if the model does not know them.
+func spreadOf(m *model.Model, j int) float64 {
+	if m.Statistics.Spreads == nil {
+		return 1
+	}
+	return float64(m.Statistics.Spreads[j])
+}
+
+// largestFeatures returns the top features, or all non-zero ones if top is 0, by their largest weight times their
+// spread. The levels of a category follow the first of them.
 func largestFeatures(m *model.Model, top int) []int {
 	var features []int
-	sizes, floor := make([]float64, m.Features()), 0.0
+	sizes, floor := make([]float64, m.Features()), -1.0
 	trim := func() {
 		slices.SortStableFunc(features, func(a, b int) int { return cmp.Compare(sizes[b], sizes[a]) })
 		if top > 0 && len(features) > top {
@@ -90,14 +104,42 @@ func largestFeatures(m *model.Model, top int) []int {
 		}
 	}
 	for j := range sizes {
-		if sizes[j] = floats.Norm(m.Feature(j), math.Inf(1)); sizes[j] > floor {
-			if features = append(features, j); len(features) == 2*top {
+		weight := floats.Norm(m.Feature(j), math.Inf(1))
+		sizes[j] = weight * spreadOf(m, j)
+		if weight != 0 && sizes[j] > floor {
+			features = append(features, j)
+			if len(features) == 2*top {
 				trim()
 			}
 		}
 	}
 	trim()
+	if m.Schema.Table != nil {
+		keepLevelsTogether(features, m.Schema.Table)
+	}
 	return features
+}
+
+// keepLevelsTogether moves the features of each category up to the first of them, and keeps their order.
+func keepLevelsTogether(features []int, columns *data.Table) {
+	places := make(map[int]int, len(features))
+	for place, j := range features {
+		places[j] = place
+	}
+	categories := map[string][]int{}
+	for feature := range columns.Features {
+		if _, listed := places[feature.Position]; listed && feature.Indicator {
+			categories[feature.Term] = append(categories[feature.Term], feature.Position)
+		}
+	}
+	byPlace := func(a, b int) int { return places[a] - places[b] }
+	for _, levels := range categories {
+		first := places[slices.MinFunc(levels, byPlace)]
+		for _, j := range levels {
+			places[j] = first
+		}
+	}
+	slices.SortStableFunc(features, byPlace)
 }
 
 // featureNames returns the faster way to name n features: one by one, or from a list of all.
@@ -127,29 +169,69 @@ func shownOutputs(m *model.Model, j int) (outputs []int) {
 
 func (in inspection) table(m *model.Model, features []int) table {
 	estimates, outputs := m.Estimates(in.level), m.Outputs()
-	header := []string{"feature", "weight"}
+	header, interval := []string{"feature", "weight"}, fmt.Sprintf("%.4g%% interval", 100*in.level)
 	if outputs > 1 {
 		header = []string{"feature", "class", "weight"}
 	}
 	if estimates != nil {
-		header = append(header, "std. error", fmt.Sprintf("%.4g%% interval", 100*in.level), "p")
+		header = append(header, "std. error", interval, "p")
+	} else if m.Statistics.Spreads != nil {
+		header = append(header, "times spread")
+	}
+	if showsRatios(m) {
+		header = append(header, m.Ratio())
+	}
+	if m.Ratio() != "" && estimates != nil {
+		header = append(header, interval)
 	}
 	rows, names := table{header}, featureNames(m, len(features))
 	for _, j := range features {
 		for _, k := range shownOutputs(m, j) {
-			row := []string{names(j)}
+			row, weight := []string{names(j)}, m.Feature(j)[k]
 			if outputs > 1 {
 				row = append(row, m.Schema.Classes[k])
 			}
-			row = append(row, fmt.Sprintf("% .6g", m.Feature(j)[k]))
-			if estimates != nil {
-				e := estimates[j*outputs+k]
-				row = append(row, fmt.Sprintf("%.6g", e.StandardError), fmt.Sprintf("% .6g to %.6g", e.Low, e.High), fmt.Sprintf("%.3g", e.P))
+			row = append(row, fmt.Sprintf("% .6g", weight))
+			switch {
+			case m.LeftOut(j):
+				row = append(row, "left out")
+			case estimates != nil:
+				row = append(row, estimateCells(estimates[j*outputs+k], m.Ratio() != "")...)
+			default:
+				row = append(row, weightCells(m, j, weight)...)
 			}
 			rows = append(rows, row)
 		}
 	}
 	return rows
+}
+
+// showsRatios reports whether a ratio for one unit of each feature means something to a reader, which it does not
+// for the numbered features of a penalised model.
+func showsRatios(m *model.Model) bool {
+	return m.Ratio() != "" && (m.StandardErrors != nil || m.Schema.Table != nil)
+}
+
+func estimateCells(e model.Estimate, withRatio bool) []string {
+	cells := []string{fmt.Sprintf("%.6g", e.StandardError), fmt.Sprintf("% .6g to %.6g", e.Low, e.High), fmt.Sprintf("%.3g", e.P)}
+	if withRatio {
+		cells = append(cells, fmt.Sprintf("%.5g", math.Exp(e.Weight)), fmt.Sprintf("%.5g to %.5g", math.Exp(e.Low), math.Exp(e.High)))
+	}
+	return cells
+}
+
+// weightCells returns what follows a weight that has no standard error. An intercept has nothing.
+func weightCells(m *model.Model, j int, weight float64) (cells []string) {
+	if j == m.Features() {
+		return nil
+	}
+	if m.Statistics.Spreads != nil {
+		cells = append(cells, fmt.Sprintf("% .2g", weight*spreadOf(m, j)))
+	}
+	if showsRatios(m) {
+		cells = append(cells, fmt.Sprintf("%.5g", math.Exp(weight)))
+	}
+	return cells
 }
 
 func (in inspection) object(m *model.Model, features []int) map[string]any {
@@ -161,10 +243,16 @@ func (in inspection) object(m *model.Model, features []int) map[string]any {
 			if outputs > 1 {
 				entry["class"] = m.Schema.Classes[k]
 			}
+			if m.Ratio() != "" {
+				entry["ratio"] = number(math.Exp(weight))
+			}
 			if estimates != nil {
 				e := estimates[j*outputs+k]
 				entry["standard_error"], entry["p"] = number(e.StandardError), number(e.P)
 				entry["low"], entry["high"] = number(e.Low), number(e.High)
+				if m.Ratio() != "" {
+					entry["ratio_low"], entry["ratio_high"] = number(math.Exp(e.Low)), number(math.Exp(e.High))
+				}
 			}
 			weights = append(weights, entry)
 		}

@@ -107,6 +107,9 @@ func (t *training) showJob(who string) func(job *model.Model, c float64, members
 		if c > 0 {
 			problem = strings.Replace(problem, ", no penalty", "", 1) + fmt.Sprintf(", C %g", c)
 		}
+		if job.RelativeC {
+			problem += " scaled to the targets"
+		}
 		target := "numbers"
 		if classes := job.Schema.Classes; len(classes) > 0 {
 			target = "the classes " + listSome(classes)

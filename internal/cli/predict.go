@@ -144,6 +144,9 @@ func (p *prediction) report(cmd *cobra.Command, m *model.Model, rows int64, metr
 	}
 	if metrics.Rows > 0 {
 		printf(cmd, "%s\n", describeMetrics(metrics))
+		if more := describeMoreMetrics(metrics); more != "" {
+			printf(cmd, "%s\n", more)
+		}
 		confusionTable(metrics, m.Schema.Classes).write(cmd.OutOrStdout())
 	}
 	return nil

@@ -151,6 +151,9 @@ func (t *training) addTestMetrics(page *report.Page, m *model.Model) {
 // addMetrics adds the figures, the confusion matrix, and the ROC and calibration curves, as far as they apply.
 func addMetrics(page *report.Page, metrics model.Metrics, m *model.Model) {
 	page.Text(describeMetrics(metrics))
+	if more := describeMoreMetrics(metrics); more != "" {
+		page.Text(more)
+	}
 	if confusion := confusionTable(metrics, m.Schema.Classes); confusion != nil {
 		page.Table(confusion[0], confusion[1:])
 	}
@@ -184,12 +187,15 @@ func againstDiagonal(title, x, y string, curve report.Series, diagonal string) r
 func weightChart(m *model.Model) report.Bars {
 	const shown = 20
 	chart := report.Bars{Label: "weight"}
+	if m.Statistics.Spreads != nil {
+		chart.Label = "weight times the column's standard deviation"
+	}
 	for _, j := range largestFeatures(m, shown) {
 		k, name := shownOutputs(m, j)[0], m.Name(j)
 		if m.Outputs() > 1 {
 			name += ", class " + m.Schema.Classes[k]
 		}
-		chart.Names, chart.Values = append(chart.Names, name), append(chart.Values, m.Feature(j)[k])
+		chart.Names, chart.Values = append(chart.Names, name), append(chart.Values, m.Feature(j)[k]*spreadOf(m, j))
 	}
 	return chart
 }

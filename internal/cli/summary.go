@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"math"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -64,7 +65,7 @@ func describeModel(m *model.Model) table {
 	if !math.IsNaN(m.Training.Objective) {
 		rows.addf("objective", "%.10g", m.Training.Objective)
 	}
-	return rows
+	return append(rows, describeFit(m)...)
 }
 
 func describeProblem(m *model.Model) string {
@@ -81,6 +82,9 @@ func describeProblem(m *model.Model) string {
 	}
 	for _, parameter := range m.Family().Parameters {
 		add(parameter.Label, *parameter.Field(&m.Parameters))
+		if m.RelativeParameter { // as in a job that has yet to see its rows
+			parts[len(parts)-1] += " of the targets' spread"
+		}
 	}
 	add("l2", m.L2)
 	add("l1", m.L1)
@@ -110,6 +114,7 @@ func modelJSON(m *model.Model) map[string]any {
 	if len(m.Schema.Classes) == 2 {
 		object["positive"] = m.Schema.Classes[m.Positive]
 	}
+	addFitJSON(object, m)
 	return object
 }
 
@@ -129,26 +134,38 @@ type metric struct {
 	value     float64
 }
 
-// listMetrics returns the metrics that have a value.
-func listMetrics(m model.Metrics) (list []metric) {
-	for _, each := range []metric{
+// listMetrics returns the main metrics that have a value.
+func listMetrics(m model.Metrics) []metric {
+	return slices.DeleteFunc([]metric{
 		{"accuracy", "accuracy", m.Accuracy}, {"log_loss", "log-loss", m.LogLoss}, {"auc", "AUC", m.AUC},
 		{"mse", "MSE", m.MSE}, {"mae", "MAE", m.MAE}, {"r2", "R^2", m.R2}, {"deviance", "deviance", m.Deviance},
-	} {
-		if !math.IsNaN(each.value) {
-			list = append(list, each)
-		}
-	}
-	return list
+	}, metric.undefined)
 }
+
+// listMoreMetrics returns a classifier's other metrics that have a value.
+func listMoreMetrics(m model.Metrics) []metric {
+	return slices.DeleteFunc([]metric{
+		{"precision", "precision", m.Precision}, {"recall", "recall", m.Recall}, {"f1", "F1", m.F1},
+		{"brier", "Brier", m.Brier}, {"calibration_error", "calibration error", m.CalibrationError},
+	}, metric.undefined)
+}
+
+func (m metric) undefined() bool { return math.IsNaN(m.value) }
 
 func metricsJSON(m model.Metrics) map[string]any {
 	object := map[string]any{"rows": m.Rows}
-	for _, each := range listMetrics(m) {
+	for _, each := range slices.Concat(listMetrics(m), listMoreMetrics(m)) {
 		object[each.key] = number(each.value)
 	}
 	if m.Confusion != nil && m.Rows > 0 {
 		object["confusion"] = m.Confusion
+	}
+	if m.Calibration != nil {
+		var bins []map[string]number
+		for _, bin := range m.Calibration {
+			bins = append(bins, map[string]number{"predicted": number(bin.Predicted), "observed": number(bin.Observed), "weight": number(bin.Weight)})
+		}
+		object["calibration"] = bins
 	}
 	if m.UnknownLabels > 0 {
 		object["unknown_labels"] = m.UnknownLabels
@@ -156,7 +173,7 @@ func metricsJSON(m model.Metrics) map[string]any {
 	return object
 }
 
-// describeMetrics puts the metrics on one line.
+// describeMetrics puts the main metrics on one line.
 func describeMetrics(m model.Metrics) string {
 	parts := []string{count(m.Rows, "row")}
 	for _, each := range listMetrics(m) {
@@ -165,6 +182,15 @@ func describeMetrics(m model.Metrics) string {
 		} else {
 			parts = append(parts, fmt.Sprintf("%s %.4g", each.name, each.value))
 		}
+	}
+	return strings.Join(parts, ", ")
+}
+
+// describeMoreMetrics puts the others on one line, which is empty for a regression.
+func describeMoreMetrics(m model.Metrics) string {
+	var parts []string
+	for _, each := range listMoreMetrics(m) {
+		parts = append(parts, fmt.Sprintf("%s %.4g", each.name, each.value))
 	}
 	return strings.Join(parts, ", ")
 }

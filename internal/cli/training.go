@@ -250,6 +250,9 @@ func (t *training) printSummary(r *laconic.Result) {
 	}
 	if t.metrics != nil {
 		rows.addf("test", "%s", describeMetrics(*t.metrics))
+		if more := describeMoreMetrics(*t.metrics); more != "" {
+			rows.addf("", "%s", more)
+		}
 	}
 	rows.write(t.cmd.OutOrStdout())
 	if t.metrics == nil {

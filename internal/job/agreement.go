@@ -120,22 +120,24 @@ func decodeJob(b []byte) (terms, error) {
 // outcomeHeader is an outcome but for its weights. The figures go as their bits, since JSON has no
 // infinity.
 type outcomeHeader struct {
-	Method         string           `json:"method"`
-	Status         objective.Status `json:"status"`
-	Rows           int64            `json:"rows"`
-	Figures        [4]uint64        `json:"figures"`
-	StandardErrors bool             `json:"standard_errors,omitempty"`
-	Collinear      []int            `json:"collinear,omitempty"`
-	Separating     []int            `json:"separating,omitempty"`
-	Cancelling     []int            `json:"cancelling,omitempty"`
-	Alone          bool             `json:"alone,omitempty"`
+	Method         string               `json:"method"`
+	Status         objective.Status     `json:"status"`
+	Rows           int64                `json:"rows"`
+	Figures        [4]uint64            `json:"figures"`
+	StandardErrors bool                 `json:"standard_errors,omitempty"`
+	Statistics     objective.Statistics `json:"statistics,omitzero"`
+	Parameters     problem.Parameters   `json:"parameters,omitzero"`
+	Separating     []int                `json:"separating,omitempty"`
+	Cancelling     []int                `json:"cancelling,omitempty"`
+	Alone          bool                 `json:"alone,omitempty"`
 }
 
 func figures(o *round.Outcome) [4]*float64 { return [4]*float64{&o.Objective, &o.Gap, &o.N, &o.L2} }
 
 func encodeOutcome(o *round.Outcome) ([]byte, error) {
 	header := outcomeHeader{Method: o.Method, Status: o.Status, Rows: o.Rows, StandardErrors: o.StandardErrors != nil}
-	header.Collinear, header.Separating, header.Alone, header.Cancelling = o.Collinear, o.Separating, o.Alone, o.Cancelling
+	header.Separating, header.Alone, header.Cancelling = o.Separating, o.Alone, o.Cancelling
+	header.Statistics, header.Parameters = o.Statistics, o.Parameters
 	for i, figure := range figures(o) {
 		header.Figures[i] = math.Float64bits(*figure)
 	}
@@ -157,9 +159,9 @@ func decodeOutcome(b []byte, spec *round.Spec) (*round.Outcome, error) {
 		return nil, errAgreement
 	}
 	o := &round.Outcome{Status: header.Status, Rows: header.Rows, Weights: values[:size:size]}
-	o.Method, o.Collinear, o.Separating, o.Alone = header.Method, header.Collinear, header.Separating, header.Alone
-	o.Cancelling = header.Cancelling
-	if slices.ContainsFunc(slices.Concat(o.Collinear, o.Separating, o.Cancelling), func(j int) bool { return j < 0 || j >= spec.Features }) {
+	o.Method, o.Separating, o.Alone, o.Cancelling = header.Method, header.Separating, header.Alone, header.Cancelling
+	o.Statistics, o.Parameters = header.Statistics, header.Parameters
+	if !o.Suits(spec.Features) || slices.ContainsFunc(slices.Concat(o.Separating, o.Cancelling), func(j int) bool { return j < 0 || j >= spec.Features }) {
 		return nil, errAgreement
 	}
 	if header.StandardErrors {

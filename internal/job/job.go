@@ -15,6 +15,7 @@ import (
 	"github.com/laconic-ml/laconic/comm"
 	"github.com/laconic-ml/laconic/data"
 	"github.com/laconic-ml/laconic/internal/method"
+	"github.com/laconic-ml/laconic/internal/problem"
 	"github.com/laconic-ml/laconic/internal/round"
 	"github.com/laconic-ml/laconic/model"
 	"github.com/laconic-ml/laconic/objective"
@@ -108,15 +109,20 @@ type Result struct {
 }
 
 func (j *job) result(outcome *round.Outcome) *Result {
-	return &Result{j.model(outcome), outcome, j.spec.Workers, time.Since(j.start)}
+	m := j.model(outcome)
+	for _, text := range m.Notices() {
+		j.settings.notice(text)
+	}
+	return &Result{m, outcome, j.spec.Workers, time.Since(j.start)}
 }
 
 func (j *job) model(outcome *round.Outcome) *model.Model {
 	solved := j.spec.Problem
 	solved.L2, solved.C = outcome.L2, 0
+	solved.Parameters, solved.Relative = outcome.Parameters, problem.Relative{}
 	return &model.Model{
 		Problem: solved, OneVsRest: solved.Parts() > 1,
-		Schema: j.schema, Weights: outcome.Weights, StandardErrors: outcome.StandardErrors,
+		Schema: j.schema, Weights: outcome.Weights, StandardErrors: outcome.StandardErrors, Statistics: j.statistics(outcome),
 		Training: model.Training{
 			Method: outcome.Method, Status: outcome.Status, Reason: reasonFor(outcome, &j.schema),
 			Objective: outcome.Objective, Gap: outcome.Gap, Tol: j.spec.Tol,

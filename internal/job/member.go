@@ -176,7 +176,9 @@ func (m *Member) Worker(encoded []byte, rank int) (comm.Worker, error) {
 		return nil, err
 	}
 	if m.own.Agreed != nil {
-		m.own.Agreed(j.model(&round.Outcome{L2: j.spec.L2}), j.spec.C, j.spec.Workers)
+		agreed := j.model(&round.Outcome{L2: j.spec.L2, Parameters: j.spec.Parameters})
+		agreed.Relative = j.spec.Relative
+		m.own.Agreed(agreed, j.spec.C, j.spec.Workers)
 	}
 	w := &memberWorker{rank: rank}
 	w.worker = method.NewWorker(rows, j.spec, rank, round.WorkerOptions{

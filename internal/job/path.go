@@ -44,7 +44,7 @@ func (j *job) newPath(rows *data.Dataset, init []float64) *Path {
 // Fit solves the problem with this penalty, which may be none.
 func (p *Path) Fit(ctx context.Context, penalty problem.Penalty) (*Result, error) {
 	spec := *p.job.spec
-	spec.L2, spec.L1, spec.C = penalty.L2, penalty.L1, 0
+	spec.L2, spec.L1, spec.C, spec.RelativeC = penalty.L2, penalty.L1, 0, false
 	if err := spec.Validate(); err != nil {
 		return nil, Invalidf("%w", err)
 	}

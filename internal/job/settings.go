@@ -121,7 +121,7 @@ func checkSpec(spec *round.Spec) error {
 	}
 	err := cmp.Or(
 		oneOf("--method", spec.Method, withAuto(method.Names())), oneOf("--codec", spec.Codec, withAuto(codec.Names())),
-		notNegative("--tol", spec.Tol), notNegative("--max-rounds", spec.MaxRounds), notNegative("--workers", spec.Workers),
+		oneOf("--errors", spec.Errors, []string{"model", round.RobustErrors}), notNegative("--tol", spec.Tol), notNegative("--max-rounds", spec.MaxRounds), notNegative("--workers", spec.Workers),
 		notNegative("--local-steps", spec.LocalSteps), notNegative("--step", spec.Step),
 		notNegative("the bandwidth of --link", spec.Bandwidth), notNegative("the delay of --link", spec.RoundTrip),
 	)
@@ -131,6 +131,10 @@ func checkSpec(spec *round.Spec) error {
 		return err
 	case !compressed && spec.Bits != 0 && spec.Bits != 32 && spec.Bits != 64:
 		return Invalidf("--bits is %v; give 0.1 to 16, or 32 or 64 for plain floats", spec.Bits)
+	case spec.Errors == round.RobustErrors && spec.Family().Likelihood == nil:
+		return Invalidf("the %s loss has no standard errors; --errors is for %s", spec.Loss, strings.Join(problem.Likelihoods(), ", "))
+	case spec.Errors == round.RobustErrors && spec.Penalised():
+		return Invalidf("only a fit with no penalty has standard errors: give --l2 0 with --errors")
 	case spec.Step > 0 && spec.TheoryStep:
 		return Invalidf("--step is either a number or theory, not both")
 	}

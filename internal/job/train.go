@@ -30,10 +30,15 @@ func Train(ctx context.Context, rows *data.Dataset, s *Settings) (*Result, error
 	if s.Network.Graph != "" {
 		run = j.runOnGraph
 	}
+	var kept *data.Dataset
+	if j.spec.Workers <= 1 { // otherwise the rows are freed once they are dealt out
+		kept = rows
+	}
 	outcome, err := run(ctx, rows, init)
 	if outcome == nil {
 		return nil, err
 	}
+	j.measureSpreads(outcome, kept)
 	result := j.result(outcome)
 	result.Model.Training.Precision = sample.Precision(result.Model)
 	return result, err

@@ -173,6 +173,7 @@ func Tune(ctx context.Context, rows *data.Dataset, settings *Settings, tune Sear
 		return nil, err
 	}
 	s.markCutShort(ctx, tuning, outcome)
+	refit.measureSpreads(outcome, s.whole)
 	tuning.Result = refit.result(outcome)
 	tuning.Model.Training.Precision = model.NewSample(s.whole).Precision(tuning.Model)
 	return tuning, nil

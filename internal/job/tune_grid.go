@@ -76,6 +76,7 @@ func (s *search) makeGrid(ctx context.Context, rows gridRows) ([]float64, error)
 		if !spec.Standardize {
 			high = scales.median * scales.perRow
 		}
+		high *= s.unit
 		if !spec.Family().Smooth {
 			span /= 10
 		}

@@ -10,6 +10,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"github.com/laconic-ml/laconic/data"
+	"github.com/laconic-ml/laconic/internal/round"
 	"github.com/laconic-ml/laconic/model"
 	"github.com/laconic-ml/laconic/objective"
 )
@@ -21,9 +22,11 @@ type search struct {
 	job     *job
 	penalty string
 	metric  metric
-	grid    []float64
-	folds   []*data.Dataset
-	whole   *data.Dataset
+	// unit scales the default grid of l2 to the labels.
+	unit  float64
+	grid  []float64
+	folds []*data.Dataset
+	whole *data.Dataset
 }
 
 // A fit is one fold's model at one value, and its score on the rows held out.
@@ -40,8 +43,24 @@ func newSearch(ctx context.Context, j *job, rows gridRows, tune Search, penalty 
 	if s.metric.name == "auc" && j.spec.Classes > 2 {
 		return nil, Invalidf("--metric auc is for two classes, and the data has %d", j.spec.Classes)
 	}
+	if err := s.resolve(ctx, rows); err != nil {
+		return nil, err
+	}
 	s.grid, err = s.makeGrid(ctx, rows)
 	return s, err
+}
+
+// resolve fixes the values that follow the labels' spread, so that all folds share them.
+func (s *search) resolve(ctx context.Context, rows gridRows) error {
+	s.unit = 1
+	if !s.job.spec.Family().Linear() {
+		return nil
+	}
+	group, err := rows.group()
+	if err == nil {
+		s.job.spec.Problem, s.unit, err = round.Resolve(ctx, group, s.job.spec)
+	}
+	return err
 }
 
 // deal makes the folds of rows in this process.

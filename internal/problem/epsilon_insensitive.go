@@ -8,6 +8,8 @@ import (
 
 var epsilon = &Parameter{
 	Flag: "epsilon", Label: "epsilon", Default: 0.1, Usage: "errors up to `X` are free in the epsilon-insensitive losses",
+	// So narrow a tube hides no real effect.
+	Share: 0.01, FixedUnderL2: true,
 	Field: func(p *Parameters) *float64 { return &p.Epsilon },
 	Range: "finite and not negative", Allows: func(x float64) bool { return x >= 0 },
 }

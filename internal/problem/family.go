@@ -2,6 +2,7 @@ package problem
 
 import (
 	"cmp"
+	"math"
 	"slices"
 )
 
@@ -61,7 +62,20 @@ type Likelihood struct {
 	// EstimatesDispersion says that the variance has a factor that the residuals must tell, so that
 	// intervals use Student's t. Otherwise that factor is 1.
 	EstimatesDispersion bool
+	// ShowsDispersion says that the residuals' factor is worth reporting although the errors take it to be 1.
+	ShowsDispersion bool
+	// Information returns the expected second derivative of the loss at a score. It is nil if the second
+	// derivative does not depend on the label.
+	Information func(p Parameters, z float64) float64
+	// Constant, if set, returns the part of a row's log-likelihood that depends on its label alone.
+	Constant func(y float64) float64
+	// Log, if set, returns the log-likelihood of a fit to n rows, given its deviance and the sum of the constants.
+	// It is the value that R's glm takes for the AIC.
+	Log func(n, deviance, constants float64) float64
 }
+
+// HasDispersion reports whether a fit reports a dispersion.
+func (l *Likelihood) HasDispersion() bool { return l.EstimatesDispersion || l.ShowsDispersion }
 
 // families is in the order of [Names].
 var families []*Family
@@ -104,6 +118,9 @@ func Names() []string { return namesWhere(func(*Family) bool { return true }) }
 // Probabilistic lists the losses whose models give probabilities.
 func Probabilistic() []string { return namesWhere(func(f *Family) bool { return f.Probabilistic }) }
 
+// Likelihoods lists the losses whose fits can have standard errors.
+func Likelihoods() []string { return namesWhere(func(f *Family) bool { return f.Likelihood != nil }) }
+
 // namesWhere lists the losses that have some property.
 func namesWhere(has func(*Family) bool) (names []string) {
 	for _, f := range families {
@@ -112,6 +129,15 @@ func namesWhere(has func(*Family) bool) (names []string) {
 		}
 	}
 	return names
+}
+
+// fixedDispersion is the Log of a likelihood that has no dispersion to estimate.
+func fixedDispersion(_, deviance, constants float64) float64 { return constants - deviance/2 }
+
+// logGamma returns the logarithm of the gamma function of a positive number.
+func logGamma(x float64) float64 {
+	value, _ := math.Lgamma(x)
+	return value
 }
 
 // constantCurvature is the Curvature of a loss whose second derivative does not depend on the labels' scale.

@@ -149,11 +149,11 @@ func TestNoOtherFileNamesALoss(t *testing.T) {
 
 // A field that Equal or Flags missed would let another problem's checkpoint through.
 func TestEveryFieldTellsProblemsApart(t *testing.T) {
-	base := Problem{Loss: DefaultLoss, Classes: 2}
+	base := Problem{Loss: "huber", Classes: 2}
 	for _, field := range reflect.VisibleFields(reflect.TypeFor[Problem]()) {
 		other := base
 		switch value := reflect.ValueOf(&other).Elem().FieldByIndex(field.Index).Addr().Interface().(type) {
-		case *Parameters:
+		case *Parameters, *Relative:
 			continue // Its fields come next.
 		case *string:
 			*value = "other"

@@ -25,7 +25,15 @@ func init() {
 			}
 			return nil
 		},
-		Likelihood: &Likelihood{EstimatesDispersion: true},
+		Likelihood: &Likelihood{
+			EstimatesDispersion: true,
+			Information:         func(Parameters, float64) float64 { return 1 },
+			Constant:            func(y float64) float64 { return -math.Log(y) },
+			Log: func(n, deviance, constants float64) float64 {
+				shape := n / deviance
+				return n*(shape*math.Log(shape)-shape-logGamma(shape)) - n/2 + constants
+			},
+		},
 		Deviance: func(_ Parameters, y, z float64) float64 {
 			t := math.Log(y) - z
 			return 2 * (math.Expm1(t) - t)

@@ -6,6 +6,8 @@ import (
 
 var huberDelta = &Parameter{
 	Flag: "huber-delta", Label: "delta", Default: 1, Usage: "the Huber loss turns linear at errors of `X`",
+	// That is half a deviation of normal targets, and so the usual 1.345 deviations of the residuals at an R2 of 0.87.
+	Share: 0.4,
 	Field: func(p *Parameters) *float64 { return &p.HuberDelta },
 	Range: "positive", Allows: func(x float64) bool { return x > 0 },
 }

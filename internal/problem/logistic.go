@@ -18,7 +18,7 @@ func init() {
 		Smooth: true, BoundedSlope: true, SquaredRounding: true,
 		Curvature: constantCurvature(0.15), MaxCurvature: 0.25,
 		Escape:     func(y float64) float64 { return y },
-		Likelihood: &Likelihood{},
+		Likelihood: &Likelihood{Log: fixedDispersion},
 	})
 }
 

@@ -23,6 +23,10 @@ type Parameter struct {
 	// Label is what a model's summary calls it.
 	Label   string
 	Default float64
+	// Share, if positive, makes the default of a linear loss that share of the labels' spread. FixedUnderL2 keeps
+	// Default all the same where an L2 penalty is given, which ties the problem to one unit anyway.
+	Share        float64
+	FixedUnderL2 bool
 	// Field finds it among the parameters.
 	Field func(*Parameters) *float64
 	// Allows reports whether a finite value is valid, and Range completes "--flag must be".
@@ -80,4 +84,15 @@ func (f *Family) check(p Parameters) error {
 	}
 	_, err := f.Settle(given)
 	return err
+}
+
+// Help returns the flag's help, with its default.
+func (p *Parameter) Help() string {
+	switch {
+	case p.FixedUnderL2:
+		return fmt.Sprintf("%s (default %v of the targets' spread; %v if squared, or with --l2 or -C)", p.Usage, p.Share, p.Default)
+	case p.Share > 0:
+		return fmt.Sprintf("%s (default %v of the targets' spread)", p.Usage, p.Share)
+	}
+	return fmt.Sprintf("%s (default %v)", p.Usage, p.Default)
 }

@@ -30,8 +30,11 @@ func init() {
 			}
 			return nil
 		},
-		Escape:     escapeAtZero,
-		Likelihood: &Likelihood{},
+		Escape: escapeAtZero,
+		Likelihood: &Likelihood{
+			ShowsDispersion: true, Log: fixedDispersion,
+			Constant: func(y float64) float64 { return y*math.Log(y+tiny) - y - logGamma(y+1) },
+		},
 		Deviance: func(_ Parameters, y, z float64) float64 {
 			if y == 0 {
 				return 2 * math.Exp(z)

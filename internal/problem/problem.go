@@ -24,6 +24,7 @@ type Problem struct {
 	Parameters
 	// L2 and L1 weigh the penalties. If C is positive, L2 is 1/(C n) instead.
 	L2, L1, C float64
+	Relative
 	// Intercept fits an unpenalised intercept for each score.
 	Intercept bool
 	// Standardize applies the penalties to the weights of columns scaled to unit variance.
@@ -53,6 +54,8 @@ func (p *Problem) Validate() error {
 	switch {
 	case err != nil:
 		return err
+	case p.Relative != (Relative{}) && !family.Linear():
+		return fmt.Errorf("the %s loss has no defaults that follow the labels' spread", p.Loss)
 	case p.L2 > 0 && p.C > 0:
 		return errors.New("give --l2 or -C, not both: -C c means l2 = 1/(c n)")
 	case p.Features == 0 && p.Classes == 0 && p.ClassWeights == nil:
@@ -89,6 +92,15 @@ func (p *Problem) Flags() Flags {
 	}
 	for _, parameter := range AllParameters() {
 		flags["--"+parameter.Flag] = fmt.Sprint(*parameter.Field(&p.Parameters))
+	}
+	const relative = " of the labels' spread"
+	if p.RelativeC {
+		flags["-C"] += relative
+	}
+	if family := p.Family(); family != nil && p.RelativeParameter {
+		for _, parameter := range family.Parameters {
+			flags["--"+parameter.Flag] += relative
+		}
 	}
 	if p.Classes > 0 {
 		flags["--positive"] = fmt.Sprint(p.Positive)

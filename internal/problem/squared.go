@@ -1,6 +1,8 @@
 package problem
 
 import (
+	"math"
+
 	"github.com/laconic-ml/laconic/internal/kernel"
 )
 
@@ -12,6 +14,9 @@ func init() {
 
 		Smooth: true, Quadratic: true, Vanishes: true, SquaredRounding: true,
 		Curvature: constantCurvature(1), MaxCurvature: 1,
-		Likelihood: &Likelihood{EstimatesDispersion: true},
+		Likelihood: &Likelihood{
+			EstimatesDispersion: true,
+			Log:                 func(n, deviance, _ float64) float64 { return -n / 2 * (math.Log(2*math.Pi*deviance/n) + 1) },
+		},
 	})
 }

@@ -39,9 +39,12 @@ func init() {
 			}
 			return nil
 		},
-		Escape:     escapeAtZero,
-		Likelihood: &Likelihood{EstimatesDispersion: true},
-		Deviance:   func(p Parameters, y, z float64) float64 { return 2 * newTweedie(p).value(y, z) },
+		Escape: escapeAtZero,
+		Likelihood: &Likelihood{ // Its density is a series, so there is no AIC.
+			EstimatesDispersion: true,
+			Information:         func(p Parameters, z float64) float64 { return math.Exp((2 - p.Power) * z) },
+		},
+		Deviance: func(p Parameters, y, z float64) float64 { return 2 * newTweedie(p).value(y, z) },
 	})
 }
 

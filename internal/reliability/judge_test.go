@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/laconic-ml/laconic"
+	"github.com/laconic-ml/laconic/model"
 	"github.com/laconic-ml/laconic/objective"
 )
 
@@ -58,6 +59,7 @@ func (c comparison) excess() float64 {
 // judge returns the gravest fault of a result, or else how it ended.
 func (t *trial) judge(result *laconic.Result) verdict {
 	p, weights := t.problem(), result.Model.Weights
+	t.takeDefaults(p, result.Model)
 	if math.IsNaN(result.Gap) || slices.ContainsFunc(weights, func(w float64) bool { return w-w != 0 }) {
 		return faultf("not a number", "in the weights or the gap")
 	}
@@ -77,6 +79,23 @@ func (t *trial) judge(result *laconic.Result) verdict {
 		return faultf("wrong objective", "%.12g is reported; %v", c.Objective, c)
 	}
 	return v
+}
+
+// takeDefaults gives the problem the values that a linear loss took from the labels' spread, as the model has them.
+func (t *trial) takeDefaults(p *problem, m *model.Model) {
+	o := t.options
+	if !slices.Contains([]string{"huber", "quantile", "epsilon-insensitive"}, o.Loss) {
+		return
+	}
+	if o.L2 == 0 && o.L1 == 0 && o.C == 0 && !o.Unpenalized {
+		p.l2 = m.L2
+	}
+	if o.HuberDelta == 0 {
+		p.delta = m.HuberDelta
+	}
+	if o.Epsilon == nil {
+		p.epsilon = m.Epsilon
+	}
 }
 
 func (t *trial) judgeStatus(c comparison) verdict {

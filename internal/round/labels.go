@@ -3,6 +3,9 @@ package round
 import (
 	"context"
 	"math"
+
+	"github.com/laconic-ml/laconic/comm"
+	"github.com/laconic-ml/laconic/internal/problem"
 )
 
 // Labels describes a regression's targets. For classes it describes labels of -1 and 1.
@@ -62,20 +65,49 @@ const (
 	tiedLabels = 0x1p-50
 )
 
-// locateLabels makes the labels' centre and spread robust, if the loss is.
-func (r *Run) locateLabels() error {
-	family, l := r.spec.Family(), &r.survey.Labels
-	if family.Classifier || !family.BoundedSlope {
+// settleLabels makes the labels' centre and spread robust if the loss is, and fixes the values of the problem
+// that follow that spread. They then stay as they are, even if a later epoch has other rows.
+func (r *Run) settleLabels() error {
+	if !r.spec.Family().Linear() {
 		return nil
 	}
+	located, err := r.locateLabels()
+	if err != nil {
+		return err
+	}
+	l := &r.survey.Labels
+	if r.spec.Relative != (problem.Relative{}) {
+		spec := *r.spec // the caller's stays as it was given
+		spec.Problem = spec.Resolved(l.Spread)
+		r.spec, r.checker.Problem = &spec, &spec.Problem
+		r.settings.penalty, r.settings.parameters, r.unsent = spec.Penalty(r.settings.n), &spec.Parameters, true
+		r.survey.L2, r.checker.Penalty = r.settings.penalty.L2, r.settings.penalty
+	}
+	if located {
+		// This is about the loss of a typical residual, on the side where it is less.
+		l.typicalLoss = l.Spread * l.Spread * r.spec.PenaltyUnit(l.Spread)
+	}
+	return nil
+}
+
+// Resolve returns the job's problem with no relative value left, and its [problem.Problem.PenaltyUnit].
+func Resolve(ctx context.Context, group comm.Group, spec *Spec) (p problem.Problem, unit float64, err error) {
+	r := newRun(ctx, ctx, group, spec, Hooks{})
+	err = r.setUp(&Method{})
+	return r.spec.Problem, r.spec.PenaltyUnit(r.survey.Labels.Spread), err
+}
+
+// locateLabels finds the M-estimates, and reports whether the labels have any spread.
+func (r *Run) locateLabels() (bool, error) {
+	l := &r.survey.Labels
 	at := locateRequest{Centre: l.centre, Spread: 2 * l.Spread}
 	for range maxLocateRounds {
 		reply, err := locateOp.Ask(r, at)
 		if err != nil {
-			return err
+			return false, err
 		}
 		if !(reply.Weight > 0) {
-			return nil // all labels are the same
+			return false, nil // all labels are the same
 		}
 		move, last := reply.Residual/reply.Weight, at.Spread
 		if at.Ties > 0 {
@@ -92,22 +124,13 @@ func (r *Run) locateLabels() error {
 		}
 	}
 	if !(at.Spread > 0) {
-		return nil
+		return false, nil
 	}
 	l.centre, l.Spread = at.Centre, at.Spread
 	if !r.spec.Intercept {
 		l.Spread = math.Hypot(at.Centre, at.Spread)
 	}
-	l.typicalLoss = r.typicalLoss(l.Spread)
-	return nil
-}
-
-// typicalLoss returns about the loss of a residual of this size, on the side where it is less.
-func (r *Run) typicalLoss(residual float64) float64 {
-	const far = 1e100
-	var value, slope, curvature [2]float64
-	r.spec.NewLoss().Evaluate([]float64{far, -far}, []float64{0, 0}, value[:], slope[:], curvature[:])
-	return residual * min(slope[0], -slope[1], residual*r.spec.Family().MaxCurvature)
+	return true, nil
 }
 
 func serveLocate(_ context.Context, w *Worker, request *locateRequest, reply *locateReply) error {

@@ -62,6 +62,13 @@ func (r *Run) Observe(w []float64, loss float64) {
 	}
 }
 
+// Adopt makes w the best model even if rounding has made its loss a little higher. It is for another form of
+// the best model, with the same scores.
+func (r *Run) Adopt(w []float64, loss float64) {
+	r.record().objective = proof.Unknown()
+	r.Observe(w, loss)
+}
+
 // Current returns the objective of the latest model.
 func (r *Run) Current() float64 { return r.ledger.current.Value() }
 

@@ -21,6 +21,9 @@ const (
 	codePrecise
 	codeSeparation
 	codeLoss
+	codeInformation
+	codeGroups
+	codeInfluence
 
 	// FirstCode is where the codes of a method's own requests start. They need differ only from those of the
 	// other requests in its [Method].Ops.

@@ -85,8 +85,9 @@ func Train(ctx context.Context, group comm.Group, spec *Spec, m *Method, hooks H
 	}
 	outcome := &Outcome{
 		Progress: r.progress(r.record().objective), Status: objective.Status(status), Weights: r.best(),
-		Rows: int64(r.survey.Rows), N: r.settings.n, L2: r.settings.penalty.L2, Findings: r.findings,
+		Rows: int64(r.survey.Rows), N: r.settings.n, L2: r.settings.penalty.L2, Parameters: r.spec.Parameters, Findings: r.findings,
 	}
+	outcome.Spreads = r.spreads()
 	if outcome.Gap <= spec.Tol && r.resolved(spec.Tol) {
 		outcome.Status = objective.Converged
 	}

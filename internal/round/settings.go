@@ -16,6 +16,8 @@ type settings struct {
 	n            float64
 	classWeights []float64
 	penalty      problem.Penalty
+	// parameters is nil unless the root has worked them out from the labels.
+	parameters *problem.Parameters
 	// part is the class being trained against the rest, or 0.
 	part int
 	// bits is the budget for a coordinate of a model-sized vector, or 0 to send it exactly.
@@ -31,6 +33,8 @@ type settingsMessage struct {
 	ScaleBase    float64
 	ClassWeights []float64 `wire:"optional"`
 	ScaleLevels  []float64 `wire:"features,optional"`
+	// Parameters has those of all losses, in their order.
+	Parameters []float64 `wire:"optional"`
 }
 
 var settingsLayout = layoutOf[settingsMessage](false, firstSettingsStream)
@@ -39,6 +43,11 @@ func (s *settings) message() *settingsMessage {
 	m := &settingsMessage{N: s.n, Penalty: s.penalty, Part: s.part, Bits: s.bits, ClassWeights: slices.Clone(s.classWeights)}
 	if s.scale != nil {
 		m.ScaleBase, m.ScaleLevels = s.scale.base, convert[float64](s.scale.Levels)
+	}
+	if s.parameters != nil {
+		for _, parameter := range problem.AllParameters() {
+			m.Parameters = append(m.Parameters, *parameter.Field(s.parameters))
+		}
 	}
 	return m
 }
@@ -99,6 +108,9 @@ func (w *Worker) configure(request *comm.Message) error {
 	if notPositive(m.N) || m.Part >= w.spec.Parts() || len(m.ClassWeights) != w.spec.Classes || slices.ContainsFunc(m.ClassWeights, notPositive) {
 		return ErrMalformed
 	}
+	if err := w.setParameters(m.Parameters); err != nil {
+		return err
+	}
 	request.Op -= withSettings
 	changed := m.Part != w.settings.part
 	if changed {
@@ -115,6 +127,28 @@ func (w *Worker) configure(request *comm.Message) error {
 		w.weigh(w.settings.classWeights, 1/m.N)
 	}
 	w.configured = true
+	return nil
+}
+
+// setParameters gives the loss the parameters that the root has worked out, if it has.
+func (w *Worker) setParameters(values []float64) error {
+	if values == nil {
+		return nil
+	}
+	p, all := w.spec.Problem, problem.AllParameters()
+	if len(values) != len(all) {
+		return ErrMalformed
+	}
+	for k, parameter := range all {
+		*parameter.Field(&p.Parameters) = values[k]
+	}
+	if !p.Family().Linear() || p.Validate() != nil {
+		return ErrMalformed
+	}
+	w.shard.Loss = p.NewLoss()
+	if w.warm {
+		w.shard.Loss.Clip(w.shard.Y, w.shard.Dual)
+	}
 	return nil
 }
 

@@ -15,6 +15,8 @@ type Spec struct {
 	// MaxRounds is 0 for no limit.
 	MaxRounds int
 	Seed      uint64
+	// Errors is the kind of standard errors: [RobustErrors], or else those of the model.
+	Errors string `json:",omitempty"`
 
 	// Workers is 0 on one machine.
 	Workers int
@@ -90,19 +92,17 @@ type Outcome struct {
 	// Rows is the number of rows over all workers, and N the sum of their weights.
 	Rows int64
 	N    float64
-	// L2 is the penalty that was used.
-	L2 float64
+	// L2 and Parameters are the values that were used.
+	L2         float64
+	Parameters problem.Parameters
 	Findings
 }
 
 // Findings are what a method can report besides its model.
 type Findings struct {
-	// StandardErrors is laid out as the weights. It is nil but for unpenalised likelihoods of few enough
-	// weights, whose columns are independent.
+	// StandardErrors is laid out as the weights. It is nil but for unpenalised likelihoods of few enough weights.
 	StandardErrors []float64
-	// Collinear lists the features of an unpenalised fit that are combinations of the intercept and earlier
-	// features.
-	Collinear []int
+	objective.Statistics
 	// Separating lists, for a problem with no optimum, the features whose weights would grow without end.
 	// Alone says that each of them does so by itself, and not only in combination.
 	Separating []int

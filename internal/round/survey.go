@@ -92,7 +92,7 @@ func (r *Run) setUp(m *Method) error {
 		return err
 	}
 	r.SetBits(0)
-	if err := r.locateLabels(); err != nil {
+	if err := r.settleLabels(); err != nil {
 		return err
 	}
 	r.survey.Curvature = r.spec.Family().Curvature(r.spec.Parameters, r.survey.Labels.centre, r.survey.Labels.Spread)

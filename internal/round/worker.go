@@ -84,7 +84,7 @@ func (m *models) finish(part int) {
 func CommonOps() []Handler {
 	return []Handler{
 		describeOp, locateOp, momentsOp, evaluateOp, hessianOp, multiplyOp, flowOp, certifyOp, scaledOp, preciseOp, lossOp,
-		separationOp,
+		separationOp, informationOp, groupsOp, influenceOp,
 	}
 }
 

@@ -168,10 +168,8 @@ func (u *unpenalised) conclude(d *descent) error {
 			return nil
 		}
 	}
-	if d.directions.exact() {
-		if err := r.Closing(func() error { return infer(d) }); err != nil {
-			return err
-		}
+	if err := r.Closing(func() error { return infer(r) }); err != nil {
+		return err
 	}
 	return round.Converged
 }

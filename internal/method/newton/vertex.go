@@ -65,13 +65,11 @@ func (v *vertex) assess(r *round.Run, f *factor, w, step []float64, loss float64
 	const rounding, exactFit = 1e-13, 2e-12
 	if v.first == 0 {
 		// Only in the first Hessian do all rows count about alike, so that it shows which columns are redundant.
-		v.first, r.Findings().Collinear = r.Scale(loss), nil
-		for k, j := range f.coordinates {
-			if f.redundant(f.slots[k]) {
-				f.held[f.slots[k]] = true
-				r.Findings().Collinear = append(r.Findings().Collinear, j)
-			}
+		v.first = r.Scale(loss)
+		for _, slot := range f.basis.collinear {
+			f.held[slot] = true
 		}
+		noteCollinear(r, f)
 	}
 	gap := math.Abs(loss-dual.Conjugate+kernel.Dot(dual.U, w)) + math.Abs(kernel.Dot(dual.U, step))
 	if v.infeasible <= r.Tolerance() && gap < v.gap {
