@@ -232,7 +232,7 @@ func (r *reading) findSplitter(text []byte) (splitter, error) {
 		s := r.newSplitter(text, separator)
 		rows, err := s.splitSample(text, dialectRows)
 		width, count := commonWidth(rows)
-		if separator == ' ' && 4*count < 3*len(rows) {
+		if separator == ' ' && 4*count < 3*(len(rows)-1) {
 			continue // sentences have blanks too
 		}
 		if width > 1 && count > most {

@@ -17,6 +17,8 @@ type dictionary struct {
 	words *wordTable
 	// names holds each code's level, class or word, as it is spelt. Codes may share a name.
 	names []string
+	// order lists the codes of a text's words by name, once all are known.
+	order []uint32
 }
 
 // dictionaries has an entry for each field.
@@ -128,7 +130,7 @@ func (r *cellReader) name(spec *field, cell []byte) (string, error) {
 		return MissingLevel, nil
 	case spec.role == featureRole:
 		return tidy(cell), nil
-	case !s.isMissing(cell, !spec.scanned): // a model's classes tell which of a later file's labels are missing
+	case !s.isMissing(cell, !spec.scanned || r.plan.drop): // a model's classes tell which of a later file's labels are missing
 		if spec.role == labelRole {
 			return r.class(spec, cell)
 		}

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"math"
 	"slices"
+	"sync"
 
 	"github.com/laconic-ml/laconic/internal/formula"
 	"github.com/laconic-ml/laconic/internal/kernel"
@@ -33,7 +34,7 @@ type encoder struct {
 type slot struct {
 	*Column
 	field  int
-	levels levelIndex
+	levels func() levelIndex
 	// weights holds what a new level scores as, each level's share of the rows, or else a text's idf.
 	weights []float64
 	// allGaps says that the field of a numeric column has no values.
@@ -55,7 +56,8 @@ func newEncoder(p *plan, schema *Schema) (*encoder, error) {
 		if !ok || (p.fields[f].kind != c.Kind && (p.fields[f].kind != Empty || c.Kind == Text || c.Kind == Vector)) {
 			return nil, fmt.Errorf("the job needs a %s column %s, which this shard lacks", c.Kind, quote(c.Name))
 		}
-		s := &slot{Column: c, field: f, levels: newLevelIndex(c.Levels), allGaps: c.Kind == Numeric && p.fields[f].kind != Numeric}
+		s := &slot{Column: c, field: f, allGaps: c.Kind == Numeric && p.fields[f].kind != Numeric}
+		s.levels = sync.OnceValue(func() levelIndex { return newLevelIndex(c.Levels) })
 		if c.Kind == Text {
 			s.weights = c.inverseFrequencies()
 		} else if c.Reference != "" {
@@ -128,10 +130,12 @@ func (e *encoder) extend(c coding, d *dictionaries) coding {
 		c = make(coding, len(d.fields))
 	}
 	for _, s := range e.slots {
-		names := d.fields[s.field].names[len(c[s.field]):]
-		c[s.field] = slices.Grow(c[s.field], len(names))
-		for _, name := range names {
-			c[s.field] = append(c[s.field], s.levels.find(name))
+		own := &d.fields[s.field]
+		if own.order != nil {
+			c[s.field] = own.positionsIn(s.Levels)
+		}
+		for _, name := range own.names[len(c[s.field]):] {
+			c[s.field] = append(c[s.field], e.findLevel(s, name))
 		}
 	}
 	for _, name := range d.fields[e.label].names[len(c[e.label]):] {
@@ -142,6 +146,23 @@ func (e *encoder) extend(c coding, d *dictionaries) coding {
 		c[e.label] = append(c[e.label], int32(class))
 	}
 	return c
+}
+
+// findLevel allows that a later file marks a missing cell in another way than the training file did, as R
+// writes NA where pandas writes nothing.
+func (e *encoder) findLevel(s *slot, name string) int32 {
+	levels, r := s.levels(), e.plan.reading
+	isMissing := func(level string) bool { return level == MissingLevel || r.gaps.amongWords([]byte(level)) }
+	if _, known := levels[name]; known || !r.scanning || r.version1 || s.Kind != Categorical || !isMissing(name) {
+		return levels.find(name)
+	}
+	if at, ok := levels[MissingLevel]; ok {
+		return at
+	}
+	if at := slices.IndexFunc(s.Levels, isMissing); at >= 0 && name == MissingLevel {
+		return int32(at)
+	}
+	return levels.find(name)
 }
 
 // allocate makes a Dataset without blocks, for the fields that has allows, or for all if it is nil.

@@ -2,6 +2,7 @@ package data
 
 import (
 	"context"
+	"fmt"
 	"math"
 	"slices"
 	"sync/atomic"
@@ -164,12 +165,15 @@ func libsvmScanner(schema *Schema, c crew, options *ReadOptions, use func(*Batch
 			classes[n.exact()] = at
 		}
 	}
-	var sawZero atomic.Bool
+	var sawZero, sawLast atomic.Bool
 	finish := func(w *worker) *Batch {
 		if w.libsvm.base == 0 {
 			sawZero.Store(true)
 		}
 		w.stage.keep(lists[w.libsvm.base])
+		if sparseWidth(w.stage.ends, w.stage.index) == len(schema.Index) {
+			sawLast.Store(true)
+		}
 		block := w.stage.block(nil, len(schema.Index))
 		b := &Batch{Dataset: Dataset{X: &Matrix{Rows: block.Rows, Cols: len(schema.Index), Blocks: []Block{block}}, Schema: *schema}}
 		if slices.ContainsFunc(w.libsvm.labels, kernel.Finite) {
@@ -184,13 +188,21 @@ func libsvmScanner(schema *Schema, c crew, options *ReadOptions, use func(*Batch
 		return b
 	}
 	return func(ctx context.Context, in *input) error {
+		rows, n := 0, len(schema.Index)
+		sawZero.Store(false)
+		sawLast.Store(false)
 		err := readLIBSVM(ctx, in, wholeFile, c, optionalLabels, finish, func(b *Batch) error {
-			if b.X.Rows == 0 {
+			if rows += b.X.Rows; b.X.Rows == 0 {
 				return nil
 			}
 			return use(b)
 		})
-		if sawZero.Swap(false) && len(schema.Index) > 0 && schema.Index[0] > 0 {
+		switch {
+		case err != nil || !sawZero.Load() || n == 0 || schema.Index[0] == 0:
+		case schema.Index[0] == 1 && !sawLast.Load() && rows >= judgedRows:
+			return &Error{File: in.name, Message: fmt.Sprintf("the model's indices run from 1 to %d, but this file has 0 and never %[1]d, so it seems "+
+				"to count from 0; save it counting from 1, as with zero_based=False in scikit-learn", schema.Index[n-1])}
+		default:
 			options.notef("%s uses index 0 and the model does not; indices are never shifted, so check that both count from the same number", in.name)
 		}
 		return err

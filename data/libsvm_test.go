@@ -370,7 +370,9 @@ func TestAnIndexZeroThatTheModelLacksIsNoted(t *testing.T) {
 	options := ReadOptions{Notice: func(n string) { notices = append(notices, n) }}
 	fromZero, fromOne := fixture("zero-based.svm"), fixture("clean.svm")
 	scanRows(t, &mustRead(t, options, fromZero).Schema, options, fromZero)
-	scanRows(t, &mustRead(t, options, fromOne).Schema, options, fromZero, fromOne)
+	schema := &mustRead(t, options, fromOne).Schema
+	scanRows(t, schema, options, writeFile(t, "zero-based.svm", "1 0:1 2:1\n"), fromOne)
 	same(t, "notices", len(notices), 1)
 	mentions(t, notices, "zero-based.svm uses index 0")
+	mentions(t, Scan(t.Context(), []string{fromZero}, schema, options, func(*Batch) error { return nil }), "has 0 and never 5")
 }

@@ -93,6 +93,11 @@ func (s *survey) tellOfCategories(t *Table) {
 		}
 		categories = append(categories, fmt.Sprintf("%s (%s)", quote(c.Name), count(len(c.Levels), "level")))
 		s.warnOfLookalikes(quote(c.Name), c.Levels)
+		marker := slices.IndexFunc(c.Levels, func(level string) bool { return s.plan.reading.gaps.amongWords([]byte(level)) })
+		if marker >= 0 && slices.Contains(c.Levels, MissingLevel) {
+			s.options.notef("the column %s has both empty cells and %s, which count as different; if that too means missing, name it in --na",
+				quote(c.Name), quote(c.Levels[marker]))
+		}
 		if 2*len(c.Levels) > s.rows && s.rows >= judgedRows && c.Doubt == nil {
 			s.options.notef("most rows have a level of their own in the column %s, such as %s; if it holds names or "+
 				"numbers with units, leave it out with --ignore or convert it", quote(c.Name), quote(c.Levels[len(c.Levels)/2]))
@@ -325,12 +330,7 @@ func (s *survey) describe(f int, c *Column) {
 	switch {
 	case c.LeftOut != "":
 	case c.Kind == Text:
-		rows := s.rowsByName(f)
-		if least := float64(s.options.MinLevelRows); least > 1 {
-			maps.DeleteFunc(rows, func(_ string, n float64) bool { return n < least })
-		}
-		c.setLevels(rows)
-		c.Mass = float64(s.rows)
+		s.setWords(f, c, s.options.MinLevelRows)
 	case c.Kind == Categorical:
 		c.Merged = s.mergeRare(f)
 		c.setLevels(s.weightsByName(f))

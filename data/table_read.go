@@ -163,7 +163,33 @@ func csvJobs[T any](in *input, s span, p *plan, source *source, finish func(*wor
 	}), nil
 }
 
-func (f *loaded) loadTable(ctx context.Context, in *input, s span, c crew, p *plan) error {
+func (f *loaded) loadTable(ctx context.Context, in *input, s span, c crew, p *plan) (err error) {
+	if f.frames, err = loadFrames(ctx, in, s, c, p); in.heading != nil {
+		f.notices = in.heading.notices
+	}
+	if err != nil || len(f.frames) == 0 {
+		return err
+	}
+	whole := f.frames
+	if in.format != delimited || (s != wholeFile && !mayHoldSummaries(f.frames, p, s.hi >= in.size)) {
+		whole = nil
+	} else if s != wholeFile {
+		// This share cannot check a total from its own rows. Reading a span left the file's start unread.
+		if whole, err = loadFrames(ctx, in, wholeFile, newCrew(cap(c)), p); err != nil {
+			return err
+		}
+	}
+	if whole != nil {
+		lines, notice := findSummaries(whole, p)
+		if deleteLines(f.frames, lines); notice != "" {
+			f.notices = append(f.notices, notice)
+		}
+	}
+	f.countRows()
+	return nil
+}
+
+func loadFrames(ctx context.Context, in *input, s span, c crew, p *plan) (frames []*frame, err error) {
 	label := p.find(labelRole)
 	finish := func(w *worker, frame *frame) (*frame, error) {
 		if len(w.cells.dictionaries.fields[label].names) > 2*MaxClasses {
@@ -171,22 +197,11 @@ func (f *loaded) loadTable(ctx context.Context, in *input, s span, c crew, p *pl
 		}
 		return frame, nil
 	}
-	err := readTable(ctx, in, s, c, p, finish, func(frame *frame, linesBefore int64) error {
-		frame.linesBefore, f.frames = linesBefore, append(f.frames, frame)
+	err = readTable(ctx, in, s, c, p, finish, func(frame *frame, linesBefore int64) error {
+		frame.linesBefore, frames = linesBefore, append(frames, frame)
 		return nil
 	})
-	if in.heading != nil {
-		f.notices = in.heading.notices
-	}
-	switch {
-	case err != nil || in.format != delimited || len(f.frames) == 0:
-	case s == wholeFile || (s.lo <= in.start && s.hi >= in.size):
-		f.notices = append(f.notices, skipSummaries(f.frames, p)...)
-	case s.hi >= in.size:
-		err = refuseSummary(f.frames)
-	}
-	f.countRows()
-	return err
+	return frames, err
 }
 
 // countRows sets rows from a table's frames.

@@ -80,32 +80,48 @@ type summary struct {
 	sums, strays bool
 }
 
-// skipSummaries removes the rows of totals and averages from the frames of a whole file, and returns notices.
-func skipSummaries(frames []*frame, p *plan) (notices []string) {
-	var numeric []int
-	for f := range p.fields {
-		if p.fields[f].kind == Numeric && p.fields[f].unit != Date && !slices.ContainsFunc(frames[0].source.constants, func(b binding) bool { return b.field == f }) {
+// summable lists the fields that a row of totals could sum.
+func summable(frames []*frame, p *plan) (numeric []int) {
+	for f, spec := range p.fields {
+		if spec.kind == Numeric && spec.unit != Date && !slices.ContainsFunc(frames[0].source.constants, func(b binding) bool { return b.field == f }) {
 			numeric = append(numeric, f)
 		}
 	}
+	return numeric
+}
+
+// findSummaries returns the lines of a whole file's rows of totals and averages, rising, and a notice or "".
+func findSummaries(frames []*frame, p *plan) (lines []int64, notice string) {
+	numeric := summable(frames, p)
 	named, last := namedSummaries(frames, numeric), frames[len(frames)-1]
-	confirmed := func(s summary) bool { return s.sums || (!s.strays && len(numeric) > 0) }
-	if len(named) > 0 && !slices.ContainsFunc(named, func(s summary) bool { return !confirmed(s) }) {
-		first := named[0].frame.lineOf(named[0].row)
-		for _, frame := range frames {
-			rows := frame.summaries
-			frame.deleteRows(func(row int) bool { _, found := slices.BinarySearch(rows, row); return found })
-		}
-		return []string{fmt.Sprintf("skipped %s with the totals or averages of the others, from line %d", count(len(named), "row"), first)}
+	lastLine := last.lineOf(last.rows - 1)
+	for _, s := range named {
+		lines = append(lines, s.frame.lineOf(s.row))
 	}
-	if endsInTotals(frames, numeric) {
-		last.rows--
-		return []string{"skipped the last row, which holds the totals of the others"}
+	doubtful := func(s summary) bool { return !s.sums && (s.strays || len(numeric) == 0) }
+	switch {
+	case len(named) > 0 && !slices.ContainsFunc(named, doubtful):
+		return lines, fmt.Sprintf("skipped %s with the totals or averages of the others, from line %d", count(len(named), "row"), lines[0])
+	case endsInTotals(frames, numeric):
+		return []int64{lastLine}, "skipped the last row, which holds the totals of the others"
+	case len(named) == 1 && lines[0] == lastLine:
+		return nil, fmt.Sprintf("line %d is named like a total, but does not add up, so it counts as a row; remove it if it is not one", lastLine)
 	}
-	if len(named) == 1 && named[0].frame == last && named[0].row == last.rows-1 {
-		return []string{fmt.Sprintf("line %d is named like a total, but does not add up, so it counts as a row; remove it if it is not one", last.lineOf(last.rows-1))}
+	return nil, ""
+}
+
+// deleteLines removes the rows at some rising lines from the frames of one file.
+func deleteLines(frames []*frame, lines []int64) {
+	if len(lines) == 0 {
+		return
 	}
-	return nil
+	before := frames[0].source.linesBefore()
+	for _, f := range frames {
+		f.deleteRows(func(row int) bool {
+			_, found := slices.BinarySearch(lines, before+f.linesBefore+int64(f.lines[row]))
+			return found
+		})
+	}
 }
 
 // lineOf returns a row's line in a file that is read from its start.
@@ -143,22 +159,29 @@ func namedSummaries(frames []*frame, numeric []int) (named []summary) {
 	return named
 }
 
-// endsInTotals reports whether the last row holds the sum of some columns of numbers, and the mean of
-// the others or nothing.
-func endsInTotals(frames []*frame, numeric []int) bool {
-	last, evidence := frames[len(frames)-1], 0
-	// A sum that counts as evidence is larger than every term, which the first rows of most files rule out.
-	exceeds := func(f int) bool {
-		for row := range min(frames[0].rows-1, sampleRows) {
-			if math.Abs(frames[0].value(row, f)) >= math.Abs(last.value(last.rows-1, f)) {
+// lastExceeds reports whether a field's last number is as large as the sum of those before it, and larger
+// than each. In most files, the first rows rule that out.
+func lastExceeds(frames []*frame, f int) bool {
+	last := frames[len(frames)-1]
+	size := math.Abs(last.value(last.rows-1, f))
+	var others tally
+	for _, frame := range frames {
+		for row := 0; row < frame.rows && (frame != last || row < last.rows-1); row++ {
+			if others.add(frame.value(row, f)); !(others.largest() < size) {
 				return false
 			}
 		}
-		return true
 	}
-	if !slices.ContainsFunc(numeric, exceeds) {
+	return others.low < 0 || size >= others.sum*(1-unnamedTolerance)
+}
+
+// endsInTotals reports whether the last row holds the sum of some columns of numbers, and the mean of
+// the others or nothing.
+func endsInTotals(frames []*frame, numeric []int) bool {
+	if !slices.ContainsFunc(numeric, func(f int) bool { return lastExceeds(frames, f) }) {
 		return false
 	}
+	evidence := 0
 	for _, f := range numeric {
 		var others tally
 		v := math.NaN()
@@ -178,13 +201,14 @@ func endsInTotals(frames []*frame, numeric []int) bool {
 	return evidence >= unnamedTerms
 }
 
-// refuseSummary is for the end of a file that was cut among shards, none of which can check a total.
-func refuseSummary(frames []*frame) error {
-	last := frames[len(frames)-1]
-	earlier := slices.ContainsFunc(frames[:len(frames)-1], func(f *frame) bool { return len(f.summaries) > 0 })
-	if earlier || len(last.summaries) == 0 || last.summaries[0]+len(last.summaries) < last.rows {
-		return nil
+// mayHoldSummaries reports whether part of a file has rows that could sum up others. Only the whole file
+// can tell whether they do.
+func mayHoldSummaries(frames []*frame, p *plan, endsFile bool) bool {
+	numeric := summable(frames, p)
+	named := namedSummaries(frames, numeric)
+	// Many rows of such a name, none of which adds up, are a level like any other.
+	if len(named) > 0 && (len(named) <= unnamedTerms || slices.ContainsFunc(named[1:], func(s summary) bool { return s.sums })) {
+		return true
 	}
-	return last.errorAt(last.summaries[0], "this row is named like a total, which cannot be checked in a file that is shared out; "+
-		"remove it, or move it up if it is an ordinary row")
+	return endsFile && slices.ContainsFunc(numeric, func(f int) bool { return lastExceeds(frames, f) })
 }
