@@ -200,6 +200,9 @@ func (in inspection) table(m *model.Model, features []int) table {
 			default:
 				row = append(row, weightCells(m, j, weight)...)
 			}
+			if m.LeftOut(j) && len(row) < len(header) { // a short row would start the columns afresh
+				row = append(row, make([]string, len(header)-len(row))...)
+			}
 			rows = append(rows, row)
 		}
 	}

@@ -176,6 +176,9 @@ func (t *training) save(result *laconic.Result, failure error) error {
 	if result == nil {
 		return cmp.Or(failure, errors.New("training ended without a model"))
 	}
+	for _, notice := range result.Model.Notices() {
+		notef(t.cmd, "%s", notice)
+	}
 	if result.Status == objective.Interrupted || failure != nil {
 		t.output = beside(t.output)
 	}

@@ -35,7 +35,10 @@ type job struct {
 // and checks that the method can do the job.
 func newJob(s *Settings, schema data.Schema, workers int, start time.Time) (*job, error) {
 	spec := s.Spec
-	spec.Features, spec.Workers = schema.Features(), workers
+	spec.Workers = workers
+	if err := setFeatures(&spec.Problem, &schema); err != nil {
+		return nil, err
+	}
 	if err := s.setClasses(&spec.Problem, &schema); err != nil {
 		return nil, err
 	}
@@ -109,11 +112,7 @@ type Result struct {
 }
 
 func (j *job) result(outcome *round.Outcome) *Result {
-	m := j.model(outcome)
-	for _, text := range m.Notices() {
-		j.settings.notice(text)
-	}
-	return &Result{m, outcome, j.spec.Workers, time.Since(j.start)}
+	return &Result{j.model(outcome), outcome, j.spec.Workers, time.Since(j.start)}
 }
 
 func (j *job) model(outcome *round.Outcome) *model.Model {

@@ -16,6 +16,10 @@ import (
 // Train fits a model to rows that are all in this process: on one machine, with workers, or among
 // simulated peers. The settings must be valid.
 func Train(ctx context.Context, rows *data.Dataset, s *Settings) (*Result, error) {
+	rows, err := s.withReferences(rows)
+	if err != nil {
+		return nil, err
+	}
 	j, err := localJob(rows, s)
 	if err != nil {
 		return nil, err
