@@ -30,6 +30,16 @@ func NewPath(rows *data.Dataset, options Options) (*Path, error) {
 	return &Path{path}, nil
 }
 
+// Expect names the penalties of the next calls of Fit, in two lists of one length. It is optional, and changes
+// no model by more than the tolerance. On wide rows it makes a path of l1 penalties many times faster.
+func (p *Path) Expect(l2, l1 []float64) {
+	penalties := make([]problem.Penalty, min(len(l2), len(l1)))
+	for k := range penalties {
+		penalties[k] = problem.Penalty{L2: l2[k], L1: l1[k]}
+	}
+	p.path.Expect(penalties)
+}
+
 // Fit trains with these penalties, and with none if both are 0. The next fit starts from the result's
 // weights, so they must not be changed.
 func (p *Path) Fit(ctx context.Context, l2, l1 float64) (*Result, error) {

@@ -13,6 +13,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import daily
+import genomics
 import shapes
 import training
 from cases import BENCH, Case, read_cases
@@ -32,6 +33,7 @@ PARTS: dict[str, tuple[Part, list[Case]]] = {
     "bytes": (training.traffic, MAIN),
     "table": (daily.table, [daily.TABLE]),
     "path": (daily.path, list(daily.PATHS)),
+    "glmnet": (genomics.path, genomics.CASES),
     "classes": (daily.classes, [SOFTMAX, ONE_VS_REST]),
     "predict": (daily.predict, [c for c in MAIN if c.name == "rcv1-like logistic"]),
     "liblinear": (daily.same_flags, daily.SOLVERS),
@@ -64,6 +66,8 @@ def measure(bench: Bench, parts: list[str], pattern: str) -> dict[str, list[Row]
             continue
         if case.data in shapes.SHAPES:
             shapes.make(bench.data / case.data)
+        if case.data in genomics.SETS:
+            genomics.make(bench.data / case.data)
         if not (bench.data / case.data).exists():
             print(f"{case.name}: left out, as {bench.data / case.data} is missing", file=sys.stderr)
             continue

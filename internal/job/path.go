@@ -3,10 +3,14 @@ package job
 import (
 	"context"
 	"math"
+	"slices"
 
 	"github.com/laconic-ml/laconic/comm"
 	"github.com/laconic-ml/laconic/data"
 	"github.com/laconic-ml/laconic/internal/problem"
+	"github.com/laconic-ml/laconic/internal/round"
+	"github.com/laconic-ml/laconic/internal/workset"
+	"github.com/laconic-ml/laconic/objective"
 )
 
 // A Path fits one set of rows at one penalty after another, on one machine. It prepares the rows once,
@@ -17,7 +21,19 @@ type Path struct {
 	group comm.Group
 	// last and previous are the two latest fits. Before the first, last has only the starting weights.
 	last, previous pathFit
+	// expected lists the penalties that are to come, if they are known.
+	expected []problem.Penalty
+	// wide is nil unless working sets are the faster way along this path. Misses counts their failures.
+	wide   *workset.Path
+	misses int
 }
+
+const (
+	// leastExpected is the length of a path whose steps are short enough for working sets to carry over.
+	leastExpected = 5
+	// maxMisses is how many fits in a row the working sets may fail at, before the path does without them.
+	maxMisses = 2
+)
 
 type pathFit struct {
 	penalty problem.Penalty
@@ -41,6 +57,20 @@ func (j *job) newPath(rows *data.Dataset, init []float64) *Path {
 	return &Path{job: j, rows: rows, last: pathFit{weights: init}}
 }
 
+// Expect names the penalties of the next fits, in order, so that the path can work on several at once.
+func (p *Path) Expect(penalties []problem.Penalty) {
+	p.expected = penalties
+	spec := p.job.spec
+	free := (spec.Method == "" || spec.Method == "auto") && spec.MaxRounds == 0
+	sparse := !slices.ContainsFunc(penalties, func(next problem.Penalty) bool { return next.L1 == 0 })
+	if p.wide == nil && free && sparse && len(penalties) >= leastExpected {
+		p.wide = workset.New(p.rows, &spec.Problem)
+		if p.wide != nil && p.last.weights != nil {
+			p.wide.Restart(p.last.weights)
+		}
+	}
+}
+
 // Fit solves the problem with this penalty, which may be none.
 func (p *Path) Fit(ctx context.Context, penalty problem.Penalty) (*Result, error) {
 	spec := *p.job.spec
@@ -56,17 +86,52 @@ func (p *Path) Fit(ctx context.Context, penalty problem.Penalty) (*Result, error
 
 // follow solves a job that differs from the path's own only in its penalties.
 func (p *Path) follow(ctx context.Context, j *job) (*Result, error) {
-	last, penalty := p.last.penalty, problem.Penalty{L2: j.spec.L2, L1: j.spec.L1}
+	penalty := problem.Penalty{L2: j.spec.L2, L1: j.spec.L1}
+	if len(p.expected) == 0 || p.expected[0] != penalty {
+		p.expected = []problem.Penalty{penalty}
+	}
+	outcome := p.followWide(ctx, j)
+	if outcome == nil {
+		var err error
+		if outcome, err = p.solve(ctx, j, penalty); err != nil {
+			return nil, err
+		}
+	}
+	p.previous, p.last, p.expected = p.last, pathFit{penalty, outcome.Weights}, p.expected[1:]
+	return j.result(outcome), nil
+}
+
+// followWide returns the next fit from the working sets, or nil if they give no certified one.
+func (p *Path) followWide(ctx context.Context, j *job) *round.Outcome {
+	if p.wide == nil || j.spec.L1 == 0 {
+		return nil
+	}
+	fit, certified := p.wide.Fit(ctx, p.expected, j.spec.Tol)
+	if !certified {
+		if p.misses++; p.misses == maxMisses {
+			p.wide = nil
+		}
+		return nil
+	}
+	p.misses = 0
+	return &round.Outcome{
+		Progress: objective.Progress{Method: workset.Name, Round: fit.Steps, Objective: fit.Objective, Gap: fit.Gap, Estimate: fit.Gap},
+		Status:   objective.Converged, Weights: fit.Weights, Rows: int64(p.rows.X.Rows), N: p.wide.Weight(),
+		L2: j.spec.L2, Parameters: j.spec.Parameters,
+	}
+}
+
+// solve runs the job's method from where the last fits point.
+func (p *Path) solve(ctx context.Context, j *job, penalty problem.Penalty) (*round.Outcome, error) {
 	// What a worker prepares may depend on which of the penalties there are.
-	if p.group == nil || (last.L1 > 0) != (penalty.L1 > 0) || (last.L2 > 0) != (penalty.L2 > 0) {
+	if last := p.last.penalty; p.group == nil || (last.L1 > 0) != (penalty.L1 > 0) || (last.L2 > 0) != (penalty.L2 > 0) {
 		p.group = j.alone(p.rows)
 	}
 	outcome, err := j.solve(ctx, p.group, p.extrapolate(penalty), nil)
-	if err != nil {
-		return nil, err
+	if err == nil && p.wide != nil {
+		p.wide.Restart(outcome.Weights)
 	}
-	p.previous, p.last = p.last, pathFit{penalty, outcome.Weights}
-	return j.result(outcome), nil
+	return outcome, err
 }
 
 // extrapolate guesses the next model, by continuing the path in a straight line against the logarithm

@@ -10,6 +10,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"github.com/laconic-ml/laconic/data"
+	"github.com/laconic-ml/laconic/internal/problem"
 	"github.com/laconic-ml/laconic/internal/round"
 	"github.com/laconic-ml/laconic/model"
 	"github.com/laconic-ml/laconic/objective"
@@ -101,14 +102,16 @@ func (s *search) walk(ctx context.Context, weights *[]float64) (*Tuning, error) 
 		fits = append(fits, nil) // one more holds nothing out
 	}
 	values := make([]chan float64, len(fits))
-	threads := s.job.settings.Threads
+	threads, grid := s.job.settings.Threads, s.penalties()
 	turns, init := make(chan struct{}, threads), *weights
 	group, ctx := errgroup.WithContext(ctx)
 	for k := range fits {
 		values[k], fits[k] = make(chan float64, len(s.grid)), make(chan fit, 1)
 		group.Go(func() error {
 			defer close(fits[k])
-			return s.follow(ctx, k, init, max(1, threads/len(fits)), turns, values[k], fits[k])
+			path := s.path(k, init, max(1, threads/len(fits)))
+			path.Expect(grid)
+			return s.follow(ctx, k, path, turns, values[k], fits[k])
 		})
 	}
 	for _, value := range s.grid {
@@ -159,17 +162,29 @@ func (s *search) record(t *Tuning, value float64, folds, whole []fit) (best bool
 	return best
 }
 
-// follow fits all rows but fold k's at each value, starting each fit from the one before.
-func (s *search) follow(ctx context.Context, k int, init []float64, threads int, turns chan struct{}, values <-chan float64, fits chan<- fit) error {
+// penalties returns those at each value of the grid.
+func (s *search) penalties() (list []problem.Penalty) {
+	for _, value := range s.grid {
+		spec := s.at(value, nil).spec
+		list = append(list, problem.Penalty{L2: spec.L2, L1: spec.L1})
+	}
+	return list
+}
+
+// path returns one on all rows but fold k's.
+func (s *search) path(k int, init []float64, threads int) *Path {
 	rows := s.whole
 	if k < len(s.folds) {
 		rows = concat(slices.Delete(slices.Clone(s.folds), k, k+1))
 	}
-	quiet := &Settings{Threads: threads}
-	path := s.at(1, quiet).newPath(rows, init)
+	return s.at(1, &Settings{Threads: threads}).newPath(rows, init)
+}
+
+// follow fits a fold's path at each value, and scores the rows that it left out.
+func (s *search) follow(ctx context.Context, k int, path *Path, turns chan struct{}, values <-chan float64, fits chan<- fit) error {
 	for value := range values {
 		turns <- struct{}{}
-		fitted, err := path.follow(ctx, s.at(value, quiet))
+		fitted, err := path.follow(ctx, s.at(value, path.job.settings))
 		result := fit{Result: fitted}
 		if err == nil && k < len(s.folds) {
 			result.heldOut = fitted.Model.NewTally()

@@ -154,6 +154,19 @@ func (p *Problem) NewLoss() Loss {
 	return p.Family().New(p.Parameters)
 }
 
+// ClassFactors returns what each class's rows are weighted by, given the classes' total weights.
+func (p *Problem) ClassFactors(totals []float64) []float64 {
+	factors, all := slices.Repeat([]float64{1}, p.Classes), 0.0
+	for _, total := range totals {
+		all += total
+	}
+	copy(factors, p.ClassWeights)
+	for class := 0; p.Balanced && class < p.Classes; class++ {
+		factors[class] *= all / (float64(p.Classes) * totals[class])
+	}
+	return factors
+}
+
 // HasL2 reports whether there is an L2 penalty, given either way.
 func (p *Problem) HasL2() bool { return p.L2 > 0 || p.C > 0 }
 

@@ -129,10 +129,9 @@ func (r *Run) prepareColumns() error {
 		return nil
 	}
 	// A column keeps its scale if its variance may be only the rounding of its moments, or of its shift.
-	const momentRounding, shiftRounding = 1e-12, 1e-30
+	const shiftRounding = 1e-30
 	for j := range r.spec.Features {
-		mean, square := r.survey.moments.Sum[j], r.survey.moments.Square[j]
-		if variance := square - mean*mean; variance > momentRounding*square && variance > shiftRounding*c.shift[j]*c.shift[j] {
+		if variance, varies := r.survey.moments.Variance(j); varies && variance > shiftRounding*c.shift[j]*c.shift[j] {
 			c.scale[j] = 1 / math.Sqrt(variance)
 		}
 	}

@@ -159,20 +159,13 @@ func (r *Run) weighClasses(t *totals) error {
 		return nil
 	}
 	shares := slices.Clone(t.ClassWeights)
-	s.n = 0
-	for class, total := range shares {
-		factor := 1.0
-		if spec.Balanced {
-			factor = t.Weight / (float64(spec.Classes) * total)
-		}
-		if spec.ClassWeights != nil {
-			factor *= spec.ClassWeights[class]
-		}
-		if !(factor*total > 0) {
+	s.n, s.classWeights = 0, spec.ClassFactors(shares)
+	for class, factor := range s.classWeights {
+		shares[class] *= factor
+		if !(shares[class] > 0) {
 			return &EmptyClassError{class}
 		}
-		s.classWeights, shares[class] = append(s.classWeights, factor), factor*total
-		s.n += factor * total
+		s.n += shares[class]
 	}
 	for class := range shares {
 		shares[class] /= s.n

@@ -15,6 +15,14 @@ type Moments struct {
 	Sum, Square []float64
 }
 
+// Variance returns that of a column under weights that sum to 1, and whether it is more than the rounding of the
+// moments.
+func (m *Moments) Variance(j int) (variance float64, varies bool) {
+	const momentRounding = 1e-12
+	variance = m.Square[j] - m.Sum[j]*m.Sum[j]
+	return variance, variance > momentRounding*m.Square[j]
+}
+
 // Moments weighs each row by its weight and, if curved, by the loss's curvature at the last model
 // evaluated, so that Square is the Hessian's diagonal (for softmax, its mean over the classes).
 func (s *Shard) Moments(curved bool) Moments {

@@ -144,6 +144,7 @@ func (f *fitting) followRows(request pathRequest, options laconic.Options, out *
 	if f.Metric != "" {
 		test = m.dataset(request.Test, f.y, f.testWeight, f.schema)
 	}
+	path.Expect(request.L2[len(out.statuses):], request.L1[len(out.statuses):])
 	for k := len(out.statuses); k < len(request.L2); k++ {
 		result, err := path.Fit(context.Background(), request.L2[k], request.L1[k])
 		if err != nil {
