@@ -10,6 +10,16 @@ import (
 	"github.com/laconic-ml/laconic/model"
 )
 
+// noteFit prints what someone who reports the model must know.
+func (t *training) noteFit(m *model.Model) {
+	for _, notice := range m.Notices() {
+		notef(t.cmd, "%s", notice)
+	}
+	if t.read.Group != "" && m.StandardErrors != nil && m.Statistics.Groups == 0 {
+		notef(t.cmd, "the standard errors take every row to be independent; --group clusters only those of --errors robust")
+	}
+}
+
 // describeFit returns the rows of a summary that go with a coefficient table.
 func describeFit(m *model.Model) (rows table) {
 	s := &m.Statistics

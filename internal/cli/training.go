@@ -176,9 +176,7 @@ func (t *training) save(result *laconic.Result, failure error) error {
 	if result == nil {
 		return cmp.Or(failure, errors.New("training ended without a model"))
 	}
-	for _, notice := range result.Model.Notices() {
-		notef(t.cmd, "%s", notice)
-	}
+	t.noteFit(result.Model)
 	if result.Status == objective.Interrupted || failure != nil {
 		t.output = beside(t.output)
 	}
