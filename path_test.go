@@ -3,6 +3,7 @@ package laconic_test
 import (
 	"errors"
 	"math"
+	"math/rand/v2"
 	"testing"
 
 	"github.com/laconic-ml/laconic"
@@ -34,5 +35,42 @@ func TestPathFollowsAnyOrderOfPenalties(t *testing.T) {
 		if _, err := laconic.NewPath(rows, options); !errors.Is(err, laconic.ErrOptions) {
 			t.Errorf("%+v gave %v", options, err)
 		}
+	}
+}
+
+// An expected path starts on working sets, and changes methods when a third of the columns have a weight.
+func TestExpectedPathGivesTheFitsOfTrain(t *testing.T) {
+	const n, cols = 300, 120
+	rng := rand.New(rand.NewPCG(1, 2))
+	values, y := make([]float64, n*cols), make([]float64, n)
+	for k := range values {
+		values[k] = 3 + rng.NormFloat64()
+		y[k/cols] += values[k] / float64(1+k%cols)
+	}
+	x, _ := data.FromDense(n, cols, values)
+	rows, _ := data.NewRegression(x, y)
+	path, err := laconic.NewPath(rows, laconic.Options{Loss: "squared"})
+	if err != nil {
+		t.Fatal(err)
+	}
+	var l1 []float64
+	for value := 2.0; value > 1e-3; value *= 0.7 {
+		l1 = append(l1, value)
+	}
+	path.Expect(make([]float64, len(l1)), l1)
+	var methods []string
+	for _, value := range l1 {
+		got, err := path.Fit(t.Context(), 0, value)
+		want, other := laconic.Train(t.Context(), rows, laconic.Options{Loss: "squared", L1: value, Tol: 1e-9})
+		if err != nil || other != nil {
+			t.Fatal(err, other)
+		}
+		if excess := got.Objective/want.Objective - 1; !got.Converged() || excess > got.Gap+1e-12 || excess < -1e-8 {
+			t.Errorf("at l1 = %g the objective is %v with a gap of %g, but the optimum is %v", value, got.Objective, got.Gap, want.Objective)
+		}
+		methods = append(methods, got.Method)
+	}
+	if methods[0] != "active-set" || methods[len(methods)-1] == "active-set" {
+		t.Errorf("the methods were %v", methods)
 	}
 }

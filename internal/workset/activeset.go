@@ -197,8 +197,8 @@ const (
 	maxJoining = 12
 	// A fresh factor takes about newtonSteps on the right columns, and costs a step for every few of those.
 	newtonSteps, columnsPerStep = 2, 12
-	// maxSteps and maxActive end a solve that another method would do better.
-	maxSteps, maxActive = 200, 2000
+	// maxSteps ends a solve that another method would do better.
+	maxSteps = 200
 	// noise is the share by which rounding can raise the objective.
 	noise = 1e-12
 )
@@ -208,7 +208,7 @@ func (s *activeSet) solve(penalty problem.Penalty, tol float64) (steps int, solv
 	goal := slopeShare * tol * penalty.L1
 	// Candidates are looked at after the first step, after any step that some have joined for, and at the end.
 	look, settling := false, 0
-	for ; steps < maxSteps && s.len() <= maxActive; steps++ {
+	for ; steps < maxSteps && s.len() <= room(s.rows.x); steps++ {
 		fresh := s.stale || s.wasted > 1+s.len()/columnsPerStep
 		if fresh {
 			s.refactor(penalty.L2)

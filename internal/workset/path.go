@@ -1,4 +1,4 @@
-// Package workset follows a path of L1 penalties on few, long, dense rows, as in genomics.
+// Package workset follows a path of L1 penalties on long, dense rows, as in genomics.
 //
 // There a pass over the matrix costs far more than all else, since only a few hundred of its columns ever have
 // a weight. So the columns that are nearest to having one are copied out, as a working set, and several
@@ -26,6 +26,8 @@ const (
 	batch = kernel.Lanes
 	// The working set has so many columns, and so many more for each weight that is not 0.
 	leastCandidates, candidatesPerWeight = 200, 2
+	// Where that would be much of the matrix, it has only one inactive column for so many in all.
+	columnsPerCandidate = 12
 	// maxAttempts is how often a penalty is solved again with more columns, before another method must take it.
 	maxAttempts = 4
 )
@@ -106,7 +108,7 @@ func (p *Path) advance(penalties []problem.Penalty, tol float64) bool {
 	if p.slopes == nil {
 		p.slopes = slices.Clone(p.multiply([]solution{p.set.solution()})[0])
 	}
-	p.set.choose(p.slopes, leastCandidates+candidatesPerWeight*p.set.len())
+	p.set.choose(p.slopes, min(leastCandidates+candidatesPerWeight*p.set.len(), p.set.len()+p.rows.cols/columnsPerCandidate))
 	var solutions []solution
 	for _, penalty := range penalties {
 		steps, solved := p.set.solve(penalty, tol)

@@ -13,8 +13,12 @@ import (
 )
 
 const (
-	// maxRows keeps a working set of about as many columns as rows within some tens of megabytes.
-	maxRows = 3000
+	// maxValues keeps the active columns within 32 MB, since each fold of a search has its own copy.
+	maxValues = 4 << 20
+	// maxActive keeps their factor within the same.
+	maxActive = 2000
+	// leastRoom is the number of active columns below which a path would soon have to change methods.
+	leastRoom = 32
 	// leastDensity is the share of non-zeros below which a pass over the sparse rows is the cheaper.
 	leastDensity = 0.1
 	// leastVariance is the share of a column's mean square below which its variance needs centred sums.
@@ -36,15 +40,17 @@ type rows struct {
 	panel []float64
 }
 
-// suits reports whether a problem's loss has curvature everywhere and one score, and its rows are few, long
-// and dense.
+// room returns how many columns can be active. Beyond a third of them, passes over the matrix cost no more.
+func room(x *data.Matrix) int { return min(maxActive, maxValues/max(x.Rows, 1), x.Cols/3) }
+
+// suits reports whether a problem's loss has curvature everywhere and one score, and its rows are long and dense.
 func suits(x *data.Matrix, p *problem.Problem) bool {
 	family, stored := p.Family(), 0
 	for k := range x.Blocks {
 		stored += x.Blocks[k].Position(x.Blocks[k].Rows)
 	}
 	curved := family.Smooth && (family.Quadratic || !family.Piecewise)
-	return curved && p.Relative == (problem.Relative{}) && p.Outputs() == 1 && x.Rows <= min(maxRows, x.Cols) && float64(stored) >= leastDensity*float64(x.Rows)*float64(x.Cols)
+	return curved && p.Relative == (problem.Relative{}) && p.Outputs() == 1 && room(x) >= leastRoom && float64(stored) >= leastDensity*float64(x.Rows)*float64(x.Cols)
 }
 
 // newRows returns nil if the rows do not suit, or have a fault that the usual methods will report.
