@@ -16,8 +16,8 @@ Matrix = Any
 Indices = NDArray[np.intp]
 
 # Rows that must be converted or gathered first are taken in slabs. Each slab of a CSC matrix costs
-# a pass over all of it, so there are few; a matrix of up to SLAB_VALUES is a single one.
-SLABS, SLAB_VALUES = 16, 1 << 20
+# a pass over all of it, so there are few; a matrix of up to WHOLE_VALUES is a single one.
+SLABS, WHOLE_VALUES = 12, 3 << 20
 # A piece leaves room in its slot for a last row start, and for aligning its arrays.
 PIECE_BYTES = SLOT_BYTES - 64
 
@@ -56,7 +56,7 @@ def _slabs(X: Matrix, rows: Indices | None) -> Iterator[Matrix]:
         return
     total = X.shape[0]
     values = X.nnz if sp.issparse(X) else total * X.shape[1]
-    step = max(-(-total // SLABS), SLAB_VALUES * total // max(values, 1))
+    step = total if values <= WHOLE_VALUES else -(-total // SLABS)
     for start in range(0, total if rows is None else len(rows), step):
         if rows is not None:
             slab = X[rows[start : start + step]]

@@ -179,8 +179,9 @@ class Model:
         """
         with _scratch() as scratch:
             args = ["inspect", str(scratch.place(self, "the model")), *_command.flags(options)]
-            text = _command.run(args, scratch.names).text
-            return Summary(text, json.loads(_command.run([*args, "--json"], scratch.names).text))
+            shown = _command.run(args, scratch.names)
+            info = json.loads(_command.run([*args, "--json"], scratch.names).text)
+        return Summary(shown.text, info, shown.notices)
 
     def save(self, path: FilePath) -> None:
         """Write the model's file, which `load` and every command open."""

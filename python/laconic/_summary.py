@@ -1,5 +1,6 @@
 """A model's summary, for a terminal and for a notebook."""
 
+from collections.abc import Sequence
 from html import escape
 from typing import Any
 
@@ -15,15 +16,15 @@ class Summary:
         The table's rows, from which `pandas.DataFrame` makes a frame.
     """
 
-    def __init__(self, text: str, info: dict[str, Any]) -> None:
-        self._text, self.info = text.rstrip(), info
+    def __init__(self, text: str, info: dict[str, Any], notices: Sequence[str] = ()) -> None:
+        self._text, self.info, self._notices = text.rstrip(), info, list(notices)
         self.coefficients: list[dict[str, Any]] = info["weights"]
 
     def __repr__(self) -> str:
-        return self._text
+        return "\n\n".join([self._text, *self._notices])
 
     def _repr_html_(self) -> str:
-        facts = self._text.partition("\n\n")[0]
+        facts = "\n".join([self._text.partition("\n\n")[0], *self._notices])
         present = dict.fromkeys(key for row in self.coefficients for key in row)
         keys = sorted(present, key=_place)
         head = "".join(f"<th>{escape(key.replace('_', ' '))}</th>" for key in keys)
@@ -38,7 +39,8 @@ class Summary:
         )
 
 
-_FIRST_COLUMNS = ("feature", "class", "weight", "standard_error", "low", "high", "p")
+_FIRST_COLUMNS = ["feature", "class", "weight", "standard_error", "low", "high", "p"]
+_FIRST_COLUMNS += ["ratio", "ratio_low", "ratio_high"]
 
 
 def _place(key: str) -> int:

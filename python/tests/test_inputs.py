@@ -43,8 +43,13 @@ KINDS = {
 }
 
 
-# The tall matrix takes several slabs and every slot, and a row of the wide one fits no slot.
-@pytest.fixture(scope="module", params=[(40, 5), (120_000, 20), (6, 400_000)], ids=str)
+@pytest.fixture(autouse=True)
+def small_slabs(monkeypatch):
+    monkeypatch.setattr(laconic._matrix, "WHOLE_VALUES", 500)
+
+
+# The tall matrix takes every slot, and a row of the wide one fits none.
+@pytest.fixture(scope="module", params=[(40, 5), (80_000, 20), (6, 400_000)], ids=str)
 def problem(request):
     random = np.random.default_rng(1)
     X = random.normal(size=request.param).astype(np.float32).astype(np.float64)

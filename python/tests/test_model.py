@@ -2,6 +2,7 @@
 
 import json
 import pickle
+import re
 import subprocess
 from pathlib import Path
 
@@ -73,6 +74,13 @@ def test_a_summary_keeps_text_as_text(claims):
     summary = laconic.train(claims, label="count", loss="poisson").summary()
     assert "zone=<b>north</b>" in str(summary)
     assert "zone=&lt;b&gt;north" in summary._repr_html_() and "<b>" not in summary._repr_html_()
+
+
+def test_a_summary_says_what_was_left_out(claims):
+    frame = claims.assign(months=12 * claims.age)
+    summary = laconic.train(frame, "count ~ age + months", loss="poisson", l2=0).summary()
+    for shown in (str(summary), summary._repr_html_()):
+        assert "AIC" in shown and re.search("months.*left out|left out.*months", shown)
 
 
 def test_keywords_become_flags(claims, tmp_path, capsys):

@@ -167,6 +167,19 @@ def test_a_fit_with_no_proof_warns(rows):
         laconic.LogisticRegression(C=np.inf).fit(X, X[:, 0] > 0)
 
 
+def test_collinear_columns_with_no_penalty_predict_alike(rows):
+    X, targets, _ = rows
+    X = np.column_stack([X, X[:, 0] - X[:, 1], np.ones(len(X))])
+    for ours, target, method in (
+        (laconic.LogisticRegression(C=np.inf), "three", "predict_proba"),
+        (laconic.PoissonRegressor(alpha=0), "count", "predict"),
+    ):
+        with pytest.warns(ConvergenceWarning, match="no penalty"):
+            ours.fit(X, targets[target])
+        theirs = namesake(ours, X, targets[target])
+        assert_allclose(getattr(ours, method)(X), getattr(theirs, method)(X), atol=1e-3)
+
+
 @pytest.mark.parametrize(
     ("estimator", "word"),
     [
