@@ -83,7 +83,9 @@ func (e exporting) run(cmd *cobra.Command, path string) error {
 		if e.statistics {
 			write = func(w io.Writer) error { return m.WriteStatistics(w, e.level) }
 		}
-		err = writeOutput(output, write)
+		if err = writeOutput(output, write); err == nil && m.Schema.Table != nil && m.Schema.Table.Calculates() {
+			notef(cmd, "CSV holds the weights, but not the formula's knots, offsets or word frequencies; use laconic predict to score rows")
+		}
 	case "liblinear":
 		err = exportLIBLINEAR(cmd, m, output)
 	case "onnx":

@@ -80,7 +80,12 @@ func (j *job) startingWeights() ([]float64, error) {
 	if init == nil {
 		return nil, nil
 	}
-	if own := init.Schema.Classes; !slices.Equal(own, schema.Classes) {
+	// Two files may spell a class differently, as 1 and 1.0.
+	sameClass := func(own, class string) bool {
+		at, ok := schema.Class(own)
+		return ok && schema.Classes[at] == class
+	}
+	if own := init.Schema.Classes; !slices.EqualFunc(own, schema.Classes, sameClass) {
 		return nil, Invalidf("the --init model is for %s, and this job is for %s", describeTask(own), describeTask(schema.Classes))
 	}
 	weights := slices.Clone(init.WeightsFor(schema))

@@ -2,6 +2,7 @@ package job
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/laconic-ml/laconic/data"
@@ -44,6 +45,10 @@ func listFeatures(features []int, schema *data.Schema) string {
 func separationReason(outcome *round.Outcome, schema *data.Schema) string {
 	features, list := outcome.Separating, listFeatures(outcome.Separating, schema)
 	const remedy = "Add a penalty with --l2, leave the column out with --ignore, or merge the level with another."
+	if reference := referenceOf(features, schema); reference != "" && !outcome.Alone {
+		return fmt.Sprintf("some rows are separable by the reference level %s, or by a combination of the other levels, "+
+			"so the weights of those grow without bound. %s", cell.Printable(reference), remedy)
+	}
 	switch {
 	case len(features) == 1:
 		return fmt.Sprintf("some rows are separable by %s, which tells their outcome for certain, so its weight grows without bound. %s", list, remedy)
@@ -51,4 +56,24 @@ func separationReason(outcome *round.Outcome, schema *data.Schema) string {
 		return fmt.Sprintf("some rows are separable by each of %s, which tell their outcome for certain, so those weights grow without bound. %s", list, remedy)
 	}
 	return fmt.Sprintf("some rows are separable by a combination of %s, so those weights grow without bound. %s", list, remedy)
+}
+
+// referenceOf returns a reference level, as column=level, if the features are just the other levels of its
+// category and there are several. With the intercept, those stand for the reference.
+func referenceOf(features []int, schema *data.Schema) string {
+	if schema.Table == nil || len(features) < 2 {
+		return ""
+	}
+	levels := map[string]int{}
+	for feature := range schema.Table.Features {
+		if feature.Level != "" && slices.Contains(features, feature.Position) {
+			levels[feature.Term]++
+		}
+	}
+	for _, c := range schema.Table.Columns {
+		if c.Reference != "" && levels[c.Name] == len(features) && len(features) == len(c.Levels)-1 {
+			return c.Name + "=" + c.Reference
+		}
+	}
+	return ""
 }
