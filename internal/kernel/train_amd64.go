@@ -67,6 +67,30 @@ func moments(weight float64, x, count, sum, square []float64) {
 
 func multiply(dst, x, y []float64) { widest(multiplyAVX512, multiplyAVX2, multiplyPortable)(dst, x, y) }
 
+func sumOf(x []float64) float64 {
+	return widest(sumAVX512, sumAVX2, sumPortable)(x)
+}
+
+func largestOf(x []float64) float64 {
+	return widest(largestAVX512, largestAVX2, largestPortable)(x)
+}
+
+func affine(dst []float64, a float64, x []float64, b float64) {
+	widest(affineAVX512, affineAVX2, affinePortable)(dst, a, x, b)
+}
+
+func combine(dst []float64, a float64, x []float64, b float64, y []float64) {
+	widest(combineAVX512, combineAVX2, combinePortable)(dst, a, x, b, y)
+}
+
+func softmaxSystem(q float64, target, t, p, give []float64) (total, slope float64) {
+	return widest(softmaxSystemAVX512, softmaxSystemAVX2, softmaxSystemPortable)(q, target, t, p, give)
+}
+
+func softmaxMove(q, constant float64, target, t, p, give []float64) float64 {
+	return widest(softmaxMoveAVX512, softmaxMoveAVX2, softmaxMovePortable)(q, constant, target, t, p, give)
+}
+
 func logistic(y, z, value, dual, curvature []float64) {
 	widest(logisticAVX512, logisticAVX2, logisticPortable)(y, z, value, dual, curvature)
 }
@@ -116,18 +140,41 @@ func outerProduct(weight float64, index []uint32, values, h []float64, stride in
 	return useAVX2
 }
 
+// rowKernel gathers or scatters a strip of so many outputs, which it holds in registers.
+type rowKernel struct {
+	width           int
+	gather, scatter func(z *float64, index []uint32, values, w *float64, stride int)
+}
+
+var (
+	rowKernelsAVX512 = [...]rowKernel{
+		{64, gatherRows64AVX512, scatterRows64AVX512},
+		{16, gatherRows16AVX512, scatterRows16AVX512},
+		{8, gatherRows8AVX512, scatterRows8AVX512},
+	}
+	rowKernelsAVX2 = [...]rowKernel{
+		{32, gatherRows32AVX2, scatterRows32AVX2},
+		{16, gatherRows16AVX2, scatterRows16AVX2},
+		{8, gatherRows8AVX2, scatterRows8AVX2},
+	}
+)
+
 // sparseRows gathers or scatters, and reports whether it could.
 func sparseRows(gather bool, z []float64, index []uint32, values, w []float64) bool {
 	if !useAVX2 || len(index) == 0 {
 		return false
 	}
 	_, _ = values[len(index)-1], w[(int(index[len(index)-1])+1)*len(z)-1]
-	kernel := widest(scatterRowsAVX512, scatterRowsAVX2, nil)
-	if gather {
-		kernel = widest(gatherRowsAVX512, gatherRowsAVX2, nil)
-	}
-	for j := 0; j+Lanes <= len(z); j += Lanes {
-		kernel(&z[j], index, &values[0], &w[j], len(z))
+	widths := widest(&rowKernelsAVX512, &rowKernelsAVX2, nil)
+	j := 0
+	for k := range widths {
+		kernel, width := widths[k].scatter, widths[k].width
+		if gather {
+			kernel = widths[k].gather
+		}
+		for ; j+width <= len(z); j += width {
+			kernel(&z[j], index, &values[0], &w[j], len(z))
+		}
 	}
 	return true
 }

@@ -163,14 +163,14 @@ after1:
 
 done:
 	VADDPD       Y1, Y0, Y0
-	VADDPD       Y3, Y2, Y2
 	VADDPD       Y2, Y0, Y0
+	VADDPD       Y3, Y0, Y0
 	VEXTRACTF128 $0x01, Y0, X1
 	VADDPD       X1, X0, X0
 	VUNPCKHPD    X0, X0, X1
-	VADDSD       X1, X0, X0
-	VZEROUPPER
+	VADDPD       X1, X0, X0
 	MOVSD        X0, ret+48(FP)
+	VZEROUPPER
 	RET
 
 // func axpyAVX2(a float64, x []float64, y []float64)
@@ -1014,9 +1014,387 @@ GLOBL word7fffffffffffffff<>(SB), RODATA|NOPTR, $8
 DATA word7fefffffffffffff<>+0(SB)/8, $0x7fefffffffffffff
 GLOBL word7fefffffffffffff<>(SB), RODATA|NOPTR, $8
 
-// func gatherRowsAVX2(z *float64, index []uint32, values *float64, w *float64, stride int)
+// func sumAVX2(x []float64) float64
+// Requires: AVX, AVX2, SSE2
+TEXT ·sumAVX2(SB), NOSPLIT, $0-32
+	MOVQ   x_base+0(FP), AX
+	VXORPD Y0, Y0, Y0
+	VXORPD Y1, Y1, Y1
+	VXORPD Y2, Y2, Y2
+	VXORPD Y3, Y3, Y3
+	MOVQ   x_len+8(FP), CX
+	XORQ   DX, DX
+
+by4:
+	CMPQ    CX, $0x00000010
+	JL      after4
+	VMOVUPD (AX)(DX*8), Y4
+	VADDPD  Y4, Y0, Y0
+	VMOVUPD 32(AX)(DX*8), Y4
+	VADDPD  Y4, Y1, Y1
+	VMOVUPD 64(AX)(DX*8), Y4
+	VADDPD  Y4, Y2, Y2
+	VMOVUPD 96(AX)(DX*8), Y4
+	VADDPD  Y4, Y3, Y3
+	ADDQ    $0x00000010, DX
+	SUBQ    $0x00000010, CX
+	JMP     by4
+
+after4:
+by1:
+	CMPQ    CX, $0x00000004
+	JL      after1
+	VMOVUPD (AX)(DX*8), Y4
+	VADDPD  Y4, Y0, Y0
+	ADDQ    $0x00000004, DX
+	SUBQ    $0x00000004, CX
+	JMP     by1
+
+after1:
+	TESTQ      CX, CX
+	JZ         done
+	LEAQ       tailMask<>+0(SB), BX
+	NEGQ       CX
+	VMOVDQU    16(BX)(CX*4), X4
+	VPMOVSXDQ  X4, Y4
+	VMASKMOVPD (AX)(DX*8), Y4, Y4
+	VADDPD     Y4, Y0, Y0
+
+done:
+	VADDPD       Y1, Y0, Y0
+	VADDPD       Y2, Y0, Y0
+	VADDPD       Y3, Y0, Y0
+	VEXTRACTF128 $0x01, Y0, X1
+	VADDPD       X1, X0, X0
+	VUNPCKHPD    X0, X0, X1
+	VADDPD       X1, X0, X0
+	MOVSD        X0, ret+24(FP)
+	VZEROUPPER
+	RET
+
+// func largestAVX2(x []float64) float64
+// Requires: AVX, AVX2, SSE2
+TEXT ·largestAVX2(SB), NOSPLIT, $0-32
+	MOVQ         x_base+0(FP), AX
+	VBROADCASTSD wordfff0000000000000<>+0(SB), Y0
+	VBROADCASTSD wordfff0000000000000<>+0(SB), Y1
+	MOVQ         x_len+8(FP), CX
+	XORQ         DX, DX
+
+by2:
+	CMPQ    CX, $0x00000008
+	JL      after2
+	VMOVUPD (AX)(DX*8), Y2
+	VMAXPD  Y0, Y2, Y0
+	VMOVUPD 32(AX)(DX*8), Y2
+	VMAXPD  Y1, Y2, Y1
+	ADDQ    $0x00000008, DX
+	SUBQ    $0x00000008, CX
+	JMP     by2
+
+after2:
+by1:
+	CMPQ    CX, $0x00000004
+	JL      after1
+	VMOVUPD (AX)(DX*8), Y2
+	VMAXPD  Y0, Y2, Y0
+	ADDQ    $0x00000004, DX
+	SUBQ    $0x00000004, CX
+	JMP     by1
+
+after1:
+	TESTQ      CX, CX
+	JZ         done
+	LEAQ       tailMask<>+0(SB), BX
+	NEGQ       CX
+	VMOVDQU    16(BX)(CX*4), X2
+	VPMOVSXDQ  X2, Y2
+	VMASKMOVPD (AX)(DX*8), Y2, Y3
+	VMAXPD     Y0, Y3, Y3
+	VBLENDVPD  Y2, Y3, Y0, Y0
+
+done:
+	VMAXPD       Y1, Y0, Y0
+	VEXTRACTF128 $0x01, Y0, X1
+	VMAXPD       X1, X0, X0
+	VUNPCKHPD    X0, X0, X1
+	VMAXPD       X1, X0, X0
+	MOVSD        X0, ret+24(FP)
+	VZEROUPPER
+	RET
+
+DATA wordfff0000000000000<>+0(SB)/8, $0xfff0000000000000
+GLOBL wordfff0000000000000<>(SB), RODATA|NOPTR, $8
+
+// func affineAVX2(dst []float64, a float64, x []float64, b float64)
+// Requires: AVX, AVX2, FMA3, SSE2
+TEXT ·affineAVX2(SB), NOSPLIT, $0-64
+	MOVQ         dst_base+0(FP), AX
+	MOVQ         x_base+32(FP), CX
+	MOVSD        a+24(FP), X0
+	VBROADCASTSD X0, Y0
+	MOVSD        b+56(FP), X1
+	VBROADCASTSD X1, Y1
+	MOVQ         x_len+40(FP), DX
+	XORQ         BX, BX
+
+by4:
+	CMPQ        DX, $0x00000010
+	JL          after4
+	VMOVUPD     (CX)(BX*8), Y2
+	VFMADD213PD Y1, Y0, Y2
+	VMOVUPD     Y2, (AX)(BX*8)
+	VMOVUPD     32(CX)(BX*8), Y2
+	VFMADD213PD Y1, Y0, Y2
+	VMOVUPD     Y2, 32(AX)(BX*8)
+	VMOVUPD     64(CX)(BX*8), Y2
+	VFMADD213PD Y1, Y0, Y2
+	VMOVUPD     Y2, 64(AX)(BX*8)
+	VMOVUPD     96(CX)(BX*8), Y2
+	VFMADD213PD Y1, Y0, Y2
+	VMOVUPD     Y2, 96(AX)(BX*8)
+	ADDQ        $0x00000010, BX
+	SUBQ        $0x00000010, DX
+	JMP         by4
+
+after4:
+by1:
+	CMPQ        DX, $0x00000004
+	JL          after1
+	VMOVUPD     (CX)(BX*8), Y2
+	VFMADD213PD Y1, Y0, Y2
+	VMOVUPD     Y2, (AX)(BX*8)
+	ADDQ        $0x00000004, BX
+	SUBQ        $0x00000004, DX
+	JMP         by1
+
+after1:
+	TESTQ       DX, DX
+	JZ          done
+	LEAQ        tailMask<>+0(SB), SI
+	NEGQ        DX
+	VMOVDQU     16(SI)(DX*4), X2
+	VPMOVSXDQ   X2, Y2
+	VMASKMOVPD  (CX)(BX*8), Y2, Y3
+	VFMADD213PD Y1, Y0, Y3
+	VMASKMOVPD  Y3, Y2, (AX)(BX*8)
+
+done:
+	VZEROUPPER
+	RET
+
+// func combineAVX2(dst []float64, a float64, x []float64, b float64, y []float64)
+// Requires: AVX, AVX2, FMA3, SSE2
+TEXT ·combineAVX2(SB), NOSPLIT, $0-88
+	MOVQ         dst_base+0(FP), AX
+	MOVQ         x_base+32(FP), CX
+	MOVQ         y_base+64(FP), DX
+	MOVSD        a+24(FP), X0
+	VBROADCASTSD X0, Y0
+	MOVSD        b+56(FP), X1
+	VBROADCASTSD X1, Y1
+	MOVQ         x_len+40(FP), BX
+	XORQ         SI, SI
+
+by4:
+	CMPQ        BX, $0x00000010
+	JL          after4
+	VMOVUPD     (CX)(SI*8), Y2
+	VMULPD      Y0, Y2, Y2
+	VMOVUPD     (DX)(SI*8), Y3
+	VFMADD231PD Y3, Y1, Y2
+	VMOVUPD     Y2, (AX)(SI*8)
+	VMOVUPD     32(CX)(SI*8), Y2
+	VMULPD      Y0, Y2, Y2
+	VMOVUPD     32(DX)(SI*8), Y3
+	VFMADD231PD Y3, Y1, Y2
+	VMOVUPD     Y2, 32(AX)(SI*8)
+	VMOVUPD     64(CX)(SI*8), Y2
+	VMULPD      Y0, Y2, Y2
+	VMOVUPD     64(DX)(SI*8), Y3
+	VFMADD231PD Y3, Y1, Y2
+	VMOVUPD     Y2, 64(AX)(SI*8)
+	VMOVUPD     96(CX)(SI*8), Y2
+	VMULPD      Y0, Y2, Y2
+	VMOVUPD     96(DX)(SI*8), Y3
+	VFMADD231PD Y3, Y1, Y2
+	VMOVUPD     Y2, 96(AX)(SI*8)
+	ADDQ        $0x00000010, SI
+	SUBQ        $0x00000010, BX
+	JMP         by4
+
+after4:
+by1:
+	CMPQ        BX, $0x00000004
+	JL          after1
+	VMOVUPD     (CX)(SI*8), Y2
+	VMULPD      Y0, Y2, Y2
+	VMOVUPD     (DX)(SI*8), Y3
+	VFMADD231PD Y3, Y1, Y2
+	VMOVUPD     Y2, (AX)(SI*8)
+	ADDQ        $0x00000004, SI
+	SUBQ        $0x00000004, BX
+	JMP         by1
+
+after1:
+	TESTQ       BX, BX
+	JZ          done
+	LEAQ        tailMask<>+0(SB), DI
+	NEGQ        BX
+	VMOVDQU     16(DI)(BX*4), X2
+	VPMOVSXDQ   X2, Y2
+	VMASKMOVPD  (CX)(SI*8), Y2, Y3
+	VMULPD      Y0, Y3, Y3
+	VMASKMOVPD  (DX)(SI*8), Y2, Y0
+	VFMADD231PD Y0, Y1, Y3
+	VMASKMOVPD  Y3, Y2, (AX)(SI*8)
+
+done:
+	VZEROUPPER
+	RET
+
+// func softmaxSystemAVX2(q float64, target []float64, t []float64, p []float64, give []float64) (total float64, slope float64)
+// Requires: AVX, AVX2, FMA3, SSE2
+TEXT ·softmaxSystemAVX2(SB), NOSPLIT, $0-120
+	MOVQ         target_base+8(FP), AX
+	MOVQ         t_base+32(FP), CX
+	MOVQ         p_base+56(FP), DX
+	MOVQ         give_base+80(FP), BX
+	MOVSD        q+0(FP), X0
+	VBROADCASTSD X0, Y0
+	VBROADCASTSD word3ff0000000000000<>+0(SB), Y1
+	VXORPD       Y2, Y2, Y2
+	VXORPD       Y3, Y3, Y3
+	MOVQ         t_len+40(FP), SI
+	XORQ         DI, DI
+
+by1:
+	CMPQ         SI, $0x00000004
+	JL           after1
+	VMOVUPD      (DX)(DI*8), Y4
+	VMOVUPD      (AX)(DI*8), Y5
+	VMOVAPD      Y1, Y6
+	VFMADD231PD  Y0, Y4, Y6
+	VDIVPD       Y6, Y1, Y6
+	VMOVUPD      Y6, (BX)(DI*8)
+	VMOVUPD      (CX)(DI*8), Y7
+	VSUBPD       Y7, Y5, Y5
+	VFNMADD231PD Y0, Y4, Y5
+	VFMADD213PD  Y1, Y6, Y5
+	VFMADD231PD  Y4, Y5, Y2
+	VFMADD231PD  Y4, Y6, Y3
+	ADDQ         $0x00000004, DI
+	SUBQ         $0x00000004, SI
+	JMP          by1
+
+after1:
+	TESTQ        SI, SI
+	JZ           done
+	LEAQ         tailMask<>+0(SB), R8
+	NEGQ         SI
+	VMOVDQU      16(R8)(SI*4), X4
+	VPMOVSXDQ    X4, Y4
+	VMASKMOVPD   (DX)(DI*8), Y4, Y5
+	VMASKMOVPD   (AX)(DI*8), Y4, Y6
+	VMOVAPD      Y1, Y7
+	VFMADD231PD  Y0, Y5, Y7
+	VDIVPD       Y7, Y1, Y7
+	VMASKMOVPD   Y7, Y4, (BX)(DI*8)
+	VMASKMOVPD   (CX)(DI*8), Y4, Y4
+	VSUBPD       Y4, Y6, Y6
+	VFNMADD231PD Y0, Y5, Y6
+	VFMADD213PD  Y1, Y7, Y6
+	VFMADD231PD  Y5, Y6, Y2
+	VFMADD231PD  Y5, Y7, Y3
+
+done:
+	VEXTRACTF128 $0x01, Y2, X0
+	VADDPD       X0, X2, X2
+	VUNPCKHPD    X2, X2, X0
+	VADDPD       X0, X2, X2
+	MOVSD        X2, total+104(FP)
+	VEXTRACTF128 $0x01, Y3, X0
+	VADDPD       X0, X3, X3
+	VUNPCKHPD    X3, X3, X0
+	VADDPD       X0, X3, X3
+	MOVSD        X3, slope+112(FP)
+	VZEROUPPER
+	RET
+
+// func softmaxMoveAVX2(q float64, constant float64, target []float64, t []float64, p []float64, give []float64) float64
+// Requires: AVX, AVX2, FMA3, SSE2
+TEXT ·softmaxMoveAVX2(SB), NOSPLIT, $0-120
+	MOVQ         target_base+16(FP), AX
+	MOVQ         t_base+40(FP), CX
+	MOVQ         p_base+64(FP), DX
+	MOVQ         give_base+88(FP), BX
+	MOVSD        q+0(FP), X0
+	VBROADCASTSD X0, Y0
+	MOVSD        constant+8(FP), X1
+	VBROADCASTSD X1, Y1
+	VXORPD       Y2, Y2, Y2
+	VBROADCASTSD word7fffffffffffffff<>+0(SB), Y3
+	VXORPD       Y4, Y4, Y4
+	MOVQ         t_len+48(FP), SI
+	XORQ         DI, DI
+
+by1:
+	CMPQ         SI, $0x00000004
+	JL           after1
+	VMOVUPD      (DX)(DI*8), Y5
+	VMOVUPD      (CX)(DI*8), Y6
+	VMOVUPD      (AX)(DI*8), Y7
+	VADDPD       Y1, Y7, Y7
+	VSUBPD       Y6, Y7, Y7
+	VFNMADD231PD Y0, Y5, Y7
+	VMOVUPD      (BX)(DI*8), Y8
+	VMULPD       Y8, Y7, Y7
+	VADDPD       Y7, Y6, Y6
+	VMINPD       Y6, Y2, Y6
+	VMOVUPD      Y6, (CX)(DI*8)
+	VFMADD231PD  Y5, Y7, Y5
+	VMOVUPD      Y5, (DX)(DI*8)
+	VANDPD       Y3, Y7, Y7
+	VMAXPD       Y4, Y7, Y4
+	ADDQ         $0x00000004, DI
+	SUBQ         $0x00000004, SI
+	JMP          by1
+
+after1:
+	TESTQ        SI, SI
+	JZ           done
+	LEAQ         tailMask<>+0(SB), R8
+	NEGQ         SI
+	VMOVDQU      16(R8)(SI*4), X5
+	VPMOVSXDQ    X5, Y5
+	VMASKMOVPD   (DX)(DI*8), Y5, Y6
+	VMASKMOVPD   (CX)(DI*8), Y5, Y7
+	VMASKMOVPD   (AX)(DI*8), Y5, Y8
+	VADDPD       Y1, Y8, Y8
+	VSUBPD       Y7, Y8, Y8
+	VFNMADD231PD Y0, Y6, Y8
+	VMASKMOVPD   (BX)(DI*8), Y5, Y0
+	VMULPD       Y0, Y8, Y8
+	VADDPD       Y8, Y7, Y7
+	VMINPD       Y7, Y2, Y7
+	VMASKMOVPD   Y7, Y5, (CX)(DI*8)
+	VFMADD231PD  Y6, Y8, Y6
+	VMASKMOVPD   Y6, Y5, (DX)(DI*8)
+	VANDPD       Y3, Y8, Y8
+	VMAXPD       Y4, Y8, Y4
+
+done:
+	VEXTRACTF128 $0x01, Y4, X0
+	VMAXPD       X0, X4, X4
+	VUNPCKHPD    X4, X4, X0
+	VMAXPD       X0, X4, X4
+	MOVSD        X4, ret+112(FP)
+	VZEROUPPER
+	RET
+
+// func gatherRows8AVX2(z *float64, index []uint32, values *float64, w *float64, stride int)
 // Requires: AVX, FMA3
-TEXT ·gatherRowsAVX2(SB), NOSPLIT, $0-56
+TEXT ·gatherRows8AVX2(SB), NOSPLIT, $0-56
 	MOVQ    z+0(FP), AX
 	MOVQ    index_base+8(FP), CX
 	MOVQ    index_len+16(FP), DX
@@ -1041,9 +1419,9 @@ value:
 	VZEROUPPER
 	RET
 
-// func scatterRowsAVX2(z *float64, index []uint32, values *float64, w *float64, stride int)
+// func scatterRows8AVX2(z *float64, index []uint32, values *float64, w *float64, stride int)
 // Requires: AVX, FMA3
-TEXT ·scatterRowsAVX2(SB), NOSPLIT, $0-56
+TEXT ·scatterRows8AVX2(SB), NOSPLIT, $0-56
 	MOVQ    z+0(FP), AX
 	MOVQ    index_base+8(FP), CX
 	MOVQ    index_len+16(FP), DX
@@ -1064,6 +1442,174 @@ value:
 	VMOVUPD      32(SI)(R8*8), Y3
 	VFMADD231PD  Y1, Y2, Y3
 	VMOVUPD      Y3, 32(SI)(R8*8)
+	INCQ         AX
+	CMPQ         AX, DX
+	JL           value
+	VZEROUPPER
+	RET
+
+// func gatherRows16AVX2(z *float64, index []uint32, values *float64, w *float64, stride int)
+// Requires: AVX, FMA3
+TEXT ·gatherRows16AVX2(SB), NOSPLIT, $0-56
+	MOVQ    z+0(FP), AX
+	MOVQ    index_base+8(FP), CX
+	MOVQ    index_len+16(FP), DX
+	MOVQ    values+32(FP), BX
+	MOVQ    w+40(FP), SI
+	MOVQ    stride+48(FP), DI
+	VMOVUPD (AX), Y0
+	VMOVUPD 32(AX), Y1
+	VMOVUPD 64(AX), Y2
+	VMOVUPD 96(AX), Y3
+	XORQ    R8, R8
+
+value:
+	MOVL         (CX)(R8*4), R9
+	IMULQ        DI, R9
+	VBROADCASTSD (BX)(R8*8), Y4
+	VFMADD231PD  (SI)(R9*8), Y4, Y0
+	VFMADD231PD  32(SI)(R9*8), Y4, Y1
+	VFMADD231PD  64(SI)(R9*8), Y4, Y2
+	VFMADD231PD  96(SI)(R9*8), Y4, Y3
+	INCQ         R8
+	CMPQ         R8, DX
+	JL           value
+	VMOVUPD      Y0, (AX)
+	VMOVUPD      Y1, 32(AX)
+	VMOVUPD      Y2, 64(AX)
+	VMOVUPD      Y3, 96(AX)
+	VZEROUPPER
+	RET
+
+// func scatterRows16AVX2(z *float64, index []uint32, values *float64, w *float64, stride int)
+// Requires: AVX, FMA3
+TEXT ·scatterRows16AVX2(SB), NOSPLIT, $0-56
+	MOVQ    z+0(FP), AX
+	MOVQ    index_base+8(FP), CX
+	MOVQ    index_len+16(FP), DX
+	MOVQ    values+32(FP), BX
+	MOVQ    w+40(FP), SI
+	MOVQ    stride+48(FP), DI
+	VMOVUPD (AX), Y0
+	VMOVUPD 32(AX), Y1
+	VMOVUPD 64(AX), Y2
+	VMOVUPD 96(AX), Y3
+	XORQ    AX, AX
+
+value:
+	MOVL         (CX)(AX*4), R8
+	IMULQ        DI, R8
+	VBROADCASTSD (BX)(AX*8), Y4
+	VMOVUPD      (SI)(R8*8), Y5
+	VFMADD231PD  Y0, Y4, Y5
+	VMOVUPD      Y5, (SI)(R8*8)
+	VMOVUPD      32(SI)(R8*8), Y5
+	VFMADD231PD  Y1, Y4, Y5
+	VMOVUPD      Y5, 32(SI)(R8*8)
+	VMOVUPD      64(SI)(R8*8), Y5
+	VFMADD231PD  Y2, Y4, Y5
+	VMOVUPD      Y5, 64(SI)(R8*8)
+	VMOVUPD      96(SI)(R8*8), Y5
+	VFMADD231PD  Y3, Y4, Y5
+	VMOVUPD      Y5, 96(SI)(R8*8)
+	INCQ         AX
+	CMPQ         AX, DX
+	JL           value
+	VZEROUPPER
+	RET
+
+// func gatherRows32AVX2(z *float64, index []uint32, values *float64, w *float64, stride int)
+// Requires: AVX, FMA3
+TEXT ·gatherRows32AVX2(SB), NOSPLIT, $0-56
+	MOVQ    z+0(FP), AX
+	MOVQ    index_base+8(FP), CX
+	MOVQ    index_len+16(FP), DX
+	MOVQ    values+32(FP), BX
+	MOVQ    w+40(FP), SI
+	MOVQ    stride+48(FP), DI
+	VMOVUPD (AX), Y0
+	VMOVUPD 32(AX), Y1
+	VMOVUPD 64(AX), Y2
+	VMOVUPD 96(AX), Y3
+	VMOVUPD 128(AX), Y4
+	VMOVUPD 160(AX), Y5
+	VMOVUPD 192(AX), Y6
+	VMOVUPD 224(AX), Y7
+	XORQ    R8, R8
+
+value:
+	MOVL         (CX)(R8*4), R9
+	IMULQ        DI, R9
+	VBROADCASTSD (BX)(R8*8), Y8
+	VFMADD231PD  (SI)(R9*8), Y8, Y0
+	VFMADD231PD  32(SI)(R9*8), Y8, Y1
+	VFMADD231PD  64(SI)(R9*8), Y8, Y2
+	VFMADD231PD  96(SI)(R9*8), Y8, Y3
+	VFMADD231PD  128(SI)(R9*8), Y8, Y4
+	VFMADD231PD  160(SI)(R9*8), Y8, Y5
+	VFMADD231PD  192(SI)(R9*8), Y8, Y6
+	VFMADD231PD  224(SI)(R9*8), Y8, Y7
+	INCQ         R8
+	CMPQ         R8, DX
+	JL           value
+	VMOVUPD      Y0, (AX)
+	VMOVUPD      Y1, 32(AX)
+	VMOVUPD      Y2, 64(AX)
+	VMOVUPD      Y3, 96(AX)
+	VMOVUPD      Y4, 128(AX)
+	VMOVUPD      Y5, 160(AX)
+	VMOVUPD      Y6, 192(AX)
+	VMOVUPD      Y7, 224(AX)
+	VZEROUPPER
+	RET
+
+// func scatterRows32AVX2(z *float64, index []uint32, values *float64, w *float64, stride int)
+// Requires: AVX, FMA3
+TEXT ·scatterRows32AVX2(SB), NOSPLIT, $0-56
+	MOVQ    z+0(FP), AX
+	MOVQ    index_base+8(FP), CX
+	MOVQ    index_len+16(FP), DX
+	MOVQ    values+32(FP), BX
+	MOVQ    w+40(FP), SI
+	MOVQ    stride+48(FP), DI
+	VMOVUPD (AX), Y0
+	VMOVUPD 32(AX), Y1
+	VMOVUPD 64(AX), Y2
+	VMOVUPD 96(AX), Y3
+	VMOVUPD 128(AX), Y4
+	VMOVUPD 160(AX), Y5
+	VMOVUPD 192(AX), Y6
+	VMOVUPD 224(AX), Y7
+	XORQ    AX, AX
+
+value:
+	MOVL         (CX)(AX*4), R8
+	IMULQ        DI, R8
+	VBROADCASTSD (BX)(AX*8), Y8
+	VMOVUPD      (SI)(R8*8), Y9
+	VFMADD231PD  Y0, Y8, Y9
+	VMOVUPD      Y9, (SI)(R8*8)
+	VMOVUPD      32(SI)(R8*8), Y9
+	VFMADD231PD  Y1, Y8, Y9
+	VMOVUPD      Y9, 32(SI)(R8*8)
+	VMOVUPD      64(SI)(R8*8), Y9
+	VFMADD231PD  Y2, Y8, Y9
+	VMOVUPD      Y9, 64(SI)(R8*8)
+	VMOVUPD      96(SI)(R8*8), Y9
+	VFMADD231PD  Y3, Y8, Y9
+	VMOVUPD      Y9, 96(SI)(R8*8)
+	VMOVUPD      128(SI)(R8*8), Y9
+	VFMADD231PD  Y4, Y8, Y9
+	VMOVUPD      Y9, 128(SI)(R8*8)
+	VMOVUPD      160(SI)(R8*8), Y9
+	VFMADD231PD  Y5, Y8, Y9
+	VMOVUPD      Y9, 160(SI)(R8*8)
+	VMOVUPD      192(SI)(R8*8), Y9
+	VFMADD231PD  Y6, Y8, Y9
+	VMOVUPD      Y9, 192(SI)(R8*8)
+	VMOVUPD      224(SI)(R8*8), Y9
+	VFMADD231PD  Y7, Y8, Y9
+	VMOVUPD      Y9, 224(SI)(R8*8)
 	INCQ         AX
 	CMPQ         AX, DX
 	JL           value
@@ -1208,16 +1754,16 @@ after1:
 
 done:
 	VADDPD        Z1, Z0, Z0
-	VADDPD        Z3, Z2, Z2
 	VADDPD        Z2, Z0, Z0
+	VADDPD        Z3, Z0, Z0
 	VEXTRACTF64X4 $0x01, Z0, Y1
 	VADDPD        Y1, Y0, Y0
 	VEXTRACTF128  $0x01, Y0, X1
 	VADDPD        X1, X0, X0
 	VUNPCKHPD     X0, X0, X1
-	VADDSD        X1, X0, X0
-	VZEROUPPER
+	VADDPD        X1, X0, X0
 	MOVSD         X0, ret+48(FP)
+	VZEROUPPER
 	RET
 
 // func axpyAVX512(a float64, x []float64, y []float64)
@@ -1937,9 +2483,387 @@ done:
 	VZEROUPPER
 	RET
 
-// func gatherRowsAVX512(z *float64, index []uint32, values *float64, w *float64, stride int)
+// func sumAVX512(x []float64) float64
+// Requires: AVX, AVX512DQ, AVX512F, BMI2, SSE2
+TEXT ·sumAVX512(SB), NOSPLIT, $0-32
+	MOVQ   x_base+0(FP), AX
+	VXORPD Z0, Z0, Z0
+	VXORPD Z1, Z1, Z1
+	VXORPD Z2, Z2, Z2
+	VXORPD Z3, Z3, Z3
+	MOVQ   x_len+8(FP), CX
+	XORQ   DX, DX
+
+by4:
+	CMPQ    CX, $0x00000020
+	JL      after4
+	VMOVUPD (AX)(DX*8), Z4
+	VADDPD  Z4, Z0, Z0
+	VMOVUPD 64(AX)(DX*8), Z4
+	VADDPD  Z4, Z1, Z1
+	VMOVUPD 128(AX)(DX*8), Z4
+	VADDPD  Z4, Z2, Z2
+	VMOVUPD 192(AX)(DX*8), Z4
+	VADDPD  Z4, Z3, Z3
+	ADDQ    $0x00000020, DX
+	SUBQ    $0x00000020, CX
+	JMP     by4
+
+after4:
+by1:
+	CMPQ    CX, $0x00000008
+	JL      after1
+	VMOVUPD (AX)(DX*8), Z4
+	VADDPD  Z4, Z0, Z0
+	ADDQ    $0x00000008, DX
+	SUBQ    $0x00000008, CX
+	JMP     by1
+
+after1:
+	TESTQ     CX, CX
+	JZ        done
+	MOVQ      $-1, BX
+	BZHIQ     CX, BX, BX
+	KMOVW     BX, K1
+	VMOVUPD.Z (AX)(DX*8), K1, Z4
+	VADDPD    Z4, Z0, Z0
+
+done:
+	VADDPD        Z1, Z0, Z0
+	VADDPD        Z2, Z0, Z0
+	VADDPD        Z3, Z0, Z0
+	VEXTRACTF64X4 $0x01, Z0, Y1
+	VADDPD        Y1, Y0, Y0
+	VEXTRACTF128  $0x01, Y0, X1
+	VADDPD        X1, X0, X0
+	VUNPCKHPD     X0, X0, X1
+	VADDPD        X1, X0, X0
+	MOVSD         X0, ret+24(FP)
+	VZEROUPPER
+	RET
+
+// func largestAVX512(x []float64) float64
+// Requires: AVX, AVX512F, BMI2, SSE2
+TEXT ·largestAVX512(SB), NOSPLIT, $0-32
+	MOVQ         x_base+0(FP), AX
+	VBROADCASTSD wordfff0000000000000<>+0(SB), Z0
+	VBROADCASTSD wordfff0000000000000<>+0(SB), Z1
+	MOVQ         x_len+8(FP), CX
+	XORQ         DX, DX
+
+by2:
+	CMPQ    CX, $0x00000010
+	JL      after2
+	VMOVUPD (AX)(DX*8), Z2
+	VMAXPD  Z0, Z2, Z0
+	VMOVUPD 64(AX)(DX*8), Z2
+	VMAXPD  Z1, Z2, Z1
+	ADDQ    $0x00000010, DX
+	SUBQ    $0x00000010, CX
+	JMP     by2
+
+after2:
+by1:
+	CMPQ    CX, $0x00000008
+	JL      after1
+	VMOVUPD (AX)(DX*8), Z2
+	VMAXPD  Z0, Z2, Z0
+	ADDQ    $0x00000008, DX
+	SUBQ    $0x00000008, CX
+	JMP     by1
+
+after1:
+	TESTQ     CX, CX
+	JZ        done
+	MOVQ      $-1, BX
+	BZHIQ     CX, BX, BX
+	KMOVW     BX, K1
+	VMOVUPD.Z (AX)(DX*8), K1, Z2
+	VMAXPD    Z0, Z2, K1, Z0
+
+done:
+	VMAXPD        Z1, Z0, Z0
+	VEXTRACTF64X4 $0x01, Z0, Y1
+	VMAXPD        Y1, Y0, Y0
+	VEXTRACTF128  $0x01, Y0, X1
+	VMAXPD        X1, X0, X0
+	VUNPCKHPD     X0, X0, X1
+	VMAXPD        X1, X0, X0
+	MOVSD         X0, ret+24(FP)
+	VZEROUPPER
+	RET
+
+// func affineAVX512(dst []float64, a float64, x []float64, b float64)
+// Requires: AVX, AVX512F, BMI2, SSE2
+TEXT ·affineAVX512(SB), NOSPLIT, $0-64
+	MOVQ         dst_base+0(FP), AX
+	MOVQ         x_base+32(FP), CX
+	MOVSD        a+24(FP), X0
+	VBROADCASTSD X0, Z0
+	MOVSD        b+56(FP), X1
+	VBROADCASTSD X1, Z1
+	MOVQ         x_len+40(FP), DX
+	XORQ         BX, BX
+
+by4:
+	CMPQ        DX, $0x00000020
+	JL          after4
+	VMOVUPD     (CX)(BX*8), Z2
+	VFMADD213PD Z1, Z0, Z2
+	VMOVUPD     Z2, (AX)(BX*8)
+	VMOVUPD     64(CX)(BX*8), Z2
+	VFMADD213PD Z1, Z0, Z2
+	VMOVUPD     Z2, 64(AX)(BX*8)
+	VMOVUPD     128(CX)(BX*8), Z2
+	VFMADD213PD Z1, Z0, Z2
+	VMOVUPD     Z2, 128(AX)(BX*8)
+	VMOVUPD     192(CX)(BX*8), Z2
+	VFMADD213PD Z1, Z0, Z2
+	VMOVUPD     Z2, 192(AX)(BX*8)
+	ADDQ        $0x00000020, BX
+	SUBQ        $0x00000020, DX
+	JMP         by4
+
+after4:
+by1:
+	CMPQ        DX, $0x00000008
+	JL          after1
+	VMOVUPD     (CX)(BX*8), Z2
+	VFMADD213PD Z1, Z0, Z2
+	VMOVUPD     Z2, (AX)(BX*8)
+	ADDQ        $0x00000008, BX
+	SUBQ        $0x00000008, DX
+	JMP         by1
+
+after1:
+	TESTQ       DX, DX
+	JZ          done
+	MOVQ        $-1, SI
+	BZHIQ       DX, SI, SI
+	KMOVW       SI, K1
+	VMOVUPD.Z   (CX)(BX*8), K1, Z2
+	VFMADD213PD Z1, Z0, Z2
+	VMOVUPD     Z2, K1, (AX)(BX*8)
+
+done:
+	VZEROUPPER
+	RET
+
+// func combineAVX512(dst []float64, a float64, x []float64, b float64, y []float64)
+// Requires: AVX, AVX512F, BMI2, SSE2
+TEXT ·combineAVX512(SB), NOSPLIT, $0-88
+	MOVQ         dst_base+0(FP), AX
+	MOVQ         x_base+32(FP), CX
+	MOVQ         y_base+64(FP), DX
+	MOVSD        a+24(FP), X0
+	VBROADCASTSD X0, Z0
+	MOVSD        b+56(FP), X1
+	VBROADCASTSD X1, Z1
+	MOVQ         x_len+40(FP), BX
+	XORQ         SI, SI
+
+by4:
+	CMPQ        BX, $0x00000020
+	JL          after4
+	VMOVUPD     (CX)(SI*8), Z2
+	VMULPD      Z0, Z2, Z2
+	VMOVUPD     (DX)(SI*8), Z3
+	VFMADD231PD Z3, Z1, Z2
+	VMOVUPD     Z2, (AX)(SI*8)
+	VMOVUPD     64(CX)(SI*8), Z2
+	VMULPD      Z0, Z2, Z2
+	VMOVUPD     64(DX)(SI*8), Z3
+	VFMADD231PD Z3, Z1, Z2
+	VMOVUPD     Z2, 64(AX)(SI*8)
+	VMOVUPD     128(CX)(SI*8), Z2
+	VMULPD      Z0, Z2, Z2
+	VMOVUPD     128(DX)(SI*8), Z3
+	VFMADD231PD Z3, Z1, Z2
+	VMOVUPD     Z2, 128(AX)(SI*8)
+	VMOVUPD     192(CX)(SI*8), Z2
+	VMULPD      Z0, Z2, Z2
+	VMOVUPD     192(DX)(SI*8), Z3
+	VFMADD231PD Z3, Z1, Z2
+	VMOVUPD     Z2, 192(AX)(SI*8)
+	ADDQ        $0x00000020, SI
+	SUBQ        $0x00000020, BX
+	JMP         by4
+
+after4:
+by1:
+	CMPQ        BX, $0x00000008
+	JL          after1
+	VMOVUPD     (CX)(SI*8), Z2
+	VMULPD      Z0, Z2, Z2
+	VMOVUPD     (DX)(SI*8), Z3
+	VFMADD231PD Z3, Z1, Z2
+	VMOVUPD     Z2, (AX)(SI*8)
+	ADDQ        $0x00000008, SI
+	SUBQ        $0x00000008, BX
+	JMP         by1
+
+after1:
+	TESTQ       BX, BX
+	JZ          done
+	MOVQ        $-1, DI
+	BZHIQ       BX, DI, DI
+	KMOVW       DI, K1
+	VMOVUPD.Z   (CX)(SI*8), K1, Z2
+	VMULPD      Z0, Z2, Z2
+	VMOVUPD.Z   (DX)(SI*8), K1, Z0
+	VFMADD231PD Z0, Z1, Z2
+	VMOVUPD     Z2, K1, (AX)(SI*8)
+
+done:
+	VZEROUPPER
+	RET
+
+// func softmaxSystemAVX512(q float64, target []float64, t []float64, p []float64, give []float64) (total float64, slope float64)
+// Requires: AVX, AVX512DQ, AVX512F, BMI2, SSE2
+TEXT ·softmaxSystemAVX512(SB), NOSPLIT, $0-120
+	MOVQ         target_base+8(FP), AX
+	MOVQ         t_base+32(FP), CX
+	MOVQ         p_base+56(FP), DX
+	MOVQ         give_base+80(FP), BX
+	MOVSD        q+0(FP), X0
+	VBROADCASTSD X0, Z0
+	VBROADCASTSD word3ff0000000000000<>+0(SB), Z1
+	VXORPD       Z2, Z2, Z2
+	VXORPD       Z3, Z3, Z3
+	MOVQ         t_len+40(FP), SI
+	XORQ         DI, DI
+
+by1:
+	CMPQ         SI, $0x00000008
+	JL           after1
+	VMOVUPD      (DX)(DI*8), Z4
+	VMOVUPD      (AX)(DI*8), Z5
+	VMOVAPD      Z1, Z6
+	VFMADD231PD  Z0, Z4, Z6
+	VDIVPD       Z6, Z1, Z6
+	VMOVUPD      Z6, (BX)(DI*8)
+	VMOVUPD      (CX)(DI*8), Z7
+	VSUBPD       Z7, Z5, Z5
+	VFNMADD231PD Z0, Z4, Z5
+	VFMADD213PD  Z1, Z6, Z5
+	VFMADD231PD  Z4, Z5, Z2
+	VFMADD231PD  Z4, Z6, Z3
+	ADDQ         $0x00000008, DI
+	SUBQ         $0x00000008, SI
+	JMP          by1
+
+after1:
+	TESTQ        SI, SI
+	JZ           done
+	MOVQ         $-1, R8
+	BZHIQ        SI, R8, R8
+	KMOVW        R8, K1
+	VMOVUPD.Z    (DX)(DI*8), K1, Z4
+	VMOVUPD.Z    (AX)(DI*8), K1, Z5
+	VMOVAPD      Z1, Z6
+	VFMADD231PD  Z0, Z4, Z6
+	VDIVPD       Z6, Z1, Z6
+	VMOVUPD      Z6, K1, (BX)(DI*8)
+	VMOVUPD.Z    (CX)(DI*8), K1, Z7
+	VSUBPD       Z7, Z5, Z5
+	VFNMADD231PD Z0, Z4, Z5
+	VFMADD213PD  Z1, Z6, Z5
+	VFMADD231PD  Z4, Z5, Z2
+	VFMADD231PD  Z4, Z6, Z3
+
+done:
+	VEXTRACTF64X4 $0x01, Z2, Y0
+	VADDPD        Y0, Y2, Y2
+	VEXTRACTF128  $0x01, Y2, X0
+	VADDPD        X0, X2, X2
+	VUNPCKHPD     X2, X2, X0
+	VADDPD        X0, X2, X2
+	MOVSD         X2, total+104(FP)
+	VEXTRACTF64X4 $0x01, Z3, Y0
+	VADDPD        Y0, Y3, Y3
+	VEXTRACTF128  $0x01, Y3, X0
+	VADDPD        X0, X3, X3
+	VUNPCKHPD     X3, X3, X0
+	VADDPD        X0, X3, X3
+	MOVSD         X3, slope+112(FP)
+	VZEROUPPER
+	RET
+
+// func softmaxMoveAVX512(q float64, constant float64, target []float64, t []float64, p []float64, give []float64) float64
+// Requires: AVX, AVX512DQ, AVX512F, BMI2, SSE2
+TEXT ·softmaxMoveAVX512(SB), NOSPLIT, $0-120
+	MOVQ         target_base+16(FP), AX
+	MOVQ         t_base+40(FP), CX
+	MOVQ         p_base+64(FP), DX
+	MOVQ         give_base+88(FP), BX
+	MOVSD        q+0(FP), X0
+	VBROADCASTSD X0, Z0
+	MOVSD        constant+8(FP), X1
+	VBROADCASTSD X1, Z1
+	VXORPD       Z2, Z2, Z2
+	VBROADCASTSD word7fffffffffffffff<>+0(SB), Z3
+	VXORPD       Z4, Z4, Z4
+	MOVQ         t_len+48(FP), SI
+	XORQ         DI, DI
+
+by1:
+	CMPQ         SI, $0x00000008
+	JL           after1
+	VMOVUPD      (DX)(DI*8), Z5
+	VMOVUPD      (CX)(DI*8), Z6
+	VMOVUPD      (AX)(DI*8), Z7
+	VADDPD       Z1, Z7, Z7
+	VSUBPD       Z6, Z7, Z7
+	VFNMADD231PD Z0, Z5, Z7
+	VMOVUPD      (BX)(DI*8), Z8
+	VMULPD       Z8, Z7, Z7
+	VADDPD       Z7, Z6, Z6
+	VMINPD       Z6, Z2, Z6
+	VMOVUPD      Z6, (CX)(DI*8)
+	VFMADD231PD  Z5, Z7, Z5
+	VMOVUPD      Z5, (DX)(DI*8)
+	VANDPD       Z3, Z7, Z7
+	VMAXPD       Z4, Z7, Z4
+	ADDQ         $0x00000008, DI
+	SUBQ         $0x00000008, SI
+	JMP          by1
+
+after1:
+	TESTQ        SI, SI
+	JZ           done
+	MOVQ         $-1, R8
+	BZHIQ        SI, R8, R8
+	KMOVW        R8, K1
+	VMOVUPD.Z    (DX)(DI*8), K1, Z5
+	VMOVUPD.Z    (CX)(DI*8), K1, Z6
+	VMOVUPD.Z    (AX)(DI*8), K1, Z7
+	VADDPD       Z1, Z7, Z7
+	VSUBPD       Z6, Z7, Z7
+	VFNMADD231PD Z0, Z5, Z7
+	VMOVUPD.Z    (BX)(DI*8), K1, Z0
+	VMULPD       Z0, Z7, Z7
+	VADDPD       Z7, Z6, Z6
+	VMINPD       Z6, Z2, Z6
+	VMOVUPD      Z6, K1, (CX)(DI*8)
+	VFMADD231PD  Z5, Z7, Z5
+	VMOVUPD      Z5, K1, (DX)(DI*8)
+	VANDPD       Z3, Z7, Z7
+	VMAXPD       Z4, Z7, Z4
+
+done:
+	VEXTRACTF64X4 $0x01, Z4, Y0
+	VMAXPD        Y0, Y4, Y4
+	VEXTRACTF128  $0x01, Y4, X0
+	VMAXPD        X0, X4, X4
+	VUNPCKHPD     X4, X4, X0
+	VMAXPD        X0, X4, X4
+	MOVSD         X4, ret+112(FP)
+	VZEROUPPER
+	RET
+
+// func gatherRows8AVX512(z *float64, index []uint32, values *float64, w *float64, stride int)
 // Requires: AVX, AVX512F
-TEXT ·gatherRowsAVX512(SB), NOSPLIT, $0-56
+TEXT ·gatherRows8AVX512(SB), NOSPLIT, $0-56
 	MOVQ    z+0(FP), AX
 	MOVQ    index_base+8(FP), CX
 	MOVQ    index_len+16(FP), DX
@@ -1961,9 +2885,9 @@ value:
 	VZEROUPPER
 	RET
 
-// func scatterRowsAVX512(z *float64, index []uint32, values *float64, w *float64, stride int)
+// func scatterRows8AVX512(z *float64, index []uint32, values *float64, w *float64, stride int)
 // Requires: AVX, AVX512F
-TEXT ·scatterRowsAVX512(SB), NOSPLIT, $0-56
+TEXT ·scatterRows8AVX512(SB), NOSPLIT, $0-56
 	MOVQ    z+0(FP), AX
 	MOVQ    index_base+8(FP), CX
 	MOVQ    index_len+16(FP), DX
@@ -1980,6 +2904,160 @@ value:
 	VMOVUPD      (SI)(R8*8), Z2
 	VFMADD231PD  Z0, Z1, Z2
 	VMOVUPD      Z2, (SI)(R8*8)
+	INCQ         AX
+	CMPQ         AX, DX
+	JL           value
+	VZEROUPPER
+	RET
+
+// func gatherRows16AVX512(z *float64, index []uint32, values *float64, w *float64, stride int)
+// Requires: AVX, AVX512F
+TEXT ·gatherRows16AVX512(SB), NOSPLIT, $0-56
+	MOVQ    z+0(FP), AX
+	MOVQ    index_base+8(FP), CX
+	MOVQ    index_len+16(FP), DX
+	MOVQ    values+32(FP), BX
+	MOVQ    w+40(FP), SI
+	MOVQ    stride+48(FP), DI
+	VMOVUPD (AX), Z0
+	VMOVUPD 64(AX), Z1
+	XORQ    R8, R8
+
+value:
+	MOVL         (CX)(R8*4), R9
+	IMULQ        DI, R9
+	VBROADCASTSD (BX)(R8*8), Z2
+	VFMADD231PD  (SI)(R9*8), Z2, Z0
+	VFMADD231PD  64(SI)(R9*8), Z2, Z1
+	INCQ         R8
+	CMPQ         R8, DX
+	JL           value
+	VMOVUPD      Z0, (AX)
+	VMOVUPD      Z1, 64(AX)
+	VZEROUPPER
+	RET
+
+// func scatterRows16AVX512(z *float64, index []uint32, values *float64, w *float64, stride int)
+// Requires: AVX, AVX512F
+TEXT ·scatterRows16AVX512(SB), NOSPLIT, $0-56
+	MOVQ    z+0(FP), AX
+	MOVQ    index_base+8(FP), CX
+	MOVQ    index_len+16(FP), DX
+	MOVQ    values+32(FP), BX
+	MOVQ    w+40(FP), SI
+	MOVQ    stride+48(FP), DI
+	VMOVUPD (AX), Z0
+	VMOVUPD 64(AX), Z1
+	XORQ    AX, AX
+
+value:
+	MOVL         (CX)(AX*4), R8
+	IMULQ        DI, R8
+	VBROADCASTSD (BX)(AX*8), Z2
+	VMOVUPD      (SI)(R8*8), Z3
+	VFMADD231PD  Z0, Z2, Z3
+	VMOVUPD      Z3, (SI)(R8*8)
+	VMOVUPD      64(SI)(R8*8), Z3
+	VFMADD231PD  Z1, Z2, Z3
+	VMOVUPD      Z3, 64(SI)(R8*8)
+	INCQ         AX
+	CMPQ         AX, DX
+	JL           value
+	VZEROUPPER
+	RET
+
+// func gatherRows64AVX512(z *float64, index []uint32, values *float64, w *float64, stride int)
+// Requires: AVX, AVX512F
+TEXT ·gatherRows64AVX512(SB), NOSPLIT, $0-56
+	MOVQ    z+0(FP), AX
+	MOVQ    index_base+8(FP), CX
+	MOVQ    index_len+16(FP), DX
+	MOVQ    values+32(FP), BX
+	MOVQ    w+40(FP), SI
+	MOVQ    stride+48(FP), DI
+	VMOVUPD (AX), Z0
+	VMOVUPD 64(AX), Z1
+	VMOVUPD 128(AX), Z2
+	VMOVUPD 192(AX), Z3
+	VMOVUPD 256(AX), Z4
+	VMOVUPD 320(AX), Z5
+	VMOVUPD 384(AX), Z6
+	VMOVUPD 448(AX), Z7
+	XORQ    R8, R8
+
+value:
+	MOVL         (CX)(R8*4), R9
+	IMULQ        DI, R9
+	VBROADCASTSD (BX)(R8*8), Z8
+	VFMADD231PD  (SI)(R9*8), Z8, Z0
+	VFMADD231PD  64(SI)(R9*8), Z8, Z1
+	VFMADD231PD  128(SI)(R9*8), Z8, Z2
+	VFMADD231PD  192(SI)(R9*8), Z8, Z3
+	VFMADD231PD  256(SI)(R9*8), Z8, Z4
+	VFMADD231PD  320(SI)(R9*8), Z8, Z5
+	VFMADD231PD  384(SI)(R9*8), Z8, Z6
+	VFMADD231PD  448(SI)(R9*8), Z8, Z7
+	INCQ         R8
+	CMPQ         R8, DX
+	JL           value
+	VMOVUPD      Z0, (AX)
+	VMOVUPD      Z1, 64(AX)
+	VMOVUPD      Z2, 128(AX)
+	VMOVUPD      Z3, 192(AX)
+	VMOVUPD      Z4, 256(AX)
+	VMOVUPD      Z5, 320(AX)
+	VMOVUPD      Z6, 384(AX)
+	VMOVUPD      Z7, 448(AX)
+	VZEROUPPER
+	RET
+
+// func scatterRows64AVX512(z *float64, index []uint32, values *float64, w *float64, stride int)
+// Requires: AVX, AVX512F
+TEXT ·scatterRows64AVX512(SB), NOSPLIT, $0-56
+	MOVQ    z+0(FP), AX
+	MOVQ    index_base+8(FP), CX
+	MOVQ    index_len+16(FP), DX
+	MOVQ    values+32(FP), BX
+	MOVQ    w+40(FP), SI
+	MOVQ    stride+48(FP), DI
+	VMOVUPD (AX), Z0
+	VMOVUPD 64(AX), Z1
+	VMOVUPD 128(AX), Z2
+	VMOVUPD 192(AX), Z3
+	VMOVUPD 256(AX), Z4
+	VMOVUPD 320(AX), Z5
+	VMOVUPD 384(AX), Z6
+	VMOVUPD 448(AX), Z7
+	XORQ    AX, AX
+
+value:
+	MOVL         (CX)(AX*4), R8
+	IMULQ        DI, R8
+	VBROADCASTSD (BX)(AX*8), Z8
+	VMOVUPD      (SI)(R8*8), Z9
+	VFMADD231PD  Z0, Z8, Z9
+	VMOVUPD      Z9, (SI)(R8*8)
+	VMOVUPD      64(SI)(R8*8), Z9
+	VFMADD231PD  Z1, Z8, Z9
+	VMOVUPD      Z9, 64(SI)(R8*8)
+	VMOVUPD      128(SI)(R8*8), Z9
+	VFMADD231PD  Z2, Z8, Z9
+	VMOVUPD      Z9, 128(SI)(R8*8)
+	VMOVUPD      192(SI)(R8*8), Z9
+	VFMADD231PD  Z3, Z8, Z9
+	VMOVUPD      Z9, 192(SI)(R8*8)
+	VMOVUPD      256(SI)(R8*8), Z9
+	VFMADD231PD  Z4, Z8, Z9
+	VMOVUPD      Z9, 256(SI)(R8*8)
+	VMOVUPD      320(SI)(R8*8), Z9
+	VFMADD231PD  Z5, Z8, Z9
+	VMOVUPD      Z9, 320(SI)(R8*8)
+	VMOVUPD      384(SI)(R8*8), Z9
+	VFMADD231PD  Z6, Z8, Z9
+	VMOVUPD      Z9, 384(SI)(R8*8)
+	VMOVUPD      448(SI)(R8*8), Z9
+	VFMADD231PD  Z7, Z8, Z9
+	VMOVUPD      Z9, 448(SI)(R8*8)
 	INCQ         AX
 	CMPQ         AX, DX
 	JL           value

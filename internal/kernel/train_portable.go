@@ -32,3 +32,27 @@ func piecewise(p *Piecewise, y, z, centre, value, dual, curvature []float64) {
 
 func sparseTile(bool, []float64, []uint32, []uint32, []float64, []float64) bool { return false }
 func outerProduct(float64, []uint32, []float64, []float64, int) bool            { return false }
+
+func sumOf(x []float64) float64 {
+	return sumPortable(x)
+}
+
+func largestOf(x []float64) float64 {
+	return largestPortable(x)
+}
+
+func affine(dst []float64, a float64, x []float64, b float64) {
+	affinePortable(dst, a, x, b)
+}
+
+func combine(dst []float64, a float64, x []float64, b float64, y []float64) {
+	combinePortable(dst, a, x, b, y)
+}
+
+func softmaxSystem(q float64, target, t, p, give []float64) (total, slope float64) {
+	return softmaxSystemPortable(q, target, t, p, give)
+}
+
+func softmaxMove(q, constant float64, target, t, p, give []float64) float64 {
+	return softmaxMovePortable(q, constant, target, t, p, give)
+}

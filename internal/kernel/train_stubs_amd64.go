@@ -32,10 +32,40 @@ func piecewiseAVX2(p *[6]float64, y []float64, z []float64, centre []float64, va
 func momentsAVX2(weight float64, x []float64, count []float64, sum []float64, square []float64)
 
 //go:noescape
-func gatherRowsAVX2(z *float64, index []uint32, values *float64, w *float64, stride int)
+func sumAVX2(x []float64) float64
 
 //go:noescape
-func scatterRowsAVX2(z *float64, index []uint32, values *float64, w *float64, stride int)
+func largestAVX2(x []float64) float64
+
+//go:noescape
+func affineAVX2(dst []float64, a float64, x []float64, b float64)
+
+//go:noescape
+func combineAVX2(dst []float64, a float64, x []float64, b float64, y []float64)
+
+//go:noescape
+func softmaxSystemAVX2(q float64, target []float64, t []float64, p []float64, give []float64) (total float64, slope float64)
+
+//go:noescape
+func softmaxMoveAVX2(q float64, constant float64, target []float64, t []float64, p []float64, give []float64) float64
+
+//go:noescape
+func gatherRows8AVX2(z *float64, index []uint32, values *float64, w *float64, stride int)
+
+//go:noescape
+func scatterRows8AVX2(z *float64, index []uint32, values *float64, w *float64, stride int)
+
+//go:noescape
+func gatherRows16AVX2(z *float64, index []uint32, values *float64, w *float64, stride int)
+
+//go:noescape
+func scatterRows16AVX2(z *float64, index []uint32, values *float64, w *float64, stride int)
+
+//go:noescape
+func gatherRows32AVX2(z *float64, index []uint32, values *float64, w *float64, stride int)
+
+//go:noescape
+func scatterRows32AVX2(z *float64, index []uint32, values *float64, w *float64, stride int)
 
 //go:noescape
 func unpackAVX512(dst []float64, src *int32, tenths *[16]float64)
@@ -65,10 +95,40 @@ func piecewiseAVX512(p *[6]float64, y []float64, z []float64, centre []float64, 
 func momentsAVX512(weight float64, x []float64, count []float64, sum []float64, square []float64)
 
 //go:noescape
-func gatherRowsAVX512(z *float64, index []uint32, values *float64, w *float64, stride int)
+func sumAVX512(x []float64) float64
 
 //go:noescape
-func scatterRowsAVX512(z *float64, index []uint32, values *float64, w *float64, stride int)
+func largestAVX512(x []float64) float64
+
+//go:noescape
+func affineAVX512(dst []float64, a float64, x []float64, b float64)
+
+//go:noescape
+func combineAVX512(dst []float64, a float64, x []float64, b float64, y []float64)
+
+//go:noescape
+func softmaxSystemAVX512(q float64, target []float64, t []float64, p []float64, give []float64) (total float64, slope float64)
+
+//go:noescape
+func softmaxMoveAVX512(q float64, constant float64, target []float64, t []float64, p []float64, give []float64) float64
+
+//go:noescape
+func gatherRows8AVX512(z *float64, index []uint32, values *float64, w *float64, stride int)
+
+//go:noescape
+func scatterRows8AVX512(z *float64, index []uint32, values *float64, w *float64, stride int)
+
+//go:noescape
+func gatherRows16AVX512(z *float64, index []uint32, values *float64, w *float64, stride int)
+
+//go:noescape
+func scatterRows16AVX512(z *float64, index []uint32, values *float64, w *float64, stride int)
+
+//go:noescape
+func gatherRows64AVX512(z *float64, index []uint32, values *float64, w *float64, stride int)
+
+//go:noescape
+func scatterRows64AVX512(z *float64, index []uint32, values *float64, w *float64, stride int)
 
 //go:noescape
 func tile4x8AVX2(c *float64, cRow int, a *float64, aRow int, aCol int, b *float64, bRow int, k int)

@@ -48,14 +48,20 @@ func TestTrainingKernels(t *testing.T) {
 			near("sum", first[i+1], 3*v, 0)
 			near("square", second[i+1], 3*v*v, 1e-14)
 		}
-		w, z, outer := normal(16*n), make([]float64, 16), make([]float64, 16*n)
+		near("Sum", Sum(y[:n]), sum, 1e-13)
+		if below := make([]float64, n); n > 0 { // a lane past the end must not count as 0
+			Affine(below, 1, x, -10)
+			near("Largest", Largest(below), slices.Max(below), 0)
+		}
+		width := Lanes * (1 + n%13)
+		w, z, outer := normal(width*n), make([]float64, width), make([]float64, width*n)
 		GatherRows(z, index, x, w)
 		ScatterRows(z, index, x, outer)
 		for c := range z {
 			want := 0.0
 			for i, v := range x {
-				want += v * w[16*i+c]
-				near("ScatterRows", outer[16*i+c], v*z[c], 0)
+				want += v * w[width*i+c]
+				near("ScatterRows", outer[width*i+c], v*z[c], 0)
 			}
 			near("GatherRows", z[c], want, 1e-13)
 		}
@@ -82,11 +88,21 @@ func TestTrainingKernels(t *testing.T) {
 		p.Evaluate(labels, x, y, got, got[n:], got[2*n:])
 		piecewisePortable(&p, labels, x, y, want, want[n:], want[2*n:])
 		same("Piecewise", 1e-14)
+		for i, v := range x { // t, then p, then the scratch space
+			got[i], got[n+i] = -math.Abs(v), math.Exp(-math.Abs(v))
+		}
+		copy(want, got)
+		total, slope := softmaxSystemPortable(3, y, want[:n], want[n:], want[2*n:])
+		largest := softmaxMovePortable(3, (1-total)/slope, y, want[:n], want[n:], want[2*n:])
+		near("SoftmaxStep's size", SoftmaxStep(3, y, got[:n], got[n:], got[2*n:]), largest, 1e-13)
+		same("SoftmaxStep", 1e-13)
 		for name, c := range map[string]struct {
 			run  func(out []float64)
 			want func(i int) float64
 		}{
 			"Axpy":               {func(out []float64) { Axpy(2, x, out) }, func(i int) float64 { return y[i] + 2*x[i] }},
+			"Affine":             {func(out []float64) { Affine(out, 2, x, 3) }, func(i int) float64 { return 2*x[i] + 3 }},
+			"Combine":            {func(out []float64) { Combine(out, 2, x, 4, out) }, func(i int) float64 { return 2*x[i] + 4*y[i] }},
 			"SparseAxpy":         {func(out []float64) { SparseAxpy(2, index, x, out) }, func(i int) float64 { return y[i] + 2*x[i] }},
 			"SparseAxpy of ones": {func(out []float64) { SparseAxpy(2, index, nil, out) }, func(i int) float64 { return y[i] + 2 }},
 			"Multiply":           {func(out []float64) { Multiply(out, x, y) }, func(i int) float64 { return x[i] * y[i] }},

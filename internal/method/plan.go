@@ -2,6 +2,7 @@ package method
 
 import (
 	"github.com/laconic-ml/laconic/internal/method/newton"
+	"github.com/laconic-ml/laconic/internal/method/sdca"
 	"github.com/laconic-ml/laconic/internal/problem"
 	"github.com/laconic-ml/laconic/internal/round"
 )
@@ -82,6 +83,8 @@ const (
 	cheapHessian, fewPasses, looseCoupling = 16, 3, 0.3
 	// With so many rows to a column, dual ascent loses to Newton's method once they are coupled this tightly.
 	tallRows, tightCoupling = 10, 2
+	// Many classes would need as many Hessians, so on sparse rows dual ascent wins up to this coupling.
+	manyClassesCoupling = 24
 )
 
 // suitsAscent reports whether dual coordinate ascent should beat Newton's method on one machine.
@@ -91,6 +94,8 @@ func (c choice) suitsAscent(shape *round.Shape) bool {
 	}
 	smooth, hessian := c.problem.Family().Smooth, shape.WholeHessianCost()
 	switch {
+	case shape.Width >= sdca.ManyClasses && shape.Sparse > shape.Dense:
+		return shape.Coupling() < manyClassesCoupling
 	case shape.Features < newton.Narrow || (shape.Features < round.MaxHessian && hessian <= cheapHessian):
 		return smooth && shape.Coupling() < looseCoupling && hessian > fewPasses
 	case smooth && shape.Rows > tallRows*float64(shape.Features):

@@ -2,7 +2,6 @@ package problem
 
 import (
 	"math"
-	"slices"
 
 	"github.com/laconic-ml/laconic/internal/kernel"
 )
@@ -16,37 +15,29 @@ func (l Softmax) Evaluate(y, z, value, dual, curvature []float64) {
 	classes := int(l)
 	for i := range len(z) / classes {
 		row := z[i*classes:][:classes]
-		top := slices.Max(row)
-		for c, score := range row {
-			curvature[i*classes+c] = score - top
-		}
+		top := kernel.Largest(row)
+		kernel.Affine(curvature[i*classes:], 1, row, -top)
 		value[i] = top - row[int(y[i])]
 	}
 	kernel.Exp(curvature[:len(z)])
 	for i := range len(z) / classes {
 		p, a, label := curvature[i*classes:][:classes], dual[i*classes:][:classes], int(y[i])
-		own, others := p[label], 0.0
+		own := p[label]
 		p[label] = 0
-		for _, e := range p {
-			others += e
-		}
+		others := kernel.Sum(p)
 		p[label] = own
 		value[i] += math.Log1p(others + (own - 1))
 		inverse := 1 / (own + others)
-		for c := range p {
-			p[c] *= inverse
-			a[c] = -p[c]
-		}
+		kernel.Affine(a, -inverse, p, 0)
+		kernel.Affine(p, inverse, p, 0)
 		a[label] = others * inverse
 	}
 }
 
-// probabilities writes those that a row's dual variables stand for.
-func probabilities(p, a []float64, label float64) {
-	for c := range a {
-		p[c] = -a[c]
-	}
-	p[int(label)] = max(0, 1-a[int(label)])
+// probabilities writes those that a row's dual variables stand for, plus a floor.
+func probabilities(p, a []float64, label, floor float64) {
+	kernel.Affine(p, -1, a, floor)
+	p[int(label)] = max(0, 1-a[int(label)]) + floor
 }
 
 // Conjugate implements [Loss].
@@ -54,10 +45,7 @@ func (l Softmax) Conjugate(y, a, value, scratch []float64) {
 	classes := int(l)
 	scratch = scratch[:len(a)]
 	for i := range len(a) / classes {
-		probabilities(scratch[i*classes:], a[i*classes:][:classes], y[i])
-	}
-	for k := range scratch {
-		scratch[k] += tiny
+		probabilities(scratch[i*classes:], a[i*classes:][:classes], y[i], tiny)
 	}
 	kernel.Log(scratch)
 	for i := range len(a) / classes {
@@ -86,38 +74,34 @@ func (l Softmax) Clip(y, a []float64) {
 	}
 }
 
+// Newton's method in [Softmax.Ascend] ends with a step in log p of under lastStep, whose error is about half
+// its square. If maxSteps do not get there, the row is left as it was.
+const lastStep, maxSteps = 0.1, 50
+
 // Ascend is [Scalar.Ascend] for all of a row's dual variables together, which it changes in place.
 // It solves log p_c + q p_c = z_c + q (old p_c) + a constant, with sum p = 1, by Newton's method on
-// log p. It overwrites z, and scratch is three times as long.
+// log p. That starts from the softmax of z, which is the answer at the optimum, so that late steps take one
+// exponential. It overwrites z, and scratch is three times as long.
 func (l Softmax) Ascend(y float64, a, z []float64, q float64, scratch []float64) {
-	target, p, give := scratch[:l], scratch[l:2*l], scratch[2*l:3*l]
-	t, top := z[:l], slices.Max(z[:l])
-	probabilities(target, a, y)
-	for c := range t {
-		t[c] -= top
-		target[c] = t[c] + q*target[c]
-	}
-	for range 50 {
-		kernel.Exp(p[:copy(p, t)])
-		missing, slope := 1.0, 0.0
-		for c := range t {
-			give[c] = 1 / (1 + q*p[c])
-			missing -= p[c] * (1 + (target[c]-t[c]-q*p[c])*give[c])
-			slope += p[c] * give[c]
+	t, target, p, give := z[:l], scratch[:l], scratch[l:2*l], scratch[2*l:3*l]
+	top, label := kernel.Largest(t), int(y)
+	kernel.Affine(p, 1, t, -top)
+	kernel.Exp(p)
+	total := kernel.Sum(p)
+	kernel.Affine(p, 1/total, p, 0)
+	kernel.Affine(t, 1, t, -top-math.Log(total))
+	kernel.Combine(target, 1, t, -q, a)
+	target[label] = t[label] + q*max(0, 1-a[label])
+	for range maxSteps {
+		if kernel.SoftmaxStep(q, target, t, p, give) >= lastStep {
+			kernel.Exp(p[:copy(p, t)])
+			continue
 		}
-		constant, largest := missing/slope, 0.0
-		for c := range t {
-			step := (constant + target[c] - t[c] - q*p[c]) * give[c]
-			t[c] = min(t[c]+step, 0)
-			p[c] *= 1 + step
-			largest = max(largest, math.Abs(step))
+		p[label] = 0
+		if others := kernel.Sum(p); kernel.Finite(others) {
+			kernel.Affine(a, -1/max(others, 1), p, 0)
+			a[label] = min(others, 1)
 		}
-		if largest < 0.1 {
-			for c := range p {
-				a[c] = -p[c]
-			}
-			l.Clip([]float64{y}, a)
-			return
-		}
+		return
 	}
 }

@@ -19,31 +19,49 @@ func Groups(width int) int { return max(2, width) }
 // The factors are the stationary distribution of the Markov chain with those rates, found without
 // subtraction by the method of Grassmann, Taksar and Heyman.
 func Balance(flow []float64, groups int) []float64 {
-	factors := make([]float64, groups)
-	first := 0
-	for c := groups - 1; c > 0; c-- {
-		row, out := flow[c*groups:][:c], 0.0
-		for _, rate := range row {
-			out += rate
-		}
-		if !(out > 0) { // nothing leaves the groups from c up, so those below must be scaled to 0
-			first = c
-			break
-		}
-		for k := range c {
-			flow[k*groups+c] /= out
-			kernel.Axpy(flow[k*groups+c], row, flow[k*groups:])
-		}
-	}
+	factors, first := make([]float64, groups), eliminate(flow, groups)
 	factors[first] = 1
-	for c := first + 1; c < groups; c++ {
-		for k := range c {
-			factors[c] += factors[k] * flow[k*groups+c]
-		}
+	for k := first; k < groups; k++ {
+		kernel.Axpy(factors[k], flow[k*groups:][k+1:groups], factors[k+1:])
 	}
 	largest := slices.Max(factors)
 	for c := range factors {
 		factors[c] /= largest
 	}
 	return factors
+}
+
+// panel is how many groups are eliminated together, so that most of the work is one product of matrices.
+const panel = 8 * kernel.Lanes
+
+// eliminate takes the groups out of the chain from the last down, passing on the flow through each. It stops
+// at the first group, or at one from which nothing leaves for those below, which must then be scaled to 0.
+func eliminate(flow []float64, groups int) (first int) {
+	for hi := groups; ; {
+		lo := (hi - 1) / panel * panel
+		var out [panel]float64
+		// pass passes on the flow from group k to group c, for the destinations from start to c-1.
+		pass := func(k, c, start int) {
+			flow[k*groups+c] /= out[c-lo]
+			kernel.Axpy(flow[k*groups+c], flow[c*groups:][start:c], flow[k*groups+start:])
+		}
+		for c := hi - 1; c >= lo; c-- {
+			if out[c-lo] = kernel.Sum(flow[c*groups:][:c]); !(out[c-lo] > 0) {
+				return c
+			}
+			for k := lo; k < c; k++ {
+				pass(k, c, 0)
+			}
+		}
+		for k := 0; k < lo; k += panel {
+			for c := hi - 1; c >= lo; c-- {
+				for row := k; row < k+panel; row++ {
+					pass(row, c, lo)
+				}
+			}
+			into := kernel.Strided{Data: flow[k*groups+lo:], Row: groups, Col: 1}
+			kernel.MulAdd(flow[k*groups:], groups, into, flow[lo*groups:], groups, panel, lo, hi-lo)
+		}
+		hi = lo
+	}
 }

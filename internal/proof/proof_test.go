@@ -21,6 +21,9 @@ func TestBalanceEvensOutEveryGroup(t *testing.T) {
 	rng := rand.New(rand.NewPCG(3, 3))
 	for groups := 2; groups < 200; groups++ {
 		n := 2 + groups%6
+		if groups%8 < 2 { // several panels, whole or not
+			n = groups
+		}
 		flow := make([]float64, n*n)
 		for k := range flow {
 			if k%(n+1) != 0 && rng.IntN(4) > 0 {
@@ -34,7 +37,7 @@ func TestBalanceEvensOutEveryGroup(t *testing.T) {
 			for k := range n {
 				net += factors[c]*flow[c*n+k] - factors[k]*flow[k*n+c]
 			}
-			near(t, "net flow", net, 0, 1e-13)
+			near(t, "net flow", net, 0, 1e-13*max(1, float64(n)/20))
 		}
 	}
 }

@@ -145,8 +145,8 @@ func (a *Ascent) Pass(v []float64) {
 	for k := range a.walkers {
 		a.walkers[k].moved, a.walkers[k].moves = 0, 0
 	}
-	if threads, chunk := a.teamwork(); threads > 1 {
-		a.passTogether(padded, rows, settled, threads, chunk)
+	if threads, merges := a.teamwork(); threads > 1 {
+		a.passTogether(padded, rows, settled, threads, merges)
 	} else {
 		a.walkers[0].walk(a, padded, rows, settled, 1)
 	}
@@ -214,8 +214,9 @@ func (a *Ascent) Gap(v []float64) (gap, loss float64) {
 	for k := every / 2; k < a.active; k += every {
 		sample = append(sample, a.rows[k])
 	}
-	y, weights, dual := make([]float64, batch), make([]float64, batch), make([]float64, batch*s.Outputs)
-	for refs := range slices.Chunk(sample, batch) {
+	height := min(batch, tile.Height(s.Outputs))
+	y, weights, dual := make([]float64, height), make([]float64, height), make([]float64, height*s.Outputs)
+	for refs := range slices.Chunk(sample, height) {
 		rows := w.fetch(a, refs)
 		for k, row := range rows {
 			w.load(a, rows, k)
@@ -240,37 +241,3 @@ func (s *Shard) gap(t *thread, y, weights, z, dual []float64) (gap float64) {
 	return gap
 }
 
-// teamwork returns how many threads a pass should use, and how many rows each takes between merges.
-// A merge costs a few passes over the model, and a pass needs many of them to converge as on one thread.
-func (a *Ascent) teamwork() (threads, chunk int) {
-	const minMerges = 6
-	values := 0
-	for k := range a.s.X.Blocks {
-		values += a.s.X.Blocks[k].Position(a.s.X.Blocks[k].Rows)
-	}
-	chunk = max(2*a.s.X.Cols, 1<<17)/(values/max(1, len(a.rows))+8) + 1
-	threads = min(len(a.walkers), a.active/(minMerges*chunk))
-	return threads, max(chunk, a.active/(64*max(threads, 1)))
-}
-
-// passTogether is a pass on several threads, with the same result run after run. Each thread works on
-// its own copy of v, counting its changes as many times as there are threads, as in CoCoA+ (Ma et al.,
-// 2015), and the copies are averaged after each chunk. The dual objective cannot fall.
-func (a *Ascent) passTogether(v []float64, rows []rowRef, settled []bool, threads, chunk int) {
-	for lo := 0; lo < len(rows); lo += threads * chunk {
-		hi := min(lo+threads*chunk, len(rows))
-		a.s.parallel(threads, func(k int) {
-			w := &a.walkers[k]
-			w.copy = append(w.copy[:0], v...)
-			var marks []bool
-			if settled != nil {
-				marks = part(settled[lo:hi], k, threads)
-			}
-			w.walk(a, w.copy, part(rows[lo:hi], k, threads), marks, float64(threads))
-		})
-		clear(v)
-		for k := range threads {
-			kernel.Axpy(1/float64(threads), a.walkers[k].copy, v)
-		}
-	}
-}

@@ -133,25 +133,23 @@ func (s *Shard) Summarise(w, u []float64) Sums {
 	})
 }
 
-// group returns the group that a row is balanced with: its class under softmax, and otherwise the sign
-// of its dual variable.
-func (s *Shard) group(row int) int {
-	if s.Outputs > 1 {
-		return int(s.Y[row])
-	}
-	return 1 - int(math.Float64bits(s.Dual[row])>>63)
-}
+// signGroup returns the group that a row of one score is balanced with. Under softmax, that is its class.
+func signGroup(dual float64) int { return 1 - int(math.Float64bits(dual)>>63) }
 
 // Flow returns the shard's part of the flows between groups that balancing takes.
 func (s *Shard) Flow() []float64 {
-	groups := max(2, s.Outputs)
-	flow := make([]float64, groups*groups)
-	for i, weight := range s.Weight {
-		if g := s.group(i); s.Outputs > 1 {
-			kernel.Axpy(-weight, s.of(s.Dual, i, i+1), flow[g*groups:])
-		} else {
-			flow[1+g] += weight * math.Abs(s.Dual[i])
+	if s.Outputs == 1 {
+		var negative, positive float64
+		for i, weight := range s.Weight {
+			size := math.Abs(s.Dual[i])
+			negative += weight * (size - s.Dual[i])
+			positive += weight * (size + s.Dual[i])
 		}
+		return []float64{0, negative / 2, positive / 2, 0}
+	}
+	flow := kernel.Alloc[float64](s.Outputs * s.Outputs)
+	for i, weight := range s.Weight {
+		kernel.Axpy(-weight, s.of(s.Dual, i, i+1), flow[int(s.Y[i])*s.Outputs:])
 	}
 	return flow
 }
@@ -169,11 +167,13 @@ func (s *Shard) Scaled(factors, u []float64) Sums {
 
 // scale sets a to the dual variables of rows lo to hi-1, times their groups' factors.
 func (s *Shard) scale(a, factors []float64, lo, hi int) {
-	copy(a, s.of(s.Dual, lo, hi))
-	for i := range hi - lo {
-		factor := factors[s.group(lo+i)]
-		for k := i * s.Outputs; k < (i+1)*s.Outputs; k++ {
-			a[k] *= factor
+	if s.Outputs == 1 {
+		for i, dual := range s.Dual[lo:hi] {
+			a[i] = dual * factors[signGroup(dual)]
 		}
+		return
+	}
+	for i := lo; i < hi; i++ {
+		kernel.Affine(a[(i-lo)*s.Outputs:], factors[int(s.Y[i])], s.of(s.Dual, i, i+1), 0)
 	}
 }

@@ -126,8 +126,8 @@ func (p *Precise) Sum(shift []float64) (u []kernel.Wide, magnitude []float64) {
 func (p *Precise) Conjugate() (conjugate, magnitude float64) {
 	s, t := p.shard, p.shard.threads[0]
 	var sum kernel.Wide
-	for lo := 0; lo < s.X.Rows; lo += tile.MaxRows {
-		hi := min(lo+tile.MaxRows, s.X.Rows)
+	for lo := 0; lo < s.X.Rows; lo += tile.Height(s.Outputs) {
+		hi := min(lo+tile.Height(s.Outputs), s.X.Rows)
 		s.Loss.Conjugate(s.Y[lo:hi], s.of(p.high, lo, hi), t.value, t.scratch)
 		for row := lo; row < hi; row++ {
 			value, size := t.value[row-lo], 1.0

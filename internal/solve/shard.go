@@ -73,7 +73,7 @@ func (s *Shard) SetMatrix(x *data.Matrix) {
 		for ; n < len(tiles) && (done < total/threads*(k+1) || k == threads-1); n++ {
 			done += work(tiles[n])
 		}
-		scratch := func() []float64 { return make([]float64, max(1, min(x.Rows, tile.MaxRows))*s.stride) }
+		scratch := func() []float64 { return make([]float64, max(1, min(x.Rows, tile.Height(outputs)))*s.stride) }
 		s.threads = append(s.threads, &thread{
 			tiles: tiles[:n], z: scratch(), padded: scratch(), value: scratch(), dual: scratch(), scratch: scratch(),
 		})
@@ -169,17 +169,13 @@ func (s *Shard) scores(t *thread, w []float64) []float64 {
 	if s.Outputs > 1 {
 		t.Scores(t.padded, w, s.stride)
 		for i := range rows {
-			for c, b := range intercepts {
-				z[i*s.Outputs+c] = t.padded[i*s.stride+c] + b
-			}
+			kernel.Combine(z[i*s.Outputs:], 1, intercepts, 1, t.padded[i*s.stride:])
 		}
 		return z
 	}
 	t.Scores(z, w, 1)
 	if b := intercepts[0]; b != 0 {
-		for i := range z {
-			z[i] += b
-		}
+		kernel.Affine(z, 1, z, b)
 	}
 	if s.Offset != nil {
 		kernel.Axpy(1, s.Offset[t.First:][:rows], z)
@@ -199,13 +195,11 @@ func (s *Shard) sweepStep(step, u []float64, visit func(t *thread, lo, hi int, d
 func (s *Shard) accumulate(t *thread, u, a []float64) {
 	weights, intercepts := s.Weight[t.First:][:t.Rows()], u[s.X.Cols*s.stride:]
 	if s.Outputs > 1 {
-		clear(t.padded[:len(weights)*s.stride])
 		for i, weight := range weights {
 			row := t.padded[i*s.stride:][:s.Outputs]
-			for c := range row {
-				row[c] = weight * a[i*s.Outputs+c]
-				intercepts[c] += row[c]
-			}
+			clear(t.padded[i*s.stride:][s.Outputs:s.stride])
+			kernel.Affine(row, weight, s.of(a, i, i+1), 0)
+			kernel.Combine(intercepts, 1, row, 1, intercepts)
 			t.sums.Square += kernel.Dot(row, a[i*s.Outputs:])
 		}
 	} else {

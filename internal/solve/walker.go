@@ -176,10 +176,8 @@ func (w *walker) stepSoftmax(a *Ascent, v []float64, f *fetched, q, weight, fact
 	dual, old := s.of(s.Dual, f.row, f.row+1), w.scratch[3*s.stride:]
 	copy(old, dual)
 	problem.Softmax(s.Outputs).Ascend(f.y, dual, w.z, q, w.scratch)
-	for c := range dual {
-		change := weight * (dual[c] - old[c])
-		v[s.X.Cols*s.stride+c] += change * a.intercept
-		w.z[c] = change * factor
-	}
+	change := w.z[:s.Outputs]
+	kernel.Combine(change, weight*factor, dual, -weight*factor, old)
+	kernel.Axpy(a.intercept/factor, change, v[s.X.Cols*s.stride:])
 	kernel.ScatterRows(w.z, w.index, values, v)
 }

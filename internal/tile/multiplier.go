@@ -30,7 +30,7 @@ const hugeTerm = 1e9
 func (m Multiplier) Multiply(z []float64, x *data.Matrix) {
 	var r Reader
 	stride := Stride(m.outputs)
-	padded := make([]float64, MaxRows*stride)
+	padded := make([]float64, Height(m.outputs)*stride)
 	for _, t := range Split(x, m.outputs) {
 		r.Load(t)
 		scores := z[t.First*m.outputs:][:t.Rows()*m.outputs]

@@ -12,6 +12,12 @@ import (
 // MaxRows is the most rows in a tile.
 const MaxRows = 256
 
+// Height returns the most rows in a tile under so many outputs, whose scores must stay in the cache too.
+func Height(outputs int) int {
+	const cachedScores = 1 << 13
+	return min(kernel.Pad(cachedScores/outputs+1), MaxRows)
+}
+
 // Stride returns the padded number of outputs.
 func Stride(outputs int) int {
 	if outputs == 1 {
@@ -49,9 +55,9 @@ func Split(x *data.Matrix, outputs int) []Tile {
 			continue
 		}
 		length := b.Position(b.Rows)/b.Rows + 1
-		rows := min(max(2048/length, 1), MaxRows)
+		rows := min(max(2048/length, 1), Height(outputs))
 		if b.Dense() && outputs > 1 { // the matrix product wants whole register tiles
-			rows = min(kernel.Pad(32768/length+1), MaxRows)
+			rows = min(kernel.Pad(32768/length+1), Height(outputs))
 		}
 		for lo := 0; lo < b.Rows; lo += rows {
 			tiles = append(tiles, Tile{b, lo, min(lo+rows, b.Rows), first + lo})

@@ -28,6 +28,8 @@ const (
 	smallestBlock = 8
 	// unnoticedCost is the time, in nanoseconds, that a block may always take.
 	unnoticedCost = 2e6
+	// classBlockValues bounds the entries of all classes' blocks together, at about 200 MB of factors and sums.
+	classBlockValues = 1 << 23
 )
 
 // planBlocks chooses the largest blocks that the allowance pays for.
@@ -83,6 +85,9 @@ func priceBlocks(r *round.Run, moments *solve.Moments, features []int, classes i
 	size, count := float64(len(features)*classes), float64(shape.Width/classes)
 	if !r.Costs().Free {
 		return 0, size * count / Narrow, size <= min(Narrow*allowance*worth/2, round.MaxHessian/2)
+	}
+	if count > 1 && count*size*size > classBlockValues*allowance {
+		return 0, 0, false
 	}
 	values := 0.0
 	for _, j := range features {

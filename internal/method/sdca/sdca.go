@@ -39,6 +39,10 @@ const (
 	tightCoupling = 2
 )
 
+// ManyClasses is the number of classes from which a column meets each class so seldom that holding it back
+// only slows the passes down.
+const ManyClasses = 32
+
 // Solve returns [round.ErrSlow] once it expects to need more than so many further passes.
 func Solve(r *round.Run, w []float64, tolerablePasses float64) error {
 	r.SetName("sdca")
@@ -52,7 +56,7 @@ func Solve(r *round.Run, w []float64, tolerablePasses float64) error {
 	if r.Spec().Intercept {
 		request.InterceptStep = interceptShare * max(shape.Norms/shape.Rows, shape.L2) / shape.L2
 	}
-	if shape.Coupling() > tightCoupling || (!smooth && shape.Rows > 2*float64(shape.Features)) {
+	if (shape.Coupling() > tightCoupling && shape.Width < ManyClasses) || (!smooth && shape.Rows > 2*float64(shape.Features)) {
 		request.Curvature = shape.Curvature
 	}
 	r.SetPatience(patience)

@@ -96,7 +96,29 @@ func (s *state) ascend(request *ascendRequest) bool {
 		}
 		goal = max(goal/2, lastGap/100)
 	}
-	return gap+s.findDual() <= goal
+	gap += s.findDual()
+	return gap+s.balancingCost()*(loss+penalty) <= goal
+}
+
+// balancingCost estimates the share of the bound that balancing softmax's dual variables will take. A class
+// whose rows give too little to the others has all other rows scaled down by as much, which costs about the
+// square of that.
+func (s *state) balancingCost() float64 {
+	shard := s.worker.Shard()
+	if shard.Outputs == 1 || !s.worker.Spec().Intercept {
+		return 0
+	}
+	given, worst := make([]float64, shard.Outputs), 0.0
+	for i, weight := range shard.Weight {
+		class := int(shard.Y[i])
+		given[class] += weight * shard.Dual[i*shard.Outputs+class]
+	}
+	for class, imbalance := range s.u[len(s.u)-shard.Outputs:] {
+		if imbalance < 0 {
+			worst = max(worst, -imbalance/(given[class]-imbalance))
+		}
+	}
+	return worst * worst
 }
 
 // findDual sets s.u to the u that the model stands for, and returns the part of the duality gap that is due
@@ -105,8 +127,7 @@ func (s *state) findDual() (gap float64) {
 	shard, weights := s.worker.Shard(), s.worker.Weights(s.u)
 	shard.Imbalance(s.u[len(weights):])
 	if s.pull == nil {
-		clear(weights)
-		kernel.Axpy(s.l2, s.worker.Weights(s.v), weights)
+		kernel.Affine(weights, s.l2, s.worker.Weights(s.v), 0)
 		return 0
 	}
 	u, v, pull, width := s.u, s.v, s.pull, shard.Outputs
@@ -149,22 +170,18 @@ func start(w *round.Worker, request *ascendRequest, reply *ascendReply) *state {
 		if !(share > 0) {
 			share = 0
 		}
-		for i := range shard.Dual {
-			shard.Dual[i] *= share
-		}
-		for k := range s.u {
-			s.u[k] *= share
-		}
+		kernel.Affine(shard.Dual, share, shard.Dual, 0)
+		kernel.Affine(s.u, share, s.u, 0)
 	}
 	if request.Curvature > 0 && math.IsInf(s.GramCost(), 1) {
 		s.holdColumns(request.Curvature, request.InterceptStep)
 	}
+	if s.pull == nil {
+		kernel.Affine(s.v, 1/s.l2, w.Weights(s.u), 0)
+		return s
+	}
 	for k := range w.Weights(s.v) {
-		s.v[k] = s.u[k]
-		if s.pull != nil {
-			s.v[k] += s.pull[k]
-		}
-		s.v[k] *= s.StepSize(k / shard.Outputs)
+		s.v[k] = (s.u[k] + s.pull[k]) * s.StepSize(k/shard.Outputs)
 	}
 	return s
 }

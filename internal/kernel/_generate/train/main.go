@@ -22,8 +22,16 @@ func main() {
 		s.logistic()
 		s.piecewise()
 		s.moments()
-		s.gatherRows()
-		s.scatterRows()
+		s.sum()
+		s.largest()
+		s.affine()
+		s.combine()
+		s.softmaxSystem()
+		s.softmaxMove()
+		for _, vectors := range []int{8 / s.lanes, 16 / s.lanes, 8} {
+			s.gatherRows(vectors)
+			s.scatterRows(vectors)
+		}
 	}
 	isa{"AVX2", 4}.tile(4, 2)
 	for vectors := 1; vectors <= 3; vectors++ {

@@ -62,13 +62,13 @@ func (s isa) tile(rows, vectors int) {
 	end()
 }
 
-// sparseRows emits a loop over a sparse row. For each of its values, and for each vector of the eight
-// numbers that w holds at that column, body gets the value, their address and eight numbers of z.
-func (s isa) sparseRows(name string, storeZ bool, body func(x reg.Register, at Mem, z reg.Register)) {
-	s.begin(name, "func(z *float64, index []uint32, values, w *float64, stride int)")
+// sparseRows emits a loop over a sparse row. For each of its values, and for each of so many vectors
+// that w holds at that column, body gets the value, the vector's address and the matching vector of z.
+func (s isa) sparseRows(name string, vectors int, storeZ bool, body func(x reg.Register, at Mem, z reg.Register)) {
+	s.begin(fmt.Sprint(name, vectors*s.lanes), "func(z *float64, index []uint32, values, w *float64, stride int)")
 	load := func(name string) reg.Register { return Load(Param(name), GP64()) }
 	z, index, n, values, w, stride := load("z"), base("index"), length("index"), load("values"), load("w"), load("stride")
-	held := make([]reg.VecVirtual, 8/s.lanes)
+	held := make([]reg.VecVirtual, vectors)
 	for j := range held {
 		held[j] = s.vector()
 		VMOVUPD(Mem{Base: z, Disp: 8 * s.lanes * j}, held[j])
@@ -93,12 +93,12 @@ func (s isa) sparseRows(name string, storeZ bool, body func(x reg.Register, at M
 	end()
 }
 
-func (s isa) gatherRows() {
-	s.sparseRows("gatherRows", true, func(x reg.Register, at Mem, z reg.Register) { VFMADD231PD(at, x, z) })
+func (s isa) gatherRows(vectors int) {
+	s.sparseRows("gatherRows", vectors, true, func(x reg.Register, at Mem, z reg.Register) { VFMADD231PD(at, x, z) })
 }
 
-func (s isa) scatterRows() {
-	s.sparseRows("scatterRows", false, func(x reg.Register, at Mem, z reg.Register) {
+func (s isa) scatterRows(vectors int) {
+	s.sparseRows("scatterRows", vectors, false, func(x reg.Register, at Mem, z reg.Register) {
 		sum := s.vector()
 		VMOVUPD(at, sum)
 		VFMADD231PD(z, x, sum)

@@ -53,21 +53,8 @@ func (s isa) dot() {
 	s.loop(length("x"), len(sums), func(c cursor, slot int) {
 		VFMADD231PD(c.load(x), c.load(y), sums[slot])
 	})
-	sum, upper := sums[0], sums[1]
-	VADDPD(sums[1], sum, sum)
-	VADDPD(sums[3], sums[2], sums[2])
-	VADDPD(sums[2], sum, sum)
-	if s.wide() {
-		VEXTRACTF64X4(U8(1), sum, upper.AsY())
-		VADDPD(upper.AsY(), sum.AsY(), sum.AsY())
-	}
-	VEXTRACTF128(U8(1), sum.AsY(), upper.AsX())
-	VADDPD(upper.AsX(), sum.AsX(), sum.AsX())
-	VUNPCKHPD(sum.AsX(), sum.AsX(), upper.AsX())
-	VADDSD(upper.AsX(), sum.AsX(), sum.AsX())
-	VZEROUPPER()
-	Store(sum.AsX(), ReturnIndex(0))
-	RET()
+	Store(s.reduce(VADDPD, sums...), ReturnIndex(0))
+	end()
 }
 
 func (s isa) axpy() {
