@@ -13,8 +13,9 @@ import (
 const SiteMinRows = 5
 
 // MemberOptions are the settings that belong to one process, whatever the others ask. Name is what
-// others' messages call it. With MinRows it refuses to send sums that too few rows have a part in.
-// Fingerprint lets a coordinator check that the rows are those of its checkpoint. SameProblem refuses
+// others' messages call it. With MinRows it keeps the rules of a site, which docs/security.md states, and
+// Study.Ledger names its record of earlier jobs. Fingerprint lets a leader check that the rows are those of its
+// checkpoint. SameProblem refuses
 // fellow MPI ranks that were given another problem.
 type MemberOptions = job.MemberOptions
 
@@ -30,7 +31,13 @@ func NewMember(rows *data.Dataset, options Options, own MemberOptions) (*Member,
 		return nil, err
 	}
 	s.Spec.Graph = s.Spec.Graph || own.Peer
-	if err := s.Validate(); err != nil {
+	if tune := own.Study.Tune; tune != nil {
+		s.Spec.C = options.C // A search has no default penalty.
+		err = tune.ValidateAmongSites(*s)
+	} else {
+		err = s.Validate()
+	}
+	if err != nil {
 		return nil, err
 	}
 	member, err := job.NewMember(rows, s, own)
@@ -52,6 +59,11 @@ func (m *Member) Train(ctx context.Context, engine comm.Engine) (*Result, error)
 
 // Result returns the model that a job ended with. Its time runs from the agreement on the job.
 func (m *Member) Result(end comm.Ending) (*Result, error) {
-	r, err := m.Member.Result(end)
-	return newResult(r), err
+	r, report, err := m.Member.Result(end)
+	if err != nil {
+		return nil, err
+	}
+	result := newResult(r)
+	result.Study = report
+	return result, nil
 }

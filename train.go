@@ -53,6 +53,8 @@ type Result struct {
 	Seconds, LinkSeconds float64
 	// Steps tells how a first-order method chose its step. It is nil unless that came from closed forms.
 	Steps *round.Steps
+	// Study tells what the rules of sites left out, and what else their job found. It is nil in any other job.
+	Study *job.StudyReport
 }
 
 // Converged reports whether the model meets the tolerance.

@@ -370,6 +370,11 @@ func (t *tableRows) dataset(schema *Schema) (*Dataset, error) {
 	if err != nil {
 		return nil, err
 	}
+	for column, level := range t.standIns {
+		if s := e.named[column]; s != nil {
+			s.levels()[RareLevel] = s.levels().find(level)
+		}
+	}
 	d, firsts := e.allocate(t.rows, nil), t.firstRows()
 	positions := map[*dictionaries]int{}
 	for _, frame := range t.frames {

@@ -153,8 +153,8 @@ func TestKnotsOfManyValues(t *testing.T) {
 	}
 	whole, a, b := Spline{Size: 4}, Spline{Size: 4}, Spline{Size: 4}
 	whole.placeAmong(values)
-	a.describe(slices.Clone(values[:1000]), 0)
-	b.describe(slices.Clone(values[1000:]), 0)
+	a.describe(slices.Clone(values[:1000]))
+	b.describe(slices.Clone(values[1000:]))
 	a.pool(&b)
 	slices.Sort(values)
 	for i, knot := range whole.Knots {

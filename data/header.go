@@ -104,7 +104,7 @@ func (r *reading) matchHeader(rows []sampled, width int) int {
 	candidates := headerCandidates(rows)
 	comments := slices.IndexFunc(rows, func(row sampled) bool { return row.first != '#' })
 	// A site looks below comments only for what cannot be a row of data.
-	if comments > 0 && (r.given.MinLevelRows == 0 || r.wordAboveNumbers(rows[comments:])) {
+	if comments > 0 && (r.given.Shares != 1 || r.wordAboveNumbers(rows[comments:])) {
 		candidates = comments + headerCandidates(rows[comments:])
 	}
 	known, at, best := newNameIndex(r.expected), -1, 0

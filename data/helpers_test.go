@@ -166,7 +166,7 @@ func pool(t testing.TB, options []ReadOptions, paths ...[]string) (rows []string
 		shards = append(shards, mustRead(t, options[i], paths[min(i, len(paths)-1)]...))
 		schemas = append(schemas, throughJSON(t, shards[i].Schema))
 	}
-	merged, err := Merge(schemas, nil, nil)
+	merged, err := Merge(schemas, nil)
 	if err == nil {
 		merged, err = merged.Settle(nil)
 	}

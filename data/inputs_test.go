@@ -115,7 +115,7 @@ func TestScanIgnoresWhatIsUnknown(t *testing.T) {
 }
 
 func TestSitesPoolTheirRows(t *testing.T) {
-	site := ReadOptions{Shares: 1, MinLevelRows: 5}
+	site := ReadOptions{Shares: 1}
 	for _, files := range [][3]string{
 		{"site-a.svm", "site-b.svm", "clean.svm"}, {"site-b.svm", "site-a.svm", "clean.svm"},
 		{"site-a.csv", "site-b.csv", "categories.csv"}, {"site-b.csv", "site-a.csv", "categories.csv"},

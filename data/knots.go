@@ -31,11 +31,8 @@ type Spline struct {
 }
 
 // A shard describes a variable by this many values at most. Up to that, the job's knots are exact, and
-// beyond it each is within one part in as many of its quantile. A site tells less.
-const (
-	shardValues = 1 << 16
-	siteValues  = 256
-)
+// beyond it each is within one part in as many of its quantile.
+const shardValues = 1 << 16
 
 // splines yields the variables that have a Spline.
 func (t *Table) splines(yield func(*Variable) bool) {
@@ -145,15 +142,12 @@ func selectRanks(values []float64, ranks []int) []float64 {
 }
 
 // describe sets Values and Counts from a shard's values, which it sorts. Neighbouring values are replaced
-// by their mean where fewer than leastRows rows hold one, or where there are too many.
-func (s *Spline) describe(values []float64, leastRows int) {
+// by their mean where there are too many.
+func (s *Spline) describe(values []float64) {
 	slices.Sort(values)
-	most, least := shardValues, max(leastRows, 1)
-	if leastRows > 1 {
-		most = siteValues
-	}
-	if distinct := len(slices.Compact(slices.Clone(values))); distinct > most {
-		least = max(least, len(values)/most+1)
+	least := 1
+	if distinct := len(slices.Compact(slices.Clone(values))); distinct > shardValues {
+		least = len(values)/shardValues + 1
 	}
 	add := func(run []float64) {
 		mean := run[0]
@@ -163,7 +157,7 @@ func (s *Spline) describe(values []float64, leastRows int) {
 		s.Values, s.Counts = append(s.Values, mean), append(s.Counts, len(run))
 	}
 	var last []float64
-	if least > 1 && leastRows <= 1 {
+	if least > 1 {
 		// The extremes are the boundary, and stay exact.
 		add(values[:1])
 		values, last = values[1:len(values)-1], values[len(values)-1:]

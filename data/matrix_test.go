@@ -171,7 +171,7 @@ func FuzzSchema(f *testing.F) {
 			return
 		}
 		_, _ = shard.Conform(s)
-		merged, err := Merge([]Schema{shard.Schema, s}, nil, nil)
+		merged, err := Merge([]Schema{shard.Schema, s}, nil)
 		if err != nil {
 			return
 		}

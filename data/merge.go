@@ -11,10 +11,10 @@ import (
 )
 
 // Merge returns the schema of the pooled shards, which is the same wherever it is computed from the
-// same list. Messages call each shard by its entry in names, or by its number if names is nil. Notice
-// may be nil. Merged schemas can be merged again, so the result may still have only one class.
+// same list. Messages call each shard by its entry in names, or by its number if names is nil.
+// Merged schemas can be merged again, so the result may still have only one class.
 // [Schema.Settle] finishes the last one.
-func Merge(schemas []Schema, names []string, notice func(string)) (Schema, error) {
+func Merge(schemas []Schema, names []string) (Schema, error) {
 	if names == nil {
 		for i := range schemas {
 			names = append(names, fmt.Sprintf("worker %d", i))
@@ -31,20 +31,20 @@ func Merge(schemas []Schema, names []string, notice func(string)) (Schema, error
 	slices.SortFunc(merged.Classes, compareClasses)
 	merged.Classes, merged.Index = slices.Compact(merged.Classes), union(indices)
 	var err error
-	if merged.Table, err = mergeTables(schemas, names, &ReadOptions{Notice: notice}); err != nil {
+	if merged.Table, err = mergeTables(schemas, names); err != nil {
 		return Schema{}, err
 	}
 	return merged, merged.Validate()
 }
 
 // mergeTables keeps the order of the first table's columns.
-func mergeTables(schemas []Schema, names []string, notices *ReadOptions) (*Table, error) {
+func mergeTables(schemas []Schema, names []string) (*Table, error) {
 	first := slices.IndexFunc(schemas, func(s Schema) bool { return s.Table != nil })
 	if first < 0 {
 		return nil, nil
 	}
 	merged := schemas[first].Table.clone()
-	merged.Columns, merged.Withheld, merged.ClassRows = nil, nil, nil
+	merged.Columns, merged.ClassRows = nil, nil
 	for i, s := range schemas {
 		if s.Table != nil {
 			if err := merged.absorb(s.Table, i != first); err != nil {
@@ -54,32 +54,19 @@ func mergeTables(schemas []Schema, names []string, notices *ReadOptions) (*Table
 		if s.Table == nil && len(s.Index) > 0 {
 			return nil, fmt.Errorf("%s has a table, but %s has LIBSVM text", names[first], names[i])
 		}
-		if s.Table != nil && len(s.Table.Withheld) > 0 {
-			merged.Withheld = append(merged.Withheld, s.Table.Withheld...)
-			notices.notef("%s withholds the columns %s, so the model leaves them out", names[i], list(s.Table.Withheld))
-		}
 	}
-	slices.Sort(merged.Withheld)
-	merged.Withheld = slices.Compact(merged.Withheld)
-	withheld := newNameIndex(merged.Withheld)
-	kept := func(t *Table) (columns []Column, names []string) {
-		for _, c := range t.Columns {
-			if _, ok := withheld.find(c.Name); !ok {
-				columns, names = append(columns, c), append(names, c.Name)
-			}
-		}
-		return columns, names
+	var columnNames []string
+	for _, c := range schemas[first].Table.Columns {
+		columnNames = append(columnNames, c.Name)
 	}
-	columns, columnNames := kept(schemas[first].Table)
 	index := newNameIndex(columnNames)
 	// parts holds each column as every shard with a table has it.
-	parts, holders := make([][]Column, len(columns)), []string(nil)
+	parts, holders := make([][]Column, len(columnNames)), []string(nil)
 	for i, s := range schemas {
 		if s.Table == nil {
 			continue
 		}
-		own, _ := kept(s.Table)
-		for _, c := range own {
+		for _, c := range s.Table.Columns {
 			at, ok := index.find(c.Name)
 			if !ok || len(parts[at]) > len(holders) {
 				return nil, lacksColumn(names[first], names[i], c.Name)
@@ -96,9 +83,7 @@ func mergeTables(schemas []Schema, names []string, notices *ReadOptions) (*Table
 		if err != nil {
 			return nil, err
 		}
-		if merged.Columns = append(merged.Columns, c); c.Merged > 0 {
-			notices.notef("the column %s has %s too rare at a site to reveal, merged into %s", quote(c.Name), count(c.Merged, "level"), RareLevel)
-		}
+		merged.Columns = append(merged.Columns, c)
 	}
 	merged.prune()
 	return merged, checkUnits(schemas, names, merged)
@@ -168,7 +153,7 @@ func checkUnits(schemas []Schema, names []string, merged *Table) error {
 }
 
 func lacksColumn(lacks, has, column string) error {
-	return fmt.Errorf("%s has the column %s, but %s does not; rename it, or leave it out with --ignore or --withhold", has, quote(column), lacks)
+	return fmt.Errorf("%s has the column %s, but %s does not; rename it, or leave it out with --ignore", has, quote(column), lacks)
 }
 
 func mergeColumn(parts []Column, holders []string, t *Table) (Column, error) {
@@ -181,7 +166,7 @@ func mergeColumn(parts []Column, holders []string, t *Table) (Column, error) {
 		for i, level := range part.Levels {
 			counts[level] += part.count(i)
 		}
-		c.Merged, c.Doubt = c.Merged+part.Merged, c.Doubt.merge(part.Doubt)
+		c.Doubt = c.Doubt.merge(part.Doubt)
 		c.pool(part.Mean, part.Mass)
 		switch {
 		case part.Kind == Empty && len(part.Levels) > 0:

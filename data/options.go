@@ -68,10 +68,6 @@ type ReadOptions struct {
 	// Siblings lists the files of the job's other shards, if they are known. Their folders tell which
 	// key=value folders give columns.
 	Siblings []string
-	// Withhold lists columns that this shard keeps out of the job, which Merge then drops for all.
-	Withhold []string
-	// MinLevelRows merges the levels of a category that fewer rows hold into RareLevel.
-	MinLevelRows int
 }
 
 // Validate reports options that no file could be read with.
@@ -144,7 +140,7 @@ func (o *ReadOptions) notifyOf(file string, notices []string) {
 // tableOnly refuses the options that LIBSVM text cannot honour.
 func (o *ReadOptions) tableOnly() error {
 	if o.Label+o.Weight+o.Offset+o.Exposure+o.Group+o.Formula != "" ||
-		len(o.Columns)+len(o.Ignore)+len(o.Categorical)+len(o.Keep)+len(o.Withhold)+len(o.References.Levels) > 0 {
+		len(o.Columns)+len(o.Ignore)+len(o.Categorical)+len(o.Keep)+len(o.References.Levels) > 0 {
 		return errorAt(0, "this is LIBSVM text, which has no named columns; leave out the options that name them")
 	}
 	return nil

@@ -115,7 +115,7 @@ type choice struct {
 func planTraining(h *heading, r *reading) (*plan, error) {
 	o := r.given
 	p := &planner{heading: h, options: o, all: h.allNames(), plan: &plan{
-		reading: r, drop: o.MissingDrop, checkLabel: o.CheckLabel, skip: slices.Concat(o.Ignore, o.Withhold),
+		reading: r, drop: o.MissingDrop, checkLabel: o.CheckLabel, skip: slices.Clone(o.Ignore),
 		table: Table{MissingMean: o.MissingMean, MissingDrop: o.MissingDrop, References: o.References.Levels, Dialect: h.dialect(o)},
 	}}
 	p.index, p.choices, p.open = newNameIndex(p.all), make([]choice, len(p.all)), len(o.Columns) > 0 || o.Formula != ""
@@ -183,7 +183,6 @@ func (p *planner) choose(f *formula.Formula) error {
 		{"--offset", []string{o.Offset}, offsetRole, &t.Offset},
 		{"--exposure", []string{o.Exposure}, exposureRole, &t.Exposure},
 		{"--group", []string{o.Group}, groupRole, new(string)},
-		{flag: "--withhold", names: o.Withhold},
 		{flag: "--ignore", names: o.Ignore},
 		{flag: "--categorical", names: o.Categorical},
 		{flag: "--columns", names: o.Columns},
@@ -226,9 +225,7 @@ func (p *planner) mark(column int, flag string) {
 	case flag == "--columns":
 		c.asked = true
 	case !c.excluded:
-		if c.excluded, c.flag = true, flag; flag == "--withhold" {
-			p.table.Withheld = append(p.table.Withheld, p.all[column])
-		}
+		c.excluded, c.flag = true, flag
 	}
 }
 

@@ -104,13 +104,18 @@ func (d *Dataset) WithReferences(r References) (*Dataset, error) {
 		kept = append(kept, uint32(at))
 	}
 	out := *d
-	out.Schema, out.X = schema, &Matrix{Rows: d.X.Rows, Cols: len(kept), Blocks: make([]Block, len(d.X.Blocks))}
-	columns, stages := newColumnList(kept, 0), make([]stage, runtime.GOMAXPROCS(0))
-	parallel.ForThreads(len(d.X.Blocks), len(stages), func(thread, i int) {
-		s := &stages[thread]
-		s.addBlock(&d.X.Blocks[i])
-		s.keep(columns)
-		out.X.Blocks[i] = s.block(nil, len(kept))
-	})
+	out.Schema, out.X = schema, d.X.selectColumns(newColumnList(kept, 0), len(kept))
 	return &out, nil
+}
+
+// selectColumns returns a copy of the matrix with its columns where the list finds them, and without the others.
+func (m *Matrix) selectColumns(columns *columnList, cols int) *Matrix {
+	out, stages := &Matrix{Rows: m.Rows, Cols: cols, Blocks: make([]Block, len(m.Blocks))}, make([]stage, runtime.GOMAXPROCS(0))
+	parallel.ForThreads(len(m.Blocks), len(stages), func(thread, i int) {
+		s := &stages[thread]
+		s.addBlock(&m.Blocks[i])
+		s.keep(columns)
+		out.Blocks[i] = s.block(nil, cols)
+	})
+	return out
 }

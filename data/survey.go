@@ -17,6 +17,8 @@ type tableRows struct {
 	plan          *plan
 	frames        []*frame
 	rows, threads int
+	// standIns gives, for some categories, the level to take for any that a schema lacks.
+	standIns map[string]string
 }
 
 // A survey works out the schema of tableRows.
@@ -29,8 +31,8 @@ type survey struct {
 	levels map[int]map[string]float64
 }
 
-// schema returns that of a shard. On the way it settles the fields that were in doubt, leaves out
-// incomplete rows and merges rare levels.
+// schema returns that of a shard. On the way it settles the fields that were in doubt, and leaves out
+// incomplete rows.
 func (s *survey) schema() (Schema, error) {
 	s.countCodes()
 	table := s.plan.table.clone()
@@ -208,8 +210,8 @@ func (s *survey) judge(f int) (Column, error) {
 	case c.Kind == Empty:
 		c.Doubt = &Doubt{}
 	}
-	// A site shows no evidence, and rows cannot be dropped until the features are known.
-	if o := s.options; o.Shares == 0 || o.MinLevelRows > 0 || o.MissingDrop || len(levels) > decisiveLevels {
+	// Rows cannot be dropped until the features are known.
+	if o := s.options; o.Shares == 0 || o.MissingDrop || len(levels) > decisiveLevels {
 		c.LeftOut, c.Doubt = c.Doubt.verdict(levels), nil
 	}
 	return c, nil
@@ -330,9 +332,8 @@ func (s *survey) describe(f int, c *Column) {
 	switch {
 	case c.LeftOut != "":
 	case c.Kind == Text:
-		s.setWords(f, c, s.options.MinLevelRows)
+		s.setWords(f, c)
 	case c.Kind == Categorical:
-		c.Merged = s.mergeRare(f)
 		c.setLevels(s.weightsByName(f))
 	case c.Kind == Empty && s.rows > 0:
 		s.options.notef("the column %s has no values", quote(c.Name))
@@ -368,31 +369,6 @@ func (s *survey) weightsByName(f int) map[string]float64 {
 	return weights
 }
 
-// mergeRare renames the levels that too few rows hold, and returns how many those were.
-func (s *survey) mergeRare(f int) (merged int) {
-	least, rows := s.options.MinLevelRows, s.rowsByName(f)
-	for _, n := range rows {
-		if n < float64(least) {
-			merged++
-		}
-	}
-	if merged == 0 {
-		return 0
-	}
-	for d := range s.counts {
-		names := d.fields[f].names
-		for code, name := range names {
-			if rows[name] < float64(least) {
-				names[code] = RareLevel
-			}
-		}
-	}
-	delete(s.levels, f)
-	s.options.notef("merged %s of the column %s, each in fewer than %d rows, into %s",
-		count(merged, "level"), quote(s.plan.fields[f].name), least, RareLevel)
-	return merged
-}
-
 func (s *survey) setClasses(schema *Schema) error {
 	f := s.plan.find(labelRole)
 	if s.plan.fields[f].kind != Categorical {
@@ -407,13 +383,8 @@ func (s *survey) setClasses(schema *Schema) error {
 	for i, class := range classes {
 		counts[i] = rows[class]
 	}
-	// Classes cannot be merged, and a job could name any column as its label.
-	if least := s.options.MinLevelRows; len(classes) > 2 && slices.Min(counts) < float64(least) {
-		return errorAt(0, "training would reveal classes of the column %s that fewer than %d rows hold; "+
-			"remove those rows, or allow it with --min-level-rows", column, least)
-	}
 	schema.Classes = classes
-	if s.options.GuessedClasses && !s.plan.fields[f].asked && s.options.MinLevelRows == 0 && len(rows) > 0 {
+	if s.options.GuessedClasses && !s.plan.fields[f].asked && len(rows) > 0 {
 		schema.Table.ClassRows = rows
 	}
 	if s.options.Shares == 0 {
@@ -469,7 +440,7 @@ func (s *survey) placeKnots(t *Table) {
 		if s.options.Shares == 0 {
 			v.Spline.placeAmong(values)
 		} else {
-			v.Spline.describe(values, s.options.MinLevelRows)
+			v.Spline.describe(values)
 		}
 	}
 }

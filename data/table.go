@@ -30,7 +30,7 @@ type Table struct {
 	// left out the rows with missing cells.
 	MissingMean bool `json:"missing_mean,omitempty"`
 	MissingDrop bool `json:"missing_drop,omitempty"`
-	// Withheld names the columns that a site keeps out of the job.
+	// Withheld names the columns that a site kept out of the job. Only models of format version 1 have it.
 	Withheld []string `json:"withheld,omitempty"`
 	// References holds the reference levels that a shard was asked for, until [Schema.Settle] sets them.
 	References map[string]string `json:"references,omitempty"`
@@ -65,7 +65,8 @@ type Column struct {
 	// Reference is the level that has no feature of its own. A category with one scores a new level as the
 	// average row, and any other scores it as 0.
 	Reference string `json:"reference,omitempty"`
-	// Merged counts the levels that RareLevel stands for, once for each site that held them.
+	// Merged counts the levels that RareLevel stands for, once for each site that held them. Only models
+	// of format version 1 have it.
 	Merged int `json:"merged,omitempty"`
 	// Mean is the weighted mean of the numbers present, and Mass their total weight. The Mass of a text is
 	// its number of rows.

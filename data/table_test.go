@@ -153,30 +153,22 @@ func TestLargeTablesAgainstTheStandardWriter(t *testing.T) {
 	}
 }
 
-func TestSitesKeepRareLevelsToThemselves(t *testing.T) {
-	a := writeFile(t, "a", "label,name,x,age\n"+strings.Repeat("1,Ann,1,30\n", 5)+"0,Bob,,31\n0,Secret,4,32\n")
-	b := writeFile(t, "b", "AGE,X,Name,label\n"+strings.Repeat("40,9,Bob,0\n", 6))
-	site := ReadOptions{Shares: 1, MinLevelRows: 5, MissingMean: true}
-	shy := site
-	shy.Withhold = []string{"age"}
-	var notices []string
-	shy.Notice = func(notice string) { notices = append(notices, notice) }
-	rows, merged := pool(t, []ReadOptions{shy, site}, []string{a}, []string{b})
-	same(t, "rows", rows[4:8], []string{"1 name=Ann:1 x:1", "0 name=(rare):1 x:5.25", "0 name=(rare):1 x:4", "0 name=Bob:1 x:9"})
-	mentions(t, notices, "merged 2 levels")
-	if text, _ := json.Marshal(mustRead(t, shy, a).Schema); bytes.Contains(text, []byte("Secret")) || bytes.Contains(text, []byte("Bob")) {
-		t.Errorf("the schema reveals a rare level: %s", text)
+func TestAShardShowsOnlyNamesAndTakesAnySchema(t *testing.T) {
+	path := writeFile(t, "a", "label,name,x,age\n"+strings.Repeat("1,Ann,1,30\n", 5)+"0,Bob,,31\n0,Secret,4,32\n")
+	rows := mustRead(t, ReadOptions{Shares: 1, MissingMean: true}, path)
+	outline, _ := rows.Schema.Outline(nil)
+	if text, _ := json.Marshal(outline); bytes.Contains(text, []byte("Secret")) || bytes.ContainsAny(text, "23456789") {
+		t.Errorf("the outline has something of the rows: %s", text)
 	}
-	same(t, "scanned rows", scanRows(t, &merged, ReadOptions{}, a)[6], rows[6])
-
-	site.Label = "name"
-	if err := readError(t, site, a); strings.Contains(err.Error(), "Secret") || !strings.Contains(err.Error(), "--min-level-rows") {
-		t.Error(err)
+	job := outline.Without([]string{"age"})
+	job.Table.Columns[0].SetLevels([]string{"Bob", "Ann"})
+	job.Table.Columns[1].Mean = 5.25
+	projected, err := rows.Project(job, map[string]string{"name": "Ann"})
+	if err != nil {
+		t.Fatal(err)
 	}
-	site.Label = "Secret"
-	mentions(t, readError(t, site, a), `no column "Secret"`)
-	shy.Withhold = []string{"agee"}
-	mentions(t, readError(t, shy, a), `"agee" for --withhold`)
+	same(t, "rows", rowsOf(projected)[4:], []string{"1 name=Ann:1 x:1", "0 name=Bob:1 x:5.25", "0 name=Ann:1 x:4"})
+	same(t, "levels", rows.Cells("name").Names, []string{"Ann", "Bob", "Secret"})
 }
 
 func TestSitesThatDisagreeAreNamed(t *testing.T) {
@@ -190,7 +182,7 @@ func TestSitesThatDisagreeAreNamed(t *testing.T) {
 		"label,\n1,\n":       {`north has the column "x", but south does not`},
 		"1 1:1\n":            {"south has LIBSVM"},
 	} {
-		_, err := Merge([]Schema{schema("label,x\n0,1\n"), schema(text)}, []string{"north", "south"}, nil)
+		_, err := Merge([]Schema{schema("label,x\n0,1\n"), schema(text)}, []string{"north", "south"})
 		mentions(t, err, parts...)
 	}
 }

@@ -70,12 +70,12 @@ func mergeWords(lists [][]wordCount) []wordCount {
 	return append(append(out, a...), b...)
 }
 
-// setWords gives a text column the words that at least so many rows have.
-func (s *survey) setWords(f int, c *Column, least int) {
+// setWords gives a text column its words, with the rows that have each.
+func (s *survey) setWords(f int, c *Column) {
 	all := slices.Collect(maps.Keys(s.counts))
 	lists := make([][]wordCount, len(all))
 	parallel.For(len(all), s.threads, func(i int) { lists[i] = all[i].fields[f].sortWords(s.counts[all[i]][f]) })
-	words := slices.DeleteFunc(mergeWords(lists), func(w wordCount) bool { return int(w.rows) < max(least, 1) })
+	words := slices.DeleteFunc(mergeWords(lists), func(w wordCount) bool { return w.rows == 0 })
 	if c.Mass = float64(s.rows); len(words) == 0 {
 		return
 	}

@@ -143,7 +143,10 @@ func (s *Session) gossip(ctx context.Context, request []byte) error {
 	}
 	s.gossiped += rounds
 	s.traffic.Rounds += int(rounds)
-	return s.host.Gossip(ctx, s.place, worker.Peer(), s.start, first, s.gossiped)
+	before := s.host.Sent()
+	err := s.host.Gossip(ctx, s.place, worker.Peer(), s.start, first, s.gossiped)
+	s.leaving("own vectors, to its neighbours", int(s.host.Sent()-before))
+	return err
 }
 
 // blame says where an error arose, since every peer will report it.
@@ -181,12 +184,25 @@ func (s *Session) Reply(children [][]byte) ([]byte, error) {
 	}
 	switch s.asked {
 	case askOffers:
+		s.leaving("keys", len(s.card))
+		s.leaving("offer", len(s.member.Offer()))
 		return s.appendOffers(reply, children), nil
 	case askRound:
 		frame, err := s.end.Reply(children)
+		if s.masks != nil {
+			s.leaving("masked sums", len(frame))
+		} else {
+			s.leaving("sums", len(frame))
+		}
 		return append(reply, frame...), s.blame(err)
 	}
 	return reply, nil
+}
+
+func (s *Session) leaving(kind string, bytes int) {
+	if s.party != nil && s.party.Leaving != nil {
+		s.party.Leaving(kind, bytes)
+	}
 }
 
 // Lead implements [Program]. A real run's result is read by [ParseEnding].

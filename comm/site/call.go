@@ -12,7 +12,7 @@ import (
 // A Call announces one job of a study. The coordinator opens every connection with it, so a site knows
 // the job before it reads its rows or sends anything.
 type Call struct {
-	// Number, Sites, Terms and Purpose are those of the coordinator's [Config].
+	// Number, Sites, Terms and Purpose are those of the [Coordinator] and its [Config].
 	Number  int             `json:"number,omitempty"`
 	Sites   []string        `json:"sites"`
 	Terms   json.RawMessage `json:"terms,omitempty"`
@@ -36,6 +36,14 @@ func (r Refusal) Error() string { return "refusing the job: " + string(r) }
 
 // ErrSilent is wrapped by the error of a site whose coordinator has been silent past the deadline.
 var ErrSilent = errors.New("gave up after waiting")
+
+// ErrCannotJoin matches the errors after which no later job would fare better, such as a wrong server's.
+var ErrCannotJoin = errors.New("the site cannot join")
+
+type lasting struct{ error }
+
+func (lasting) Is(target error) bool { return target == ErrCannotJoin }
+func (l lasting) Unwrap() error      { return l.error }
 
 // DefaultMinSites is the fewest sites among which none can work out another's sums from the totals.
 const DefaultMinSites = 3

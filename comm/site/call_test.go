@@ -13,7 +13,8 @@ func TestARefusalReachesTheCoordinatorAndAnErrorDoesNot(t *testing.T) {
 		"site a: refusing the job: not on a Sunday": Refusal("not on a Sunday"),
 		"site a: it has failed":                     errors.New("the cell says Alice"),
 	} {
-		c := coordinate(t, Config{Sites: []string{"a", "absent"}, Number: 7})
+		c := coordinate(t, Config{Sites: []string{"a", "absent"}})
+		c.Number = 7
 		ended := make(chan error)
 		go func() {
 			_, err := c.Run(t.Context(), conforming(hub))

@@ -32,10 +32,9 @@ type Config struct {
 	Sites []string
 	// State is the folder for keys and invites. A coordinator that starts again there honours its invites.
 	State string
-	// Terms says how the sites are to read their rows, Purpose what the job is for, and Number which of the
-	// study's jobs it is. They reach the sites in the [Call]. Terms goes into the invites too.
+	// Terms says how the sites are to read their rows, and Purpose what the job is for. They reach the
+	// sites in the [Call]. Terms goes into the invites too.
 	Terms, Purpose json.RawMessage
-	Number         int
 	// Seed keys the codecs.
 	Seed uint64
 
@@ -124,6 +123,8 @@ type Coordinator struct {
 	// Address is where the invites send the sites, and Invites lists their files.
 	Address string
 	Invites []string
+	// Number says which of the study's jobs this is, in the [Call].
+	Number int
 
 	config  Config
 	network *network
@@ -278,7 +279,7 @@ func (c *Coordinator) invite(s *state, pin string) error {
 
 // Run implements [comm.Engine], once.
 func (c *Coordinator) Run(ctx context.Context, m comm.Member) (comm.Ending, error) {
-	call, err := json.Marshal(Call{c.config.Number, c.config.Sites, c.config.Terms, c.config.Purpose, c.Unmasked})
+	call, err := json.Marshal(Call{c.Number, c.config.Sites, c.config.Terms, c.config.Purpose, c.Unmasked})
 	if err != nil {
 		return comm.Ending{}, err
 	}

@@ -112,21 +112,21 @@ func (s *Site) Serve(ctx context.Context, take func(Call) (comm.Member, error)) 
 	up, down := subjects(v.Job, v.Name)
 	r, err := newRoute(up, down, v.Secret)
 	if err != nil {
-		return comm.Ending{}, err
+		return comm.Ending{}, lasting{err}
 	}
 	auth, err := login(s.Credentials, v.Key)
 	if err != nil {
-		return comm.Ending{}, err
+		return comm.Ending{}, lasting{err}
 	}
 	keys, err := mask.OpenKeyring(cmp.Or(s.State, s.Invite.folder), v.Job, v.Name)
 	if err != nil {
-		return comm.Ending{}, err
+		return comm.Ending{}, lasting{err}
 	}
 	n := newNetwork(true, []route{r})
 	defer n.close()
 	dialer := &secure.Dialer{WebSocket: !v.Shared}
 	if dialer.Proxy, err = secure.ProxyFor(s.Invite.Address); err != nil {
-		return comm.Ending{}, err
+		return comm.Ending{}, lasting{err}
 	}
 	options := append(n.watch(v.Pin), auth, dialer.Option())
 	if !v.Shared {
@@ -140,7 +140,7 @@ func (s *Site) Serve(ctx context.Context, take func(Call) (comm.Member, error)) 
 		err = n.start(conn)
 	}
 	if err != nil {
-		return comm.Ending{}, err
+		return comm.Ending{}, lasting{err}
 	}
 	protocol := newServer(s.Options, n.links, take, keys)
 	protocol.minSites = cmp.Or(s.MinSites, s.Invite.MinSites())

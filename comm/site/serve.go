@@ -128,10 +128,10 @@ func (s *server) sendCard() error {
 func (s *server) step(ctx context.Context) (done bool, err error) {
 	for peer, e, err := s.links.next(); peer >= 0; peer, e, err = s.links.next() {
 		if errors.Is(err, link.ErrReplaced) {
-			return false, told{errors.New("another process has joined with this invite; each site needs its own")}
+			return false, told{lasting{errors.New("another process has joined with this invite; each site needs its own")}}
 		}
 		if err != nil {
-			return false, fmt.Errorf("%s: %w", s.coordinator(), err)
+			return false, lasting{fmt.Errorf("%s: %w", s.coordinator(), err)}
 		}
 		s.show("")
 		if done, err = s.handle(ctx, e); done || err != nil {

@@ -170,7 +170,7 @@ func trainSites(t *testing.T, paths []string, strikes []strike, options ...strin
 	}
 	defer proxy.Close()
 	for k, path := range paths {
-		args := []string{"laconic", "join", fmt.Sprintf("job/s%d.invite", k), path, "-o", fmt.Sprint(k, ".model")}
+		args := []string{"laconic", "join", fmt.Sprintf("job/s%d.invite", k), path, "-o", fmt.Sprint(k, ".model"), "--min-level-rows", "1"}
 		if k > 0 {
 			args = append(args, "--state", fmt.Sprint("site", k))
 		}

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"cmp"
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -16,8 +17,8 @@ import (
 	"github.com/laconic-ml/laconic/comm"
 	"github.com/laconic-ml/laconic/comm/mesh"
 	"github.com/laconic-ml/laconic/comm/mesh/peer"
-	"github.com/laconic-ml/laconic/internal/cell"
 	"github.com/laconic-ml/laconic/internal/method/averaging"
+	"github.com/laconic-ml/laconic/internal/study"
 )
 
 func init() { register(groupMachines, 30, newPeerCommand) }
@@ -40,8 +41,9 @@ func newPeerCommand() *cobra.Command {
 
 // peerTerms is the job, which travels in every invite, since any peer may come to lead it.
 type peerTerms struct {
-	Options laconic.Options `json:"options"`
-	Read    siteTerms       `json:"read"`
+	Options    laconic.Options `json:"options"`
+	Read       siteTerms       `json:"read"`
+	AllowShift []string        `json:"allow_shift,omitempty"`
 }
 
 func newPeerInitCommand() *cobra.Command {
@@ -55,11 +57,12 @@ It writes DIR/NAME.invite for each peer. An invite is a secret: pass it on as yo
 		Args:    arguments(),
 	}
 	t := newTraining(cmd)
-	var names []string
+	var names, allowShift []string
 	var state string
 	flagGroup(cmd, peerFlags, func(f *pflag.FlagSet) {
 		f.StringSliceVar(&names, "peers", nil, "the peers' `NAMES`, as A,B")
 		f.StringVar(&state, "state", "", "write the invites to `DIR`")
+		addAllowShiftFlag(f, &allowShift)
 	})
 	t.addProblemFlags()
 	t.addDataFlags()
@@ -67,14 +70,14 @@ It writes DIR/NAME.invite for each peer. An invite is a secret: pass it on as yo
 	for _, own := range peersOwnFlags {
 		cmd.Flags().Lookup(own).Hidden = true
 	}
-	cmd.RunE = func(*cobra.Command, []string) error { return t.initPeers(names, state) }
+	cmd.RunE = func(*cobra.Command, []string) error { return t.initPeers(names, state, allowShift) }
 	return cmd
 }
 
 // peersOwnFlags are the training flags that each peer gives for itself.
 var peersOwnFlags = []string{"init", "threads", "encoding"}
 
-func (t *training) initPeers(names []string, state string) error {
+func (t *training) initPeers(names []string, state string, allowShift []string) error {
 	if len(names) == 0 || state == "" {
 		return usagef("peer init needs --peers and --state")
 	}
@@ -101,7 +104,7 @@ func (t *training) initPeers(names []string, state string) error {
 	if _, err := laconic.NewMember(nil, job, laconic.MemberOptions{Peer: true}); err != nil {
 		return err
 	}
-	terms, err := json.Marshal(peerTerms{t.options, termsOf(&t.read)})
+	terms, err := json.Marshal(peerTerms{t.options, termsOf(&t.read), allowShift})
 	if err != nil {
 		return err
 	}
@@ -131,24 +134,20 @@ If a peer is killed, run the same command again: the others wait for it until th
 		Args:    arguments("INVITE", "DATA..."),
 	}
 	t, engine := newTraining(cmd), &peer.Engine{SendTo: map[string]string{}}
-	var revealLoneRows bool
+	var g guard
 	flagGroup(cmd, peerFlags, func(f *pflag.FlagSet) {
 		f.StringVar(&engine.Listen, "listen", "", "listen on `HOST:PORT`, or :PORT for every interface")
 		f.Func("send-to", "the `NEIGHBOURS` to send to, as NAME=HOST:PORT,NAME=HOST:PORT", func(s string) error {
 			return parseNeighbours(s, engine.SendTo)
 		})
-		f.StringVar(&engine.State, "state", "", "keep this peer's keys and progress in `DIR` (default: only its keys, beside the model)")
+		f.StringVar(&engine.State, "state", "", "keep this peer's keys, log and progress in `DIR` (default: only its keys and log, beside the model)")
 		f.DurationVar(&engine.Deadline, "deadline", peer.DefaultDeadline, "give up after waiting `TIME` for missing peers")
-		f.StringSliceVar(&t.read.Withhold, "withhold", nil, "`COLUMNS` to keep out of the job, for every peer, as A,B")
-		f.IntVar(&t.read.MinLevelRows, "min-level-rows", laconic.SiteMinRows, "merge the levels of a category that fewer than `N` rows hold")
-		addUnmaskedFlag(f, &engine.Unmasked)
-		addLoneRowsFlag(f, &revealLoneRows)
 		f.StringVar(&t.init, "init", "", "start from the weights in `MODEL`; give it to every peer")
 		f.IntVar(&t.options.Threads, "threads", 0, "use at most `N` cores (default: all)")
-		addEncodingFlag(f, &t.read.Encoding)
 	})
+	g.addFlags(cmd, peerFlags, &t.read, &engine.Unmasked)
 	t.addOutputFlags("the first file's name + .model, in this folder")
-	cmd.RunE = func(_ *cobra.Command, args []string) error { return t.runPeer(engine, args, revealLoneRows) }
+	cmd.RunE = func(_ *cobra.Command, args []string) error { return t.runPeer(engine, args, &g) }
 	return cmd
 }
 
@@ -174,17 +173,17 @@ func parseNeighbours(text string, addresses map[string]string) error {
 	return nil
 }
 
-func (t *training) runPeer(engine *peer.Engine, args []string, revealLoneRows bool) (err error) {
-	if engine.Listen == "" || len(engine.SendTo) == 0 {
+func (t *training) runPeer(engine *peer.Engine, args []string, g *guard) (err error) {
+	if !g.dryRun && (engine.Listen == "" || len(engine.SendTo) == 0) {
 		return usagef("peer run needs --listen and --send-to")
 	}
-	if engine.Deadline <= 0 || t.read.MinLevelRows < 0 {
+	if engine.Deadline <= 0 || g.least < 0 {
 		return usagef("--deadline must be positive, and --min-level-rows not negative")
 	}
 	if engine.Invite, err = peer.ReadInvite(args[0]); err != nil {
 		return err
 	}
-	if err := engine.Check(); err != nil {
+	if err := engine.Check(); err != nil && !g.dryRun {
 		return usageError(err)
 	}
 	var terms peerTerms
@@ -193,49 +192,76 @@ func (t *training) runPeer(engine *peer.Engine, args []string, revealLoneRows bo
 	}
 	terms.Options.Threads = t.options.Threads
 	t.options = terms.Options
-	if engine.State != "" {
+	fallback := modelPathFor(args[1])
+	if g.dryRun {
+		t.output, fallback = "", ""
+	} else if engine.State != "" {
 		// Several peers may share the folder, and it must exist before an output in it can be checked.
 		t.options.Checkpoint = filepath.Join(engine.State, engine.Invite.Name+".checkpoints")
 		if err := os.MkdirAll(engine.State, 0o700); err != nil {
 			return err
 		}
 	}
-	if err := t.openPeer(args, modelPathFor(args[1])); err != nil {
+	if err := t.openPeer(args, fallback); err != nil {
 		return err
 	}
 	defer t.close()
-	terms.Read.apply(&t.read)
-	t.read.Shares = 1
-	rows, err := t.load(args[1:])
+	h, err := g.read(t, args[1:], &terms.Read, &terms.Read)
 	if err != nil {
 		return err
 	}
-	who := "peer " + engine.Invite.Name
-	member, err := laconic.NewMember(rows, t.options, laconic.MemberOptions{
-		Name: who, Peer: true, MinRows: laconic.SiteMinRows, RevealLoneRows: revealLoneRows, Fingerprint: true, Agreed: t.showJob(who),
-	})
-	if err != nil {
-		return err
-	}
-	if disclosed := disclose(rows); disclosed.warning() != "" {
-		t.status.notef("%s", cell.Printable(disclosed.warning()))
-	}
+	name := engine.Invite.Name
 	engine.State, engine.Seed = t.lastingFolder(engine.State), t.options.Seed
+	own := g.memberOptions(t, "peer "+name, h, engine.State, name+"-"+engine.Invite.GroupID())
+	own.Peer, own.Study.Plan = true, study.Plan{Columns: terms.Read.Columns, AllowShift: terms.AllowShift}
+	if g.dryRun {
+		member, err := laconic.NewMember(h.rows, t.options, own)
+		if t.status.close(); err != nil {
+			return err
+		}
+		return disclose(name, member, h).print(t.cmd, "Peer "+name+" would train with "+listSome(engine.Invite.Names())+".")
+	}
+	if len(engine.Invite.Group) == 2 {
+		if err := g.checkLoneClass(h.rows); err != nil {
+			return err
+		}
+	}
+	ctx, stop := context.WithCancelCause(t.cmd.Context())
+	defer stop(nil)
+	log, err := openAuditLog(engine.State, name, stop)
+	if err != nil {
+		return err
+	}
+	defer log.close()
+	what := purpose{taskTrain, cmp.Or(t.options.Loss, laconic.DefaultLoss), describeOptions(&t.options)}
+	log.begin(0, map[string]any{"purpose": what, "terms": terms.Read, "sites": engine.Invite.Names()})
+	own.Study.Asked, engine.Roster, engine.Leaving = log.asked, log.roster, log.leaving
+	err = t.trainAsPeer(ctx, engine, h, own)
+	log.end(err)
+	return err
+}
+
+func (t *training) trainAsPeer(ctx context.Context, engine *peer.Engine, h *holding, own laconic.MemberOptions) error {
+	member, err := laconic.NewMember(h.rows, t.options, own)
+	if err != nil {
+		return err
+	}
 	engine.Status = func(text string) { t.status.setf("%s", text) }
 	engine.Notice = func(text string) { t.status.notef("%s", text) }
 	engine.Keep = func(end comm.Ending) error {
-		result, err := member.Result(end)
-		if err != nil || !replaceable(t.output) {
-			return err
-		}
-		return result.Model.Save(t.output)
+		_, err := t.keep(member, end, "")
+		return err
 	}
-	result, failure := member.Train(t.cmd.Context(), engine)
+	result, failure := member.Train(ctx, engine)
+	if failure != nil && t.cmd.Context().Err() == nil {
+		failure = cmp.Or(context.Cause(ctx), failure)
+	}
 	if err := t.save(result, failure); err != nil {
 		return err
 	}
 	if t.options.Checkpoint != "" && result.Converged() {
 		t.late = errors.Join(t.late, os.RemoveAll(t.options.Checkpoint)) // the group may train again, on other rows
 	}
+	t.noteStudy(result)
 	return t.summarize(result, failure)
 }

@@ -125,7 +125,7 @@ func TestFivePeers(t *testing.T) {
 	ended := make(chan struct{})
 	defer close(ended)
 	for from := range 5 {
-		flags := []string{"--state", "state"}
+		flags := []string{"--state", "state", "--min-level-rows", "1"}
 		for _, to := range []int{(from + 1) % 5, (from + 2) % 5} {
 			proxy, err := slowlink.Start(g.addresses[to], slowlink.Link{Watch: func(total int64) {
 				if total > 200_000 && !killed.Swap(true) {
@@ -145,7 +145,7 @@ func TestFivePeers(t *testing.T) {
 	}
 	left, _ := os.ReadDir(filepath.Join(g.dir, "state"))
 	for _, file := range left {
-		if kind := filepath.Ext(file.Name()); kind != ".key" && kind != ".pins" {
+		if kind := filepath.Ext(file.Name()); !slices.Contains([]string{".key", ".pins", ".rows", ".jsonl"}, kind) {
 			t.Errorf("%v is left in the state folder", file)
 		}
 	}

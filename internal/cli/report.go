@@ -135,6 +135,10 @@ func (t *training) writeReport(path string, r *laconic.Result) error {
 	charts := errorCharts(curves, costs(r.Workers > 0, r.LinkSeconds > 0), 0, false)
 	page.Charts(charts...)
 
+	if r.Study != nil && r.Study.Metrics != nil {
+		page.Heading("Metrics on the rows of all sites")
+		addMetrics(page, r.Study.Metrics.Plain(), r.Model)
+	}
 	t.addTestMetrics(page, r.Model)
 	page.Heading("Largest weights")
 	page.Charts(weightChart(r.Model))

@@ -54,18 +54,9 @@ The rows of a --group stay within one fold.`,
 	t.addOutputFlags("the first file's name + .model, in this folder")
 	flagGroup(cmd, outputFlags, func(f *pflag.FlagSet) {
 		f.StringVar(&t.report, "report", "", "write the validation curve and the weights' paths to `FILE`.html")
-		f.StringVar(&t.path, "path", "", "write the weights at each value of the penalty to `FILE`.csv")
 	})
-	flagGroup(cmd, "Search", func(f *pflag.FlagSet) {
-		s := &t.search
-		f.StringVar(&s.Penalty, "penalty", "", "`NAME` of the penalty to search, l2 or l1; the other stays as given (default l2, or l1 if --l2 is given)")
-		f.StringVar(&s.Metric, "metric", "", "`NAME` of the metric: "+strings.Join(laconic.Metrics(), ", ")+" (default: the first that suits the loss)")
-		f.Float64Var(&s.L1Ratio, "l1-ratio", 0, "search an elastic net in which l1 is the share `X` of l1 + l2")
-		f.StringVar(&s.Rule, "rule", "best", "`NAME` of the rule: best, or 1se for the strongest penalty within one standard error of the best")
-		f.IntVar(&s.Folds, "folds", job.DefaultFolds, "cross-validate on `K` folds")
-		f.IntVar(&s.Values, "values", 0, fmt.Sprintf("try `N` values, over a range that suits the data (default %d)", job.DefaultValues))
-		f.Float64SliceVar(&s.Grid, "grid", nil, "try these `VALUES`, as X,Y,Z")
-		f.Lookup("grid").DefValue = ""
+	t.addSearchFlags(func(f *pflag.FlagSet) {
+		f.IntVar(&t.search.Folds, "folds", job.DefaultFolds, "cross-validate on `K` folds")
 	})
 	t.addProblemFlags()
 	t.addDataFlags()
@@ -73,24 +64,49 @@ The rows of a --group stay within one fold.`,
 	return cmd
 }
 
+// searchFlags names those that addSearchFlags adds itself.
+var searchFlags = []string{"path", "penalty", "metric", "l1-ratio", "rule", "values", "grid"}
+
+func (t *tuning) addSearchFlags(addFolds func(*pflag.FlagSet)) {
+	flagGroup(t.cmd, outputFlags, func(f *pflag.FlagSet) {
+		f.StringVar(&t.path, "path", "", "write the weights at each value of the penalty to `FILE`.csv")
+	})
+	flagGroup(t.cmd, "Search", func(f *pflag.FlagSet) {
+		s := &t.search
+		f.StringVar(&s.Penalty, "penalty", "", "`NAME` of the penalty to search, l2 or l1; the other stays as given (default l2, or l1 if --l2 is given)")
+		f.StringVar(&s.Metric, "metric", "", "`NAME` of the metric: "+strings.Join(laconic.Metrics(), ", ")+" (default: the first that suits the loss)")
+		f.Float64Var(&s.L1Ratio, "l1-ratio", 0, "search an elastic net in which l1 is the share `X` of l1 + l2")
+		f.StringVar(&s.Rule, "rule", "best", "`NAME` of the rule: best, or 1se for the strongest penalty within one standard error of the best")
+		addFolds(f)
+		f.IntVar(&s.Values, "values", 0, fmt.Sprintf("try `N` values, over a range that suits the data (default %d)", job.DefaultValues))
+		f.Float64SliceVar(&s.Grid, "grid", nil, "try these `VALUES`, as X,Y,Z")
+		f.Lookup("grid").DefValue = ""
+	})
+}
+
 func (t *tuning) run(paths []string) error {
 	if err := t.settleFlags(); err != nil {
 		return err
 	}
+	if err := cmp.Or(t.settleSearch(paths, modelPathFor(paths[0])), t.search.Validate(t.options)); err != nil {
+		return err
+	}
+	return t.withRows(paths, t.tune)
+}
+
+// settleSearch completes the search from the other flags, and checks the path's file.
+func (t *tuning) settleSearch(paths []string, fallback string) error {
 	if t.search.Penalty == "" && t.cmd.Flags().Changed("l2") {
 		t.search.Penalty = "l1"
 	}
 	t.options.Unpenalized = false // a zero applies only to the penalty that is not searched
-	if err := t.search.Validate(t.options); err != nil {
-		return err
-	}
 	if t.report != "" {
 		t.search.WeightPaths = reportedPaths
 	}
 	t.path = outputPath(t.path)
 	t.search.Details = t.path != ""
 	if t.path != "" {
-		output := outputPath(cmp.Or(t.output, modelPathFor(paths[0])))
+		output := outputPath(cmp.Or(t.output, fallback))
 		if err := checkOutputs(t.cmd, append([]string{t.test}, paths...), t.path, outputPath(t.report), output); err != nil {
 			return err
 		}
@@ -98,7 +114,7 @@ func (t *tuning) run(paths []string) error {
 			return usagef("%s is the --init model, and would be lost; name another output", t.path)
 		}
 	}
-	return t.withRows(paths, t.tune)
+	return nil
 }
 
 func (t *tuning) tune(rows *data.Dataset) error {
@@ -113,13 +129,18 @@ func (t *tuning) tune(rows *data.Dataset) error {
 	if err := t.save(&result.Result, nil); err != nil {
 		return err
 	}
+	t.writeOutputs(result)
+	return t.summarize(&result.Result, nil)
+}
+
+// writeOutputs writes the report and the path, if they were asked for.
+func (t *tuning) writeOutputs(result *laconic.Tuning) {
 	if t.report != "" && len(result.Path) > 0 {
 		t.late = errors.Join(t.late, t.writeReport(result))
 	}
 	if t.path != "" && len(result.Path) > 0 {
 		t.late = errors.Join(t.late, atomicfile.Write(t.path, func(w io.Writer) error { return writePath(w, result) }))
 	}
-	return t.summarize(&result.Result, nil)
 }
 
 // describe adds the search to the summary, and warns of what makes its answer doubtful.

@@ -1,12 +1,8 @@
 package job
 
 import (
-	"bytes"
-	"compress/flate"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"math"
 	"slices"
 	"strings"
@@ -14,41 +10,17 @@ import (
 	"github.com/laconic-ml/laconic/codec"
 	"github.com/laconic-ml/laconic/data"
 	"github.com/laconic-ml/laconic/internal/cell"
-	"github.com/laconic-ml/laconic/internal/cursor"
+	"github.com/laconic-ml/laconic/internal/envelope"
 	"github.com/laconic-ml/laconic/internal/problem"
 	"github.com/laconic-ml/laconic/internal/round"
+	"github.com/laconic-ml/laconic/internal/study"
 	"github.com/laconic-ml/laconic/objective"
 )
 
 // Members exchange three things outside the rounds: offers, the job and the result. Each is a header of
 // deflated JSON and then, in the codec's lossless forms, the part that grows with the model.
 
-// maxHeader bounds an inflated header, which holds a table's names and levels.
-const maxHeader = 1 << 28
-
 var errAgreement = errors.New("malformed message, or one from another release of laconic")
-
-func pack(header any, rest []byte) ([]byte, error) {
-	var deflated bytes.Buffer
-	w, err := flate.NewWriter(&deflated, flate.DefaultCompression)
-	if err != nil {
-		return nil, err
-	}
-	if err := errors.Join(json.NewEncoder(w).Encode(header), w.Close()); err != nil {
-		return nil, err
-	}
-	return append(cursor.AppendField(nil, deflated.Bytes()), rest...), nil
-}
-
-func unpack(b []byte, header any) (rest []byte, err error) {
-	c := cursor.Cursor{Rest: b}
-	decoder := json.NewDecoder(io.LimitReader(flate.NewReader(bytes.NewReader(c.Field())), maxHeader))
-	decoder.DisallowUnknownFields()
-	if decoder.Decode(header) != nil {
-		return nil, errAgreement
-	}
-	return c.Rest, nil
-}
 
 // terms is an offer, or with a spec the job.
 type terms struct {
@@ -60,18 +32,20 @@ type terms struct {
 	Spec *round.Spec `json:"spec,omitempty"`
 	// Problem is the problem that the member was given, if all must have been given the same.
 	Problem problem.Flags `json:"problem,omitempty"`
+	// Draft is set in a job among members that keep the rules of package study.
+	Draft *study.Draft `json:"draft,omitempty"`
 }
 
 func (t terms) encode() ([]byte, error) {
 	index := codec.AppendSet(nil, t.Schema.Index)
 	t.Schema.Index = nil
-	return pack(t, index)
+	return envelope.Pack(t, index)
 }
 
 func decodeOffer(b []byte) (t terms, err error) {
-	index, err := unpack(b, &t)
-	if err != nil {
-		return t, err
+	index, ok := envelope.Unpack(b, &t)
+	if !ok {
+		return t, errAgreement
 	}
 	if t.Schema.Index, err = codec.DecodeSet(index, data.MaxIndex+1); err != nil {
 		return t, errAgreement
@@ -93,7 +67,7 @@ func mergeOffers(first, second terms) (terms, error) {
 				strings.TrimSuffix(names[0], others), strings.TrimSuffix(names[1], others), cell.Printable(strings.Join(differences, ", ")))
 		}
 	}
-	schema, err := data.Merge([]data.Schema{first.Schema, second.Schema}, names, nil)
+	schema, err := data.Merge([]data.Schema{first.Schema, second.Schema}, names)
 	name := strings.TrimSuffix(first.Name, others) + others
 	return terms{Name: name, Schema: schema, Rows: first.Rows + second.Rows, Problem: first.Problem}, err
 }
@@ -104,17 +78,23 @@ func decodeJob(b []byte) (terms, error) {
 	if err != nil {
 		return t, err
 	}
+	return t, t.check()
+}
+
+// check refuses a spec that is invalid, or does not fit the schema.
+func (t terms) check() error {
 	spec := t.Spec
 	if spec == nil || spec.Workers < 1 || spec.Features != t.Schema.Features() || spec.Classes != len(t.Schema.Classes) {
-		return t, errAgreement
+		return errAgreement
 	}
-	if err = checkSpec(spec); err == nil {
+	err := checkSpec(spec)
+	if err == nil {
 		err = checkClasses(&spec.Problem, t.Schema.Classes)
 	}
 	if err != nil {
-		return t, fmt.Errorf("%w (%v)", errAgreement, err) //nolint:errorlint // The fault is not in this process's options.
+		return fmt.Errorf("%w (%v)", errAgreement, err) //nolint:errorlint // The fault is not in this process's options.
 	}
-	return t, nil
+	return nil
 }
 
 // outcomeHeader is an outcome but for its weights. The figures go as their bits, since JSON has no
@@ -141,14 +121,14 @@ func encodeOutcome(o *round.Outcome) ([]byte, error) {
 	for i, figure := range figures(o) {
 		header.Figures[i] = math.Float64bits(*figure)
 	}
-	return pack(header, codec.AppendExact(nil, slices.Concat(o.Weights, o.StandardErrors)))
+	return envelope.Pack(header, codec.AppendExact(nil, slices.Concat(o.Weights, o.StandardErrors)))
 }
 
 func decodeOutcome(b []byte, spec *round.Spec) (*round.Outcome, error) {
 	var header outcomeHeader
-	payload, err := unpack(b, &header)
-	if err != nil {
-		return nil, err
+	payload, ok := envelope.Unpack(b, &header)
+	if !ok {
+		return nil, errAgreement
 	}
 	size := modelSize(spec)
 	values := make([]float64, size)

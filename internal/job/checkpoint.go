@@ -67,10 +67,13 @@ func (c *checkpoints) load(spec *round.Spec) (weights []float64, rows uint64, er
 	}
 	changed := spec.Flags().Changed(saved.Problem)
 	if len(changed) > 0 {
-		return nil, 0, fmt.Errorf("%s is a checkpoint of a run with other options (%s): %s", c.modelPath(), strings.Join(changed, ", "), startAfresh)
+		return nil, 0, fmt.Errorf("%s is %w (%s): %s", c.modelPath(), ErrOtherProblem, strings.Join(changed, ", "), startAfresh)
 	}
 	return weights, saved.Rows, nil
 }
+
+// ErrOtherProblem is wrapped by the refusal of a checkpoint whose options change the optimum.
+var ErrOtherProblem = errors.New("a checkpoint of a run with other options")
 
 const startAfresh = "to start afresh, delete it or name another folder"
 

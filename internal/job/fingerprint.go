@@ -1,14 +1,15 @@
 package job
 
 import (
-	"hash/fnv"
 	"math"
 
 	"github.com/laconic-ml/laconic/data"
 	"github.com/laconic-ml/laconic/internal/parallel"
+	"github.com/laconic-ml/laconic/internal/study"
 )
 
-// A fingerprint tells rows apart, for checkpoints. It guards against mistakes, not against forgery.
+// A fingerprint tells rows apart, for checkpoints. It guards against mistakes, not against forgery, and a
+// site shows it to nobody.
 type fingerprint struct {
 	// Set is the sum of the rows' hashes, so shards' values add up to the whole's however it is split.
 	Set uint64
@@ -16,25 +17,12 @@ type fingerprint struct {
 	List uint64
 }
 
-// mix is the finaliser of SplitMix64 (Steele, Lea and Flood, 2014).
-func mix(x uint64) uint64 {
-	x = (x ^ x>>30) * 0xbf58476d1ce4e5b9
-	x = (x ^ x>>27) * 0x94d049bb133111eb
-	return x ^ x>>31
-}
-
-func hashText(text string) uint64 {
-	h := fnv.New64a()
-	h.Write([]byte(text))
-	return mix(h.Sum64())
-}
-
 // fingerprintOf hashes rows by the names of their features and classes, whatever their numbers and storage.
 func fingerprintOf(rows *data.Dataset, threads int) (total fingerprint) {
 	names, filled := featureHashes(&rows.Schema, rows.X.Cols)
 	classes := make([]uint64, len(rows.Schema.Classes))
 	for c, class := range rows.Schema.Classes {
-		classes[c] = hashText(class)
+		classes[c] = study.HashText(class)
 	}
 	blocks := rows.X.Blocks
 	firstRow, prints := make([]int, len(blocks)+1), make([]fingerprint, len(blocks))
@@ -49,13 +37,13 @@ func fingerprintOf(rows *data.Dataset, threads int) (total fingerprint) {
 			if len(classes) > 0 {
 				label = classes[int(rows.Y[row])]
 			}
-			hash := mix(mix(label+1) + hashRow(&blocks[b], i, names, filled, &scratch))
+			hash := study.Mix(study.Mix(label+1) + hashRow(&blocks[b], i, names, filled, &scratch))
 			for _, extra := range [][]float64{rows.Weight, rows.Offset} {
-				if hash = mix(hash + 1); extra != nil {
+				if hash = study.Mix(hash + 1); extra != nil {
 					hash += math.Float64bits(extra[row])
 				}
 			}
-			hash = mix(hash)
+			hash = study.Mix(hash)
 			prints[b].Set += hash
 			prints[b].List += hash * uint64(2*row+1)
 		}
@@ -81,7 +69,7 @@ func hashRow(b *data.Block, i int, names []uint64, filled []float64, scratch *[]
 			x = values[at]
 		}
 		if x != 0 && (filled == nil || x != filled[j]) {
-			sum += mix(names[j] + math.Float64bits(x))
+			sum += study.Mix(names[j] + math.Float64bits(x))
 		}
 	}
 	return sum
@@ -92,7 +80,7 @@ func hashRow(b *data.Block, i int, names []uint64, filled []float64, scratch *[]
 func featureHashes(schema *data.Schema, features int) (names []uint64, filled []float64) {
 	names = make([]uint64, 0, features)
 	for _, index := range schema.Index {
-		names = append(names, mix(uint64(index)+1))
+		names = append(names, study.Mix(uint64(index)+1))
 	}
 	if schema.Table == nil {
 		return names, nil
@@ -105,7 +93,7 @@ func featureHashes(schema *data.Schema, features int) (names []uint64, filled []
 		if schema.Table.MissingMean {
 			fill = feature.Mean
 		}
-		names, filled = append(names, hashText(name)), append(filled, fill)
+		names, filled = append(names, study.HashText(name)), append(filled, fill)
 	}
 	return names, filled
 }

@@ -7,6 +7,7 @@ import (
 	"reflect"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/laconic-ml/laconic/comm"
@@ -20,11 +21,13 @@ import (
 type MemberOptions struct {
 	// Name is what others' messages call this member, such as "site north".
 	Name string
-	// MinRows refuses to take part with fewer rows, or to send a Hessian if any column is non-zero in fewer.
+	// MinRows, if positive, makes the member keep the rules of a site: nothing that it names, and no total that
+	// it has a part in, rests on fewer rows or groups. All members with rows must set it, or none.
 	MinRows int
-	// RevealLoneRows takes part even if a class has only one row here, which the sums then spell out.
-	// It matters only with MinRows.
+	// RevealLoneRows waives that for classes.
 	RevealLoneRows bool
+	// Study holds the settings that only such a job has.
+	Study StudyOptions
 	// Peer is for a graph of peers: the worker takes part for all features, and auto sends least.
 	Peer bool
 	// Fingerprint puts a hash of the rows in the offer even without Options.Checkpoint, for a leader
@@ -45,15 +48,20 @@ type Member struct {
 	offer    []byte
 	rows     *data.Dataset
 	print    fingerprint
+	// site is nil unless the member keeps the rules of one.
+	site *studySite
+	// worker is the last that was made for all of the rows.
+	worker atomic.Pointer[memberWorker]
 
 	// mu lets an engine lead on one goroutine and serve on another.
 	mu        sync.Mutex
 	masked    bool
 	conformed bool
 	job       []byte
-	worker    *memberWorker
 	start     time.Time
 	best      []float64
+	// tuning is the last search that the member led.
+	tuning *StudyTuning
 }
 
 // NewMember returns the member that holds these rows, which are nil for a coordinator. The settings must
@@ -65,8 +73,8 @@ func NewMember(rows *data.Dataset, s *Settings, own MemberOptions) (*Member, err
 	}
 	if rows == nil {
 		// This much can be refused before anyone is waited for.
-		err := s.checkMethodWithWorkers()
-		if err == nil && store != nil {
+		err := m.leading().checkMethodWithWorkers()
+		if err == nil && store != nil && own.Study.Tune == nil {
 			_, _, err = store.load(&s.Spec)
 		}
 		return m, err
@@ -74,13 +82,14 @@ func NewMember(rows *data.Dataset, s *Settings, own MemberOptions) (*Member, err
 	if err := rows.Validate(); err != nil {
 		return nil, err
 	}
-	if err := checkExposure(rows, own); err != nil {
-		return nil, err
+	name := cmp.Or(own.Name, "a worker")
+	if own.MinRows > 0 {
+		return m, m.joinStudy(name)
 	}
 	if store != nil || own.Fingerprint {
 		m.print = fingerprintOf(rows, s.Threads)
 	}
-	offer := terms{Name: cmp.Or(own.Name, "a worker"), Schema: rows.Schema, Rows: m.print.Set}
+	offer := terms{Name: name, Schema: rows.Schema, Rows: m.print.Set}
 	if own.SameProblem {
 		offer.Problem = s.flags()
 	}
@@ -89,24 +98,28 @@ func NewMember(rows *data.Dataset, s *Settings, own MemberOptions) (*Member, err
 	return m, err
 }
 
-// agreed returns the job that was decided, as this member sees it, and the fingerprint of all its rows.
-func (m *Member) agreed(encoded []byte) (*job, uint64, error) {
-	t, err := decodeJob(encoded)
-	return &job{m.settings, t.Spec, t.Schema, m.began()}, t.Rows, err
-}
+// jobOf returns the job that was decided, as this member sees it.
+func (m *Member) jobOf(t terms) *job { return &job{m.settings, t.Spec, t.Schema, m.began()} }
 
 // Result returns the model that a job ended with. Its time runs from the agreement on the job.
-func (m *Member) Result(end comm.Ending) (*Result, error) {
-	j, _, err := m.agreed(end.Job)
-	if err != nil {
-		return nil, err
+func (m *Member) Result(end comm.Ending) (*Result, *StudyReport, error) {
+	var report *StudyReport
+	t, err := decodeJob(end.Job)
+	if err == nil && t.Draft != nil {
+		report, t, end.Result, err = decodeStudyResult(end.Result)
 	}
-	outcome, err := decodeOutcome(end.Result, j.spec)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
+	}
+	outcome, err := decodeOutcome(end.Result, t.Spec)
+	if err != nil {
+		return nil, nil, err
 	}
 	outcome.Round, outcome.Bytes, outcome.LinkSeconds = end.Traffic.Rounds, end.Traffic.Bytes, end.Traffic.LinkSeconds
-	return j.result(outcome), nil
+	if report != nil && report.Tuning != nil && m.tuning != nil {
+		report.Tuning = m.tuning
+	}
+	return m.jobOf(t).result(outcome), report, nil
 }
 
 // began returns when the first job was agreed, which is now if none has been.
@@ -119,11 +132,14 @@ func (m *Member) began() time.Time {
 	return m.start
 }
 
-// Offer implements [comm.Member]. It holds the rows' schema and fingerprint.
+// Offer implements [comm.Member]. It holds the rows' schema and fingerprint or, from a site, only names.
 func (m *Member) Offer() []byte { return m.offer }
 
 // Merge implements [comm.Member].
 func (m *Member) Merge(a, b []byte) ([]byte, error) {
+	if isListed(a) || isListed(b) {
+		return mergeListed(a, b)
+	}
 	second, err := decodeOffer(b)
 	if err != nil || a == nil {
 		return b, err
@@ -141,12 +157,14 @@ func (m *Member) Merge(a, b []byte) ([]byte, error) {
 
 // Decide implements [comm.Member].
 func (m *Member) Decide(merged []byte, size int) ([]byte, error) {
+	if isListed(merged) {
+		return m.decideStudy(merged, size)
+	}
 	offer, err := decodeOffer(merged)
 	if err != nil {
 		return nil, err
 	}
-	// This merge gives the notices, once, and is the only one for a single offer.
-	schema, err := data.Merge([]data.Schema{offer.Schema}, []string{"a participant"}, m.settings.Notice)
+	schema, err := offer.Schema.Settle(m.settings.Notice)
 	if err != nil {
 		return nil, err
 	}
@@ -157,38 +175,49 @@ func (m *Member) Decide(merged []byte, size int) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	return terms{Schema: schema, Rows: offer.Rows, Spec: j.spec}.encode()
+	return terms{Schema: j.schema, Rows: offer.Rows, Spec: j.spec}.encode()
 }
 
 // Worker implements [comm.Member].
 func (m *Member) Worker(encoded []byte, rank int) (comm.Worker, error) {
-	j, _, err := m.agreed(encoded)
+	t, err := decodeJob(encoded)
 	if err != nil {
 		return nil, err
 	}
+	j := m.jobOf(t)
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if m.worker != nil && slices.Equal(encoded, m.job) && rank == m.worker.rank {
-		return m.worker, nil
+	if t.Draft != nil || m.site != nil {
+		return m.studyWorker(encoded, t, rank)
+	}
+	if w := m.worker.Load(); w != nil && slices.Equal(encoded, m.job) && rank == w.rank {
+		return w, nil
 	}
 	rows, columns, err := m.shard(&j.schema)
 	if err != nil {
 		return nil, err
+	}
+	m.job = encoded
+	return m.newWorker(j, rows, rank, round.WorkerOptions{AllFeatures: m.allFeatures(), Columns: columns}, true), nil
+}
+
+// newWorker returns a worker for the job. Only one for the whole of the rows is announced, and keeps its state.
+func (m *Member) newWorker(j *job, rows *data.Dataset, rank int, options round.WorkerOptions, whole bool) *memberWorker {
+	options.Threads = m.settings.Threads
+	w := &memberWorker{rank: rank}
+	if w.worker = method.NewWorker(rows, j.spec, rank, options); !whole {
+		return w
 	}
 	if m.own.Agreed != nil {
 		agreed := j.model(&round.Outcome{L2: j.spec.L2, Parameters: j.spec.Parameters})
 		agreed.Relative = j.spec.Relative
 		m.own.Agreed(agreed, j.spec.C, j.spec.Workers)
 	}
-	w := &memberWorker{rank: rank}
-	w.worker = method.NewWorker(rows, j.spec, rank, round.WorkerOptions{
-		Threads: m.settings.Threads, MinRows: m.own.MinRows, AllFeatures: m.allFeatures(), Columns: columns,
-	})
 	if store := m.settings.checkpoints(); store != nil {
 		w.savedWorker = store.restore(w.worker, j.spec, rank, m.print)
 	}
-	m.job, m.worker = encoded, w
-	return w, nil
+	m.worker.Store(w)
+	return w
 }
 
 // shard returns the rows in the job's classes. Where it can, it leaves their columns as they are, which
@@ -227,10 +256,27 @@ func (m *Member) conform(job *data.Schema) error {
 
 // Lead implements [comm.Member].
 func (m *Member) Lead(ctx context.Context, encoded []byte, group comm.Group) ([]byte, error) {
-	j, rows, err := m.agreed(encoded)
+	t, err := decodeJob(encoded)
 	if err != nil {
 		return nil, err
 	}
+	j := m.jobOf(t)
+	if wary, ok := group.(comm.Wary); ok {
+		wary.Expect(j.spec.Features + 1)
+	}
+	if t.Draft != nil {
+		return m.leadStudy(ctx, t, group)
+	}
+	outcome, failure := m.solve(ctx, j, group, m.settings.checkpoints().forRun(j.spec, t.Rows))
+	if outcome == nil {
+		return nil, failure
+	}
+	result, err := encodeOutcome(outcome)
+	return result, errors.Join(failure, err)
+}
+
+// solve runs the method from the latest model that the member knows of.
+func (m *Member) solve(ctx context.Context, j *job, group comm.Group, saved *savedRun) (*round.Outcome, error) {
 	init, err := j.startingWeights()
 	if err != nil {
 		return nil, err
@@ -238,27 +284,22 @@ func (m *Member) Lead(ctx context.Context, encoded []byte, group comm.Group) ([]
 	if latest := m.latest(); len(latest) == modelSize(j.spec) {
 		init = latest
 	}
-	if wary, ok := group.(comm.Wary); ok {
-		wary.Expect(j.spec.Features + 1)
-	}
 	ctx, cancel := j.limitTime(ctx)
 	defer cancel()
-	outcome, failure := j.solve(ctx, group, init, m.settings.checkpoints().forRun(j.spec, rows))
-	if outcome == nil {
-		return nil, failure
+	outcome, err := j.solve(ctx, group, init, saved)
+	if outcome != nil {
+		m.mu.Lock()
+		m.best = outcome.Weights
+		m.mu.Unlock()
 	}
-	m.mu.Lock()
-	m.best = outcome.Weights
-	m.mu.Unlock()
-	result, err := encodeOutcome(outcome)
-	return result, errors.Join(failure, err)
+	return outcome, err
 }
 
 // latest returns the model to take over from: the last that a peer was sent, or the best that it led to.
 func (m *Member) latest() []float64 {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if w := m.worker; w != nil && m.own.Peer {
+	if w := m.worker.Load(); w != nil && m.own.Peer {
 		w.mu.Lock()
 		defer w.mu.Unlock()
 		if weights := w.worker.LastModel(); weights != nil {

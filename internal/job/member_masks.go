@@ -24,7 +24,7 @@ func (m *Member) SetMasked(masked bool) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if masked != m.masked {
-		m.masked, m.worker = masked, nil
+		m.masked, m.job = masked, nil
 	}
 }
 

@@ -90,25 +90,6 @@ func FuzzAgreement(f *testing.F) {
 	})
 }
 
-func TestASiteKeepsALoneRowToItself(t *testing.T) {
-	x, err := data.FromDense(6, 1, []float64{1, 2, 3, 4, 5, 6})
-	if err != nil {
-		t.Fatal(err)
-	}
-	rows, err := data.NewClassification(x, []string{"well", "well", "ill", "well", "well", "well"})
-	if err != nil {
-		t.Fatal(err)
-	}
-	own := MemberOptions{MinRows: 5}
-	if _, err := NewMember(rows, defaults(), own); err == nil || !strings.Contains(err.Error(), `one row of class "ill"`) {
-		t.Errorf("got %v, want a refusal that names the class", err)
-	}
-	own.RevealLoneRows = true
-	if _, err := NewMember(rows, defaults(), own); err != nil {
-		t.Error(err)
-	}
-}
-
 func TestMembersWithDifferentProblemsAreRefused(t *testing.T) {
 	rows := readShare(t, "../../examples/cancer.svm", data.ReadOptions{})
 	merge := func(change func(*Settings), same bool) error {

@@ -32,5 +32,8 @@ func (w *memberWorker) Serve(ctx context.Context, request comm.Message) (comm.Me
 	return reply, err
 }
 
+// LastReply implements [study.Trainer].
+func (w *memberWorker) LastReply() string { return w.worker.LastReply() }
+
 // Peer implements [comm.Gossiper].
 func (w *memberWorker) Peer() comm.Peer { return w.worker.Peer() }

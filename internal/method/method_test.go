@@ -311,7 +311,7 @@ func TestClassesSideBySideTrainEachClassAsOneThreadWould(t *testing.T) {
 func TestAPrivateWorkerSendsNoHessian(t *testing.T) {
 	rows, spec := wideRows(t, 200, 100), plainSpec("auto", "logistic", 1)
 	spec.Features = 100
-	worker := NewWorker(rows, &spec, 0, round.WorkerOptions{MinRows: 50})
+	worker := NewWorker(rows, &spec, 0, round.WorkerOptions{MinRows: 5, NoHessians: true})
 	group := comm.NewLocal([]comm.Worker{worker}, comm.LocalOptions{})
 	if outcome, err := Run(t.Context(), group, &spec, round.Hooks{}); err != nil || outcome.Status != objective.Converged {
 		t.Fatalf("%v, %v", outcome, err)
@@ -321,7 +321,7 @@ func TestAPrivateWorkerSendsNoHessian(t *testing.T) {
 		return err
 	}}
 	group = comm.NewLocal([]comm.Worker{worker}, comm.LocalOptions{})
-	if _, err := round.Train(t.Context(), group, &spec, &prying, round.Hooks{}); err == nil || !strings.Contains(err.Error(), "fewer than 50 rows") {
+	if _, err := round.Train(t.Context(), group, &spec, &prying, round.Hooks{}); err == nil || !strings.Contains(err.Error(), "too few to hide") {
 		t.Errorf("a Hessian was not refused: %v", err)
 	}
 }

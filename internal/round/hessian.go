@@ -3,7 +3,6 @@ package round
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 
 	"github.com/laconic-ml/laconic/internal/kernel"
@@ -80,8 +79,10 @@ func (r *Run) Compensated() bool { return r.compensated }
 // hessians forms a worker's Hessians.
 type hessians struct {
 	solve.Hessians
-	// forbidden says that the worker's MinRows allows none.
+	// forbidden says that the worker's options allow none.
 	forbidden bool
+	// inReply says that the last reply held one.
+	inReply bool
 	// coordinates are those of the last.
 	coordinates []solve.Coordinate
 }
@@ -100,7 +101,7 @@ func (w *Worker) Hessian(coordinates []int) ([]float64, error) {
 func (w *Worker) formHessian(request HessianRequest) (h Hessian, err error) {
 	switch n := len(request.Coordinates); {
 	case w.hessians.forbidden:
-		return h, fmt.Errorf("a Hessian was asked for, but a column is non-zero in fewer than %d rows here", w.options.MinRows)
+		return h, errors.New("a Hessian was asked for, but the rows are too few to hide in one")
 	case w.options.MinRows > 0 && request.Sample != 0:
 		return h, errors.New("a Hessian of a sample was asked for, which could spell out a row")
 	case n == 0 || n > MaxHessian || !w.shard.Evaluated() || !(request.Damping >= 0):
@@ -115,7 +116,7 @@ func (w *Worker) formHessian(request HessianRequest) (h Hessian, err error) {
 		}
 		coordinates[k], last = solve.Coordinate{Column: w.local(feature), Class: class}, class*features+feature
 	}
-	w.hessians.coordinates = coordinates
+	w.hessians.coordinates, w.hessians.inReply = coordinates, true
 	h.Packed, h.Quantum = w.hessians.Form(coordinates, request.Sample, request.Damping)
 	if !kernel.AllFinite(h.Packed...) { // at a diverged trial, which the root will turn down
 		clear(h.Packed)

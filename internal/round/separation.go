@@ -51,7 +51,11 @@ func serveSeparation(_ context.Context, w *Worker, request *separationRequest, r
 	}
 	reply.Moves = w.shard.Moves(request.Direction, escape)
 	if request.Columns {
+		// The counts would be those of a table of features by class, whose cells may hold single rows.
 		reply.ToRising, reply.ToFalling = w.shard.Resistance(escape)
+		for k := range reply.ToRising {
+			reply.ToRising[k], reply.ToFalling[k] = min(reply.ToRising[k], 1), min(reply.ToFalling[k], 1)
+		}
 	}
 	return nil
 }

@@ -286,7 +286,7 @@ func (w *Worker) describeColumns(detail Detail, reply *describeReply) error {
 	if !kernel.AllFinite(m.Square...) {
 		return errTooLarge
 	}
-	w.hessians.forbidden = w.hasRareColumn(m.Count)
+	w.hessians.forbidden = w.options.NoHessians
 	reply.Private = w.hessians.forbidden
 	reply.NearlyConstant = w.spec.Intercept && nearlyConstant(m, largeMean) != nil
 	switch detail {
@@ -306,15 +306,6 @@ func shorten(values []float64) []float64 {
 		}
 	}
 	return values
-}
-
-// hasRareColumn reports whether a column is non-zero in some rows, but in fewer than MinRows. Rows with
-// no weight hide nothing, so they are taken out of the counts.
-func (w *Worker) hasRareColumn(counts []float64) bool {
-	if w.options.MinRows > 0 && slices.Contains(w.shard.Weight, 0) {
-		counts = w.shard.WeightedCounts()
-	}
-	return slices.ContainsFunc(counts, func(count float64) bool { return count > 0 && count < float64(w.options.MinRows) })
 }
 
 // roughen rounds sums of squares to three bits, and to whole multiples of a power of two below which

@@ -18,8 +18,10 @@ import (
 type WorkerOptions struct {
 	// Threads is 0 for all cores.
 	Threads int
-	// MinRows forbids a Hessian if any column is non-zero in fewer rows.
+	// MinRows forbids sums over a sample of the rows, or over fewer local steps or groups.
 	MinRows int
+	// NoHessians is for rows so few that a Hessian could be solved for them.
+	NoHessians bool
 	// AllFeatures makes the worker take part for features that it never sees, too.
 	AllFeatures bool
 	// Columns, if not nil, says that the rows have only these of the job's columns, rising, and no others.
@@ -41,6 +43,7 @@ type Worker struct {
 	// warm says that the dual variables may not be zero.
 	warm     bool
 	onceSent func()
+	served   Handler
 
 	// The rest is the state of the requests that go on from one round to the next.
 	hessians  hessians
@@ -150,7 +153,19 @@ func (w *Worker) Serve(ctx context.Context, request comm.Message) (comm.Message,
 	if request.Op != codePrecise {
 		w.precise = nil
 	}
-	return w.ops[at].answer(ctx, w, request)
+	w.hessians.inReply, w.served = false, w.ops[at]
+	return w.served.answer(ctx, w, request)
+}
+
+// LastReply says in a few words what the last reply held.
+func (w *Worker) LastReply() string {
+	switch {
+	case w.served == nil:
+		return ""
+	case w.hessians.inReply && w.served.Code() != codeHessian:
+		return w.served.Name() + ", with a Hessian"
+	}
+	return w.served.Name()
 }
 
 // Peer implements [comm.Gossiper], for the methods whose state has a protocol.

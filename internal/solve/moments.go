@@ -1,11 +1,6 @@
 package solve
 
-import (
-	"math"
-
-	"github.com/laconic-ml/laconic/internal/kernel"
-	"github.com/laconic-ml/laconic/internal/tile"
-)
+import "github.com/laconic-ml/laconic/internal/kernel"
 
 // Moments describes each column, and last the intercept's column of ones.
 type Moments struct {
@@ -82,29 +77,6 @@ func addMoments(moments []float64, weight float64, index []uint32, values []floa
 		m[1] += x
 		m[2] += x * values[k]
 	}
-}
-
-// WeightedCounts is Moments.Count for the rows that have a weight.
-func (s *Shard) WeightedCounts() []float64 {
-	counts := make([]float64, s.X.Cols+1)
-	var reader tile.Reader
-	for _, rows := range tile.Split(s.X, 1) {
-		reader.Load(rows)
-		for i := range rows.Rows() {
-			if s.Weight[rows.First+i] == 0 {
-				continue
-			}
-			counts[s.X.Cols]++
-			index, values := reader.Row(i)
-			for j, x := range reader.Spell(index, values) {
-				if index != nil {
-					j = int(index[j])
-				}
-				counts[j] += float64(isPositive(math.Abs(x)))
-			}
-		}
-	}
-	return counts
 }
 
 // Squares returns Moments.Square alone, with 0 for the intercept, at less cost.

@@ -33,6 +33,8 @@ type Party struct {
 	Notice func(string)
 	// Approve, if set, is shown each epoch's roster, and may refuse it.
 	Approve func(comm.Roster) error
+	// Leaving, if set, is told the kind and the size of each message that a peer adds its own part to.
+	Leaving func(kind string, bytes int)
 
 	shown string
 }

@@ -100,8 +100,8 @@ func (v *Invite) Names() []string {
 	return names
 }
 
-// groupID tells this group from others with the same names.
-func (v *Invite) groupID() string {
+// GroupID tells this group from others with the same names.
+func (v *Invite) GroupID() string {
 	digest := sha256.New()
 	for _, member := range v.Group {
 		digest.Write([]byte(member.Pin))

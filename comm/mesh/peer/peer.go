@@ -53,6 +53,8 @@ type Engine struct {
 	Unmasked bool
 	// Roster, if set, is shown who takes part before each view's first sum, and may refuse.
 	Roster func(comm.Roster) error
+	// Leaving, if set, is told the kind and the size of each message that has a part of this peer's own.
+	Leaving func(kind string, bytes int)
 
 	tick time.Duration
 }
@@ -93,7 +95,7 @@ func (e *Engine) Run(ctx context.Context, m comm.Member) (comm.Ending, error) {
 	if err := checkpoint.Prepare(e.savedPath()); err != nil {
 		return comm.Ending{}, err
 	}
-	keys, err := mask.OpenKeyring(cmp.Or(e.State, "."), e.Invite.groupID(), e.Invite.Name)
+	keys, err := mask.OpenKeyring(cmp.Or(e.State, "."), e.Invite.GroupID(), e.Invite.Name)
 	if err != nil {
 		return comm.Ending{}, err
 	}
@@ -104,7 +106,7 @@ func (e *Engine) Run(ctx context.Context, m comm.Member) (comm.Ending, error) {
 		mail: mailbox{letters: map[int][]letter{}, arrived: make(chan struct{}, 1)},
 	}
 	r.Deadline, r.tick = cmp.Or(e.Deadline, DefaultDeadline), cmp.Or(e.tick, defaultTick)
-	r.session = mesh.NewSession(life, m, r, &party.Party{Keys: keys, Unmasked: e.Unmasked, Notice: e.Notice, Approve: e.approve}, e.Seed)
+	r.session = mesh.NewSession(life, m, r, &party.Party{Keys: keys, Unmasked: e.Unmasked, Notice: e.Notice, Approve: e.approve, Leaving: e.Leaving}, e.Seed)
 	err = r.connect(life)
 	if err == nil {
 		err = r.loop(ctx, life)
