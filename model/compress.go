@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"math"
-	"slices"
 
 	"gonum.org/v1/gonum/floats"
 
@@ -46,7 +45,7 @@ func (m *Model) Compress(ctx context.Context, bits float64, rows *data.Dataset) 
 		message, _ := codec.Encode(nil, weights, nil, codec.Options{Bits: bits, Bare: true})
 		err = packed.setPayload(codec.AppendExact(cursor.AppendField(nil, message), nil), m, nil)
 	case rows == nil:
-		err = packed.setPayload(m.blindRounder(bytes).pack(bytes), m, nil)
+		err = packed.setPayload(m.roundBlindly(bytes), m, nil)
 	default:
 		err = m.roundForRows(ctx, &packed, rows, bytes)
 	}
@@ -79,53 +78,6 @@ func (m *Model) payloadBudget() (int, error) {
 	bytes := int(m.Packed.Bits*float64(len(m.Weights))/8) - max(0, overhead-fileAllowance)
 	return max(bytes, leastPayload), nil
 }
-
-// blindRounder is for a model without data. It takes features to be of one scale and to have one mean,
-// as pixels, counts and indicators roughly do. But a small weight may belong to a large column, so it keeps
-// the leading bits of a table's few numeric columns, and of every feature if the budget allows.
-func (m *Model) blindRounder(bytes int) *rounder {
-	weights := m.Weights[:m.Features()*m.Outputs()]
-	typical := floats.Norm(weights, 2) / math.Sqrt(float64(m.Features()))
-	exponents, ample := make([]float64, m.Features()), bytes >= len(weights)
-	relative := func(j int, extra float64) {
-		if norm := floats.Norm(m.Feature(j), 2); norm > 0 {
-			exponents[j] = clampExponent(math.Round(math.Log2(typical)-math.Log2(norm)) + extra)
-		}
-	}
-	if ample {
-		for j := range exponents {
-			relative(j, 0)
-		}
-	} else if numeric := m.numericFeatures(); 4*len(numeric) <= bytes {
-		for _, j := range numeric {
-			relative(j, 4)
-		}
-	}
-	r := m.newRounder(exponents)
-	r.keepLength = m.Classifier()
-	r.variance, r.mean = slices.Repeat([]float64{1}, m.Features()), make([]float64, m.Features())
-	for j, e := range exponents {
-		if e == 0 && !ample {
-			r.mean[j] = 1
-		}
-	}
-	return r
-}
-
-// numericFeatures returns the features that are a table's numeric columns.
-func (m *Model) numericFeatures() (features []int) {
-	if !m.table() {
-		return nil
-	}
-	for feature := range m.Schema.Table.Features {
-		if !feature.Indicator && feature.Level == "" {
-			features = append(features, feature.Position)
-		}
-	}
-	return features
-}
-
-func clampExponent(e float64) float64 { return max(-maxExponent, min(e, maxExponent)) }
 
 // setPayload gives a compressed copy of the full model its payload and its weights. If the rows' moments are
 // given, the intercepts take up the mean error of the scores.

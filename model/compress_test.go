@@ -119,6 +119,12 @@ func TestColumnsOfAnyScaleSurvive(t *testing.T) {
 	if e := m.Compare(compressAndReload(t, m, 8, nil), rows).ScoreError; e > 0.1 {
 		t.Errorf("without data, the scores are off by %.3g", e)
 	}
+	for j := range m.Features() {
+		m.Statistics.Spreads = append(m.Statistics.Spreads, float32(math.Pow(10, float64(j%7*3-9))))
+	}
+	if e := m.Compare(compressAndReload(t, m, 6, nil), rows).ScoreError; e > 0.1 {
+		t.Errorf("with only the spreads, the scores are off by %.3g", e)
+	}
 }
 
 func TestWideSparseModels(t *testing.T) {
