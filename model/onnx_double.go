@@ -8,6 +8,7 @@ import (
 	"google.golang.org/protobuf/encoding/protowire"
 
 	"github.com/laconic-ml/laconic/data"
+	"github.com/laconic-ml/laconic/internal/kernel"
 )
 
 const (
@@ -28,20 +29,25 @@ func (m *Model) Precision() int {
 		return 64
 	case m.Training.Precision == 32:
 		return 32
-	case m.Training.Precision == 64 || m.largeIntercept() || m.oppositeWeights():
+	case m.Training.Precision == 64 || m.largeTerm() || m.oppositeWeights():
 		return 64
 	}
 	return 32
 }
 
-// largeIntercept reports whether an intercept is so far beyond the scores that it must cancel a large column.
-func (m *Model) largeIntercept() bool {
+// largeTerm reports whether an intercept, or a weight times its column's spread, is so far beyond the scores that
+// another term must cancel it.
+func (m *Model) largeTerm() bool {
 	scale := 1.0
 	if objective := m.Training.Objective; !m.Classifier() && !m.Family().Exponential && objective > 0 {
 		// The objective is about a residual, or half its square.
 		scale = min(objective, math.Sqrt(2*objective))
 	}
-	return slices.ContainsFunc(m.Intercepts(), func(b float64) bool { return math.Abs(b) > maxCancellation*scale })
+	largest := kernel.MaxAbs64(m.Intercepts())
+	for j, spread := range m.Statistics.Spreads {
+		largest = max(largest, float64(spread)*kernel.MaxAbs64(m.Feature(j)))
+	}
+	return largest > maxCancellation*scale
 }
 
 // oppositeWeights reports whether two numeric features have nearly opposite weights.

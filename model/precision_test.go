@@ -45,3 +45,17 @@ func TestPrecision(t *testing.T) {
 		}
 	}
 }
+
+// A model from sites has no record, but its spreads show columns that vary by far more than the scores do.
+func TestPrecisionFromSpreads(t *testing.T) {
+	x, _ := data.FromDense(1, 3, []float64{1, 2, 3})
+	rows, _ := data.NewRegression(x, []float64{0})
+	m := &Model{Schema: rows.Schema, Weights: []float64{2, 3, -4, 0}}
+	m.Loss = "squared"
+	for spread, want := range map[float32]int{1: 32, 1e6: 64} {
+		m.Statistics.Spreads = []float32{spread, spread, spread}
+		if got := m.Precision(); got != want {
+			t.Errorf("spreads of %g give %d bits, want %d", spread, got, want)
+		}
+	}
+}
