@@ -20,6 +20,8 @@ func flag(set bool) byte {
 }
 
 func (s *Session) appendOffers(list []byte, children [][]byte) []byte {
+	s.leaving("keys", len(s.card))
+	s.leaving("offer", len(s.member.Offer()))
 	list = append(binary.AppendUvarint(list, uint64(s.place.ID)), flag(s.party.Unmasked))
 	list = cursor.AppendField(cursor.AppendField(list, s.card), s.member.Offer())
 	for _, below := range children {

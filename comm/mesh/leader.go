@@ -73,7 +73,7 @@ func (l *leader) exchange(ctx context.Context, frame []byte) ([][]byte, error) {
 	if err := l.ask(ctx, append([]byte{askRound}, frame...)); err != nil {
 		return nil, err
 	}
-	own, err := l.session.end.Reply(nil)
+	own, err := l.session.sums(nil)
 	return append([][]byte{own}, l.children...), err
 }
 

@@ -184,19 +184,23 @@ func (s *Session) Reply(children [][]byte) ([]byte, error) {
 	}
 	switch s.asked {
 	case askOffers:
-		s.leaving("keys", len(s.card))
-		s.leaving("offer", len(s.member.Offer()))
 		return s.appendOffers(reply, children), nil
 	case askRound:
-		frame, err := s.end.Reply(children)
-		if s.masks != nil {
-			s.leaving("masked sums", len(frame))
-		} else {
-			s.leaving("sums", len(frame))
-		}
+		frame, err := s.sums(children)
 		return append(reply, frame...), s.blame(err)
 	}
 	return reply, nil
+}
+
+// sums adds this peer's reply to its children's.
+func (s *Session) sums(children [][]byte) ([]byte, error) {
+	frame, err := s.end.Reply(children)
+	if s.masks != nil {
+		s.leaving("masked sums", len(frame))
+	} else {
+		s.leaving("sums", len(frame))
+	}
+	return frame, err
 }
 
 func (s *Session) leaving(kind string, bytes int) {

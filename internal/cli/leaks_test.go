@@ -306,3 +306,33 @@ func TestTheCohortsTableHasNoSmallCell(t *testing.T) {
 		t.Errorf("the small cell and one that would give it away, or the single gap, are shown: %s", o.summary)
 	}
 }
+
+func TestPeersKeepTheSameRules(t *testing.T) {
+	t.Parallel()
+	g := newPeerGroup(t, 3, []byte(strings.Join(sparseSites(), "")+"1 3:1 701:1\n"))
+	for k := range 3 {
+		g.add(g.to((k+1)%3), "--state", g.names[k])
+	}
+	dry := newProcess(g.dir, "laconic", "peer", "run", "group/c.invite", "c.svm", "--dry-run")
+	if _, err := dry.run(g.ctx); err != nil || !strings.Contains(dry.stdout.String(), `"rare_features": 1`) || strings.Contains(dry.stdout.String(), "701") {
+		t.Errorf("%v: %s", err, &dry.stdout)
+	}
+	_, errs := g.run()
+	g.check(errors.Join(errs...))
+	if names := (&testStudy{t: t, dir: g.dir}).load("a.model").Schema.Names(); slices.Contains(names, "701") {
+		t.Errorf("the model has the words %v", names)
+	}
+	for _, name := range g.names {
+		log, _ := os.ReadFile(filepath.Join(g.dir, name, "audit.jsonl"))
+		for _, want := range []string{`"roster":["a","b","c"]`, `"kind":"offer"`, `"kind":"masked sums","request":"counts for the rules"`} {
+			if !bytes.Contains(log, []byte(want)) {
+				t.Errorf("the log of %s lacks %s", name, want)
+			}
+		}
+	}
+	rows, _ := os.ReadFile(filepath.Join(g.dir, "c.svm"))
+	g.check(os.WriteFile(filepath.Join(g.dir, "c.svm"), append(rows, "1 3:1\n"...), 0o600))
+	if _, err := g.peers[2].run(g.ctx); err == nil || !strings.Contains(err.Error(), "differ from those of an earlier job") {
+		t.Errorf("a peer ran again with one more row: %v", err)
+	}
+}

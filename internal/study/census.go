@@ -60,7 +60,14 @@ func countSize(c *data.Column) int {
 	return len(c.Levels) + 1
 }
 
-func (s *Site) count(*struct{}) ([]float64, error) {
+// A countRequest is First in a job, or after its leader has restarted. The layout is then the draft's.
+type countRequest struct{ First bool }
+
+func (s *Site) count(request *countRequest) ([]float64, error) {
+	if request.First {
+		s.schema, s.rows, s.scores = s.drafted, nil, nil
+		clear(s.heard)
+	}
 	answer := make([]float64, countHead)
 	answer[unitCount] = float64(countUnits(s.own))
 	classes := newTally(s.own, len(s.schema.Classes)+1, s.limit())
@@ -135,7 +142,7 @@ func (l *Leader) count(ctx context.Context) (suspect bool, err error) {
 		for _, c := range columnsOf(&l.schema) {
 			size += countSize(&c)
 		}
-		totals, err := countQuestion.ask(ctx, l, struct{}{}, size)
+		totals, err := countQuestion.ask(ctx, l, countRequest{first}, size)
 		if err != nil {
 			return false, err
 		}

@@ -4,7 +4,8 @@ import (
 	"context"
 	"math"
 	"slices"
-	"sort"
+
+	"gonum.org/v1/gonum/floats"
 
 	"github.com/laconic-ml/laconic/comm"
 	"github.com/laconic-ml/laconic/internal/problem"
@@ -134,10 +135,11 @@ func (s *Site) sumErrors(request *errorsRequest) (answer []float64, err error) {
 // The AUC is 1/2, plus the mean rank of the positive rows, less that of the negative ones, with ranks as shares
 // of all rows (Mann and Whitney, 1947). A histogram of all rows gives the ranks, so no bin is counted by class.
 
-// A rankScale gives the rank at some values of one fold's predictions, and straight lines between.
+// A rankScale gives the ranks of one fold's predictions. Within a bin they follow a straight line through its mean
+// and its middle rank, so that they add up rightly in every bin.
 type rankScale struct {
-	Fold          int
-	Values, Ranks []float64
+	Fold                        int
+	Edges, Means, Ranks, Slopes []float64
 }
 
 type ranksRequest struct {
@@ -150,16 +152,17 @@ var ranksQuestion = newQuestion(codeRanks, "sums of the predictions' ranks", wit
 // sumRanks returns the weight and the sum of the ranks of the negative rows, and then of the positive ones.
 func (s *Site) sumRanks(request *ranksRequest) (answer []float64, err error) {
 	for _, scale := range request.Scales {
-		if len(scale.Values) == 0 || len(scale.Values) != len(scale.Ranks) {
+		if bins := len(scale.Edges) + 1; len(scale.Means) != bins || len(scale.Ranks) != bins || len(scale.Slopes) != bins {
 			return nil, errMalformed
 		}
 		var sums [4]float64
-		if err := s.eachBin(&partition{Fold: scale.Fold}, request.Folds, func(row, _ int, value float64, positive bool) {
+		if err := s.eachBin(&partition{Fold: scale.Fold, Edges: scale.Edges}, request.Folds, func(row, bin int, value float64, positive bool) {
 			own := sums[:2]
 			if positive {
 				own = sums[2:]
 			}
-			own[0], own[1] = own[0]+weightOf(s.own, row), own[1]+weightOf(s.own, row)*scale.rank(value)
+			weight, rank := weightOf(s.own, row), scale.Ranks[bin]+scale.Slopes[bin]*(value-scale.Means[bin])
+			own[0], own[1] = own[0]+weight, own[1]+weight*rank
 		}); err != nil {
 			return nil, err
 		}
@@ -168,24 +171,17 @@ func (s *Site) sumRanks(request *ranksRequest) (answer []float64, err error) {
 	return answer, nil
 }
 
-func (r *rankScale) rank(value float64) float64 {
-	at := sort.SearchFloat64s(r.Values, value)
-	if at == 0 || at == len(r.Values) {
-		return r.Ranks[max(at-1, 0)]
-	}
-	return r.Ranks[at-1] + (r.Ranks[at]-r.Ranks[at-1])*(value-r.Values[at-1])/(r.Values[at]-r.Values[at-1])
-}
-
 func newRankScale(p *partition) rankScale {
-	scale, below := rankScale{Fold: p.Fold}, 0.0
+	scale, total := rankScale{Fold: p.Fold, Edges: p.Edges, Slopes: make([]float64, len(p.bins))}, 0.0
 	for _, b := range p.bins {
-		if b.weight > 0 {
-			scale.Values, scale.Ranks = append(scale.Values, b.mean()), append(scale.Ranks, below+b.weight/2)
-			below += b.weight
-		}
+		scale.Means, scale.Ranks = append(scale.Means, b.mean()), append(scale.Ranks, total+b.weight/2)
+		total += b.weight
 	}
-	for i := range scale.Ranks {
-		scale.Ranks[i] /= below
+	floats.Scale(1/total, scale.Ranks)
+	for i := range scale.Slopes {
+		if lo, hi := max(i-1, 0), min(i+1, len(p.bins)-1); scale.Means[hi] > scale.Means[lo] {
+			scale.Slopes[i] = (scale.Ranks[hi] - scale.Ranks[lo]) / (scale.Means[hi] - scale.Means[lo])
+		}
 	}
 	return scale
 }
@@ -245,7 +241,7 @@ func (l *Leader) measure(ctx context.Context, p *problem.Problem, folds Folds, m
 		return nil, err
 	}
 	for i := range metrics {
-		if sums := take(&totals, 4); len(request.Scales[i].Values) > 1 {
+		if sums := take(&totals, 4); len(request.Scales[i].Edges) > 0 {
 			metrics[i].AUC = Figure(min(max(0.5+sums[3]/sums[2]-sums[1]/sums[0], 0), 1))
 		}
 	}

@@ -34,11 +34,12 @@ type Host struct {
 
 // Site answers the leader about one site's rows. It is not for concurrent use.
 type Site struct {
-	host   Host
-	policy Policy
-	rules  rules
-	draft  *Draft
-	rank   int
+	host    Host
+	policy  Policy
+	rules   rules
+	draft   *Draft
+	drafted data.Schema
+	rank    int
 	// own holds the rows as they were read.
 	own   *data.Dataset
 	cells map[string]*data.Cells
@@ -48,10 +49,12 @@ type Site struct {
 
 	// These follow from the standing vectors, whose last values are in heard. The rows in the layout are made
 	// when they are first needed.
-	heard     map[uint8][]float64
-	schema    data.Schema
-	rows      *data.Dataset
-	trainer   Trainer
+	heard   map[uint8][]float64
+	schema  data.Schema
+	rows    *data.Dataset
+	trainer Trainer
+	// trained holds the layout and the fit that the trainer is for.
+	trained   [2][]float64
 	asDrafted bool
 	scores    []float64
 	folds     []int32
@@ -65,7 +68,7 @@ func NewSite(rows *data.Dataset, policy Policy, draft *Draft, schema data.Schema
 		return nil, errMalformed
 	}
 	s := &Site{
-		host: host, policy: policy, rules: newRules(draft, policy.Least, masked), draft: draft, rank: rank,
+		host: host, policy: policy, rules: newRules(draft, policy.Least, masked), draft: draft, drafted: schema, rank: rank,
 		own: rows, cells: map[string]*data.Cells{}, width: schema.Features(), heard: map[uint8][]float64{}, schema: schema,
 	}
 	s.host.OwnFeatures = host.OwnFeatures && schema.Table == nil
@@ -135,10 +138,7 @@ func (s *Site) hear(v comm.Vector) error {
 		return nil
 	}
 	s.heard[v.Stream.ID], s.scores = slices.Clone(v.Values), nil
-	if v.Stream.ID == streamModels {
-		return nil
-	}
-	if s.trainer = nil; v.Stream.ID == streamFit {
+	if v.Stream.ID != streamLayout {
 		return nil
 	}
 	var schema data.Schema
@@ -150,10 +150,12 @@ func (s *Site) hear(v comm.Vector) error {
 }
 
 func (s *Site) train(ctx context.Context, request comm.Message) (reply comm.Message, err error) {
-	if s.trainer == nil {
+	// A leader that has restarted comes to the same fit again, and the trainer's dual variables then save rounds.
+	if s.trainer == nil || !slices.Equal(s.heard[streamLayout], s.trained[0]) || !slices.Equal(s.heard[streamFit], s.trained[1]) {
 		if s.trainer, err = s.newTrainer(); err != nil {
 			return reply, err
 		}
+		s.trained = [2][]float64{s.heard[streamLayout], s.heard[streamFit]}
 	}
 	if reply, err = s.trainer.Serve(ctx, request); !s.asDrafted {
 		anyWidth(reply.Vectors)
