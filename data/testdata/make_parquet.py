@@ -58,4 +58,6 @@ table = pa.table({"label": [0.0, 1.0, 1.0], "features": pa.array(vectors, pa.str
 pq.write_table(table, "vectors.parquet", store_schema=False)
 
 for name, label, zone in (("no-zones", 0, pa.array([None], pa.float64())), ("zones", 1, ["010"])):
-    pq.write_table(pa.table({"label": [label], "zone": zone}), f"{name}.parquet", store_schema=False)
+    pq.write_table(
+        pa.table({"label": [label], "zone": zone}), f"{name}.parquet", store_schema=False
+    )
