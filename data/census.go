@@ -167,22 +167,24 @@ func (h *heading) showsThousands(rows []sampled) bool {
 // findCodes returns cells of a numeric column that suggest codes: one padded with zeros, or two spellings
 // of a number with decimals.
 func findCodes(rows []sampled, column int) []string {
-	var padded map[string][]byte
+	var padded [][]byte
 	for _, row := range rows {
 		cell := row.cells[column]
 		if hasLeadingZero(cell) && isDigits(cell) {
 			return []string{string(cell)}
 		}
-		if bytes.HasSuffix(cell, []byte("0")) && bytes.IndexByte(cell, '.') >= 0 && !isGrouped(cell, '.') && !bytes.ContainsAny(cell, "eE") {
-			if padded == nil {
-				padded = map[string][]byte{}
-			}
-			padded[string(bytes.TrimSuffix(bytes.TrimRight(cell, "0"), []byte(".")))] = cell
+		if len(cell) > 2 && cell[len(cell)-1] == '0' && bytes.IndexByte(cell, '.') >= 0 && !isGrouped(cell, '.') && !bytes.ContainsAny(cell, "eE") {
+			padded = append(padded, cell)
 		}
 	}
-	for i := 0; padded != nil && i < len(rows); i++ {
-		if cell := rows[i].cells[column]; padded[string(cell)] != nil {
-			return []string{string(cell), string(padded[string(cell)])}
+	// A few of those are enough to look for, and most columns have none.
+	const tried = 16
+	slices.SortFunc(padded, bytes.Compare)
+	padded = slices.CompactFunc(padded, bytes.Equal)
+	for _, long := range padded[:min(len(padded), tried)] {
+		short := bytes.TrimSuffix(bytes.TrimRight(long, "0"), []byte("."))
+		if slices.ContainsFunc(rows, func(row sampled) bool { return bytes.Equal(row.cells[column], short) }) {
+			return []string{string(short), string(long)}
 		}
 	}
 	return nil

@@ -15,6 +15,8 @@ type csvParser struct {
 	delimiters *kernel.Delimiters
 	tokens     *kernel.Tokens
 	lines      int
+	// quotes says that some of the tokens hold quotes.
+	quotes bool
 }
 
 // maxTokenText bounds the memory for the tokens of one long line.
@@ -27,49 +29,89 @@ func (p *csvParser) parse(text []byte) error {
 	for len(text) > 0 {
 		end := min(len(text), window) - 1
 		end += bytes.IndexByte(text[end:], '\n') + 1
-		if end <= maxTokenText && p.separator != ' ' && (p.quoting == unquoted || bytes.IndexByte(text[:end], '"') < 0) {
-			if err := p.plainRows(text[:end]); err != nil {
-				return err
-			}
-			text = text[end:]
-			continue
+		read := p.plainRows
+		if end > maxTokenText || p.separator == ' ' || p.exact != nil {
+			read = p.rows
 		}
-		for end > 0 {
-			size, err := p.row(text)
-			if err != nil {
-				return err
-			}
-			text, end = text[size:], end-size
+		size, err := read(text, end)
+		if err != nil {
+			return err
 		}
+		text = text[size:]
 	}
 	return nil
 }
 
-// plainRows reads lines without quotes. It is row made faster, and leaves all that is unusual to it.
-func (p *csvParser) plainRows(text []byte) error {
+// rows reads the rows that start before end, and returns their size.
+func (p *csvParser) rows(text []byte, end int) (size int, err error) {
+	for n := 0; size < end && err == nil; size += n {
+		n, err = p.row(text[size:])
+	}
+	return size, err
+}
+
+// plainRows is rows made faster. It leaves all that is unusual to row.
+func (p *csvParser) plainRows(text []byte, end int) (size int, err error) {
 	t, fieldOf := p.tokens, p.frame.source.fieldOf
-	t.Scan(text, p.delimiters)
+	t.Scan(text[:end], p.delimiters)
+	p.quotes = p.quoting != unquoted && bytes.IndexByte(text[:end], '"') >= 0
 	for k := 0; k < len(t.Marks); {
 		width := bytes.IndexByte(t.Marks[k:], '\n') + 1
-		if width == len(fieldOf) && p.plainRow(k) {
+		switch {
+		case t.Start(k) < size: // this line lies within a quoted cell
+		case width == len(fieldOf) && (!p.quotes || p.simplyQuoted(k, width)) && p.plainRow(k):
 			p.lines++
 			p.frame.endRow(p.lines)
-		} else if _, err := p.row(text[t.Start(k):]); err != nil {
-			return err
+		default:
+			n, err := p.row(text[t.Start(k):])
+			if size = t.Start(k) + n; err != nil {
+				return 0, err
+			}
 		}
 		k += width
 	}
-	return nil
+	return max(size, end), nil
+}
+
+// simplyQuoted reports whether each of some tokens that starts with a quote ends with the next one.
+func (p *csvParser) simplyQuoted(k, n int) bool {
+	for i, d := range p.tokens.Numbers[k : k+n] {
+		if d != kernel.NotDecimal {
+			continue
+		}
+		cell := bytes.TrimSuffix(p.tokens.Text(k+i), []byte("\r"))
+		if len(cell) == 0 || (cell[0] != '"' && cell[0]-'!' < 94) {
+			continue
+		}
+		if len(cell) < 2 || cell[0] != '"' || cell[len(cell)-1] != '"' {
+			return false
+		}
+		for _, c := range cell[1 : len(cell)-1] {
+			if c == '"' || c == '\\' {
+				return false
+			}
+		}
+	}
+	return true
+}
+
+// cell returns a token, trimmed and without its quotes.
+func (p *csvParser) cell(k int) []byte {
+	cell := trim(p.tokens.Text(k))
+	if p.quotes && len(cell) > 0 && cell[0] == '"' {
+		return trim(cell[1 : len(cell)-1])
+	}
+	return cell
 }
 
 func (p *csvParser) plainRow(k int) (ok bool) {
 	t, source := p.tokens, p.frame.source
 	if t.Numbers[k] == kernel.NotDecimal {
-		if first := trim(t.Text(k)); len(first) == 0 || namesSummary(first) {
+		if first := p.cell(k); len(first) == 0 || namesSummary(first) {
 			return false
 		}
 	}
-	if at := source.probe; p.exact != nil || (at >= 0 && t.Numbers[k+at] == kernel.NotDecimal && string(trim(t.Text(k+at))) == source.names[at]) {
+	if at := source.probe; at >= 0 && t.Numbers[k+at] == kernel.NotDecimal && string(p.cell(k+at)) == source.names[at] {
 		return false
 	}
 	row := p.frame.rows
@@ -79,17 +121,21 @@ func (p *csvParser) plainRow(k int) (ok bool) {
 		case f < 0:
 		case d != kernel.NotDecimal && source.anyDecimal[column] && d&15 != source.doubtfulPlaces:
 			cells[f] = d
-		case p.setText(row, f, trim(t.Text(k+column))) != nil:
+		case d != kernel.NotDecimal:
+			if p.setText(row, f, t.Text(k+column)) != nil {
+				return false
+			}
+		case p.setText(row, f, p.cell(k+column)) != nil:
 			return false
 		}
 	}
 	for _, b := range source.again {
-		if p.setText(row, b.field, trim(t.Text(k+b.column))) != nil {
+		if p.setText(row, b.field, p.cell(k+b.column)) != nil {
 			return false
 		}
 	}
 	for _, b := range source.kept {
-		p.frame.keep(b.field, trim(t.Text(k+b.column)))
+		p.frame.keep(b.field, p.cell(k+b.column))
 	}
 	return true
 }

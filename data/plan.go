@@ -45,7 +45,9 @@ type field struct {
 
 // A plan says which columns are read from every table, and as what.
 type plan struct {
-	fields  []field
+	fields []field
+	// roles holds one more than the position of each role's field, or 0.
+	roles   [groupRole + 1]int
 	reading *reading
 	// keep names the columns to pass through, and skip the others that a file may have.
 	keep, skip []string
@@ -250,7 +252,7 @@ func (p *planner) addRole(column int) {
 	} else if c.role == labelRole {
 		f.check = p.checkLabel
 	}
-	p.fields = append(p.fields, f)
+	p.add(f)
 }
 
 // featureField returns the field that reads a column as the table and the options have it.
@@ -264,7 +266,7 @@ func (p *planner) featureField(column int) field {
 }
 
 func (p *planner) addFeature(f field) {
-	p.fields = append(p.fields, f)
+	p.add(f)
 	column, _ := p.index.find(f.column)
 	switch codes := p.columns[column].codes; {
 	case f.kind != Numeric:
@@ -295,7 +297,8 @@ func planScanning(s *Schema, o *ReadOptions) (*plan, error) {
 		if f.name == "" {
 			return
 		}
-		p.fields, p.reading.expected = append(p.fields, f), append(p.reading.expected, f.column)
+		p.add(f)
+		p.reading.expected = append(p.reading.expected, f.column)
 		if !f.optional {
 			p.reading.required = append(p.reading.required, f.column)
 		}
@@ -317,8 +320,12 @@ func planScanning(s *Schema, o *ReadOptions) (*plan, error) {
 }
 
 // find returns the field with a role other than a feature's, or -1.
-func (p *plan) find(r role) int {
-	return slices.IndexFunc(p.fields, func(f field) bool { return f.role == r })
+func (p *plan) find(r role) int { return p.roles[r] - 1 }
+
+// add appends a field.
+func (p *plan) add(f field) {
+	p.fields = append(p.fields, f)
+	p.roles[f.role] = len(p.fields)
 }
 
 // featureIndex finds the fields of the schema's columns.

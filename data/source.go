@@ -80,7 +80,7 @@ func (p *plan) bind(h *heading, at origin) (*source, error) {
 			if problem := s.bindField(column, f, field); problem != "" {
 				problems = append(problems, "the column "+quote(field.column)+" "+problem)
 			}
-		} else if !field.optional && !slices.Contains(missing, field.column) {
+		} else if !field.optional {
 			missing = append(missing, field.column)
 		}
 	}
@@ -96,6 +96,7 @@ func (p *plan) bind(h *heading, at origin) (*source, error) {
 			s.kept = append(s.kept, binding{column, i})
 		}
 	}
+	missing = slices.Compact(missing)
 	skip := newNameIndex(p.skip)
 	var extra []string
 	for column, name := range names {
