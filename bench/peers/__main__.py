@@ -13,6 +13,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import daily
+import formulas
 import genomics
 import shapes
 import training
@@ -32,6 +33,7 @@ PARTS: dict[str, tuple[Part, list[Case]]] = {
     "rounds": (training.rounds, MAIN),
     "bytes": (training.traffic, MAIN),
     "table": (daily.table, [daily.TABLE]),
+    "formulas": (formulas.formula, formulas.CASES),
     "path": (daily.path, list(daily.PATHS)),
     "glmnet": (genomics.path, genomics.CASES),
     "classes": (daily.classes, [SOFTMAX, ONE_VS_REST]),
@@ -68,6 +70,8 @@ def measure(bench: Bench, parts: list[str], pattern: str) -> dict[str, list[Row]
             shapes.make(bench.data / case.data)
         if case.data in genomics.SETS:
             genomics.make(bench.data / case.data)
+        if case.data in formulas.MAKERS:
+            formulas.make(bench.data / case.data)
         if not (bench.data / case.data).exists():
             print(f"{case.name}: left out, as {bench.data / case.data} is missing", file=sys.stderr)
             continue
