@@ -75,6 +75,10 @@ func newRoot(args ...string) *cobra.Command {
 	root := &cobra.Command{
 		Use:   "laconic",
 		Short: "laconic trains linear models to a certified optimum, on one machine or many.",
+		Long: `laconic trains linear models to a certified optimum, on one machine or many.
+
+"Certified" means that training ends with a proof of how close the model is to the best possible one.
+To train on a cluster, start "laconic train" with mpirun or srun.`,
 		Example: `  laconic train train.csv --label churn --test test.csv -o churn.model
   laconic predict churn.model new.csv --probabilities
   laconic inspect churn.model`,

@@ -44,11 +44,11 @@ func newCodecCommand() *cobra.Command {
 		Short: "Compress a vector or a file of tensors, and compare the codecs",
 		Long: `Compress a .npy, .npz or .safetensors file, and report the size, the error and the time.
 
-For one array of float32 or float64 values and no --codec, the result is that of auto, and all the codecs are
-shown beside it. In a file of tensors, the floats share the budget so that their total squared error is least,
-and other tensors pass through unchanged. Names, shapes and types are kept.
+The default codec is auto. For a single array, the report shows the other codecs beside it. In a file
+of tensors, the floats share the budget so that their total squared error is least, and other tensors
+are copied unchanged. Names, shapes and types are kept.
 
-NMSE is |x - decoded|^2 / |x|^2. At B bits, no codec beats 4^-B on Gaussian values.`,
+The error is the NMSE, |x - decoded|^2 / |x|^2. At B bits, no codec beats 4^-B on Gaussian values.`,
 		Example: `  laconic codec gradient.npy --bits 2
   laconic codec gradient.npy --bits 4 --codec fast -o gradient.lcv --decoded rounded.npy
   laconic codec model.safetensors --bits 4 --keep '*norm*' -o model.lcv
@@ -57,7 +57,7 @@ NMSE is |x - decoded|^2 / |x|^2. At B bits, no codec beats 4^-B on Gaussian valu
 		RunE: func(_ *cobra.Command, args []string) error { return c.run(args[0]) },
 	}
 	flagGroup(c.Command, "Encoding", func(f *pflag.FlagSet) {
-		f.Float64Var(&c.options.Bits, "bits", 0, "the budget `B` for a coordinate, header included, from 0.1 to 16")
+		f.Float64Var(&c.options.Bits, "bits", 0, "spend `B` bits on each value, header included, from 0.1 to 16")
 		f.StringVar(&c.options.Codec, "codec", "", "the codec's `NAME`: "+strings.Join(codec.Names(), ", "))
 		f.BoolVar(&c.options.Unbiased, "unbiased", false, "use the form whose mean over seeds is the vector itself")
 		f.BoolVar(&c.options.Rotate, "rotate", false, "rotate the vector at random first, whatever the codec")
@@ -66,7 +66,7 @@ NMSE is |x - decoded|^2 / |x|^2. At B bits, no codec beats 4^-B on Gaussian valu
 	})
 	flagGroup(c.Command, "Files", func(f *pflag.FlagSet) {
 		f.StringVarP(&c.output, "output", "o", "", "write the compressed form to `FILE`")
-		f.StringVar(&c.decoded, "decoded", "", "write what that decodes to as `FILE`: .npy, .npz or .safetensors")
+		f.StringVar(&c.decoded, "decoded", "", "write the decompressed values to `FILE`: .npy, .npz or .safetensors")
 		f.BoolVar(&c.decode, "decode", false, "read a file that -o wrote, and write its values to --decoded")
 		f.Int64Var(&c.maxValues, "max-values", 0, "with --decode, refuse more than `N` values (default: 2^27 for one array, 2^36 for tensors)")
 	})

@@ -37,10 +37,10 @@ accuracy. The rows need no labels. Weights that are zero stay zero.`,
 	}
 	f := cmd.Flags()
 	f.SortFlags = false
-	f.Float64Var(&c.bits, "bits", 0, "the budget `B` for a weight, from 0.1 to 16")
+	f.Float64Var(&c.bits, "bits", 0, "spend `B` bits on each weight, from 0.1 to 16")
 	f.StringVarP(&c.output, "output", "o", "", "write the compressed model to `FILE`")
-	f.StringVar(&c.data, "data", "", "keep the scores on the rows of `FILE`, such as the training data")
-	f.StringVar(&c.test, "test", "", "measure the loss on the rows of `FILE` (default: those of --data)")
+	f.StringVar(&c.data, "data", "", "round so that the scores of the rows in `FILE`, such as the training data, change least")
+	f.StringVar(&c.test, "test", "", "measure the accuracy lost on the rows in `FILE` (default: those of --data)")
 	f.StringVar(&c.read.Label, "label", "", "the `COLUMN` of true labels, if not the one that the model was trained on")
 	addEncodingFlag(f, &c.read.Encoding)
 	return cmd

@@ -67,7 +67,7 @@ If anything is killed, run the same command again: training carries on from the 
 		f.BoolVar(&options.Unmasked, "unmasked", false, "ask for each site's sums without masks, which every site must consent to")
 		f.StringVar(&config.Server, "server", "", "use the NATS server at `URL`, tls://HOST:PORT, instead of starting one")
 		f.StringVar(&config.Credentials, "credentials", "", "log in to that server with the NATS credentials or seed in `FILE`")
-		f.StringVar(&config.CA, "server-ca", "", "check that server by the authorities in `FILE` (default: the system's)")
+		f.StringVar(&config.CA, "server-ca", "", "trust that server by the certificate authorities in `FILE` (default: the system's)")
 	})
 	t.addOutputFlags("DIR/sites.model")
 	t.addTraceFlag()
@@ -75,7 +75,7 @@ If anything is killed, run the same command again: training carries on from the 
 		f.StringVar(&t.report, "report", "", "write a page of charts and tables, with the pooled metrics, to `FILE`.html")
 	})
 	t.addSearchFlags(func(f *pflag.FlagSet) {
-		f.StringVar(&t.folds, "folds", "", "cross-validate on `K` folds, or with sites leave out one site at a time (default: 5, or fewer if the rules need)")
+		f.StringVar(&t.folds, "folds", "", "cross-validate on `K` folds; --folds sites leaves out one site at a time (default: 5, or fewer if a site has few rows)")
 	})
 	t.addProblemFlags()
 	t.addDataFlags()
@@ -86,7 +86,7 @@ If anything is killed, run the same command again: training carries on from the 
 }
 
 func addAllowShiftFlag(f *pflag.FlagSet, columns *[]string) {
-	f.StringSliceVar(columns, "allow-shift", nil, "`COLUMNS` that may look to be in another unit at some member, or the label if its classes may differ, as A,B")
+	f.StringSliceVar(columns, "allow-shift", nil, "train even if these `COLUMNS` (A,B) seem to have different units in different places; name the label to allow different classes")
 }
 
 func (t *coordinating) checkFlags() error {

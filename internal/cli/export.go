@@ -43,11 +43,11 @@ position: LIBSVM indices, or a table's features in order, with one for each leve
 		Args: arguments("MODEL"),
 		RunE: func(cmd *cobra.Command, args []string) error { return e.run(cmd, args[0]) },
 	}
-	cmd.Flags().StringVar(&e.format, "format", "", "`NAME` of the format: csv, liblinear or onnx (default: the extension of -o)")
+	cmd.Flags().StringVar(&e.format, "format", "", "the `FORMAT` to write: csv, liblinear or onnx (default: the extension of -o)")
 	cmd.Flags().StringVarP(&e.output, "output", "o", "", "write to `FILE` (default: standard output)")
-	cmd.Flags().StringVar(&e.precision, "precision", "", "`TYPE` of an ONNX export's numbers: float32 or float64 (default: float32 if that is enough)")
+	cmd.Flags().StringVar(&e.precision, "precision", "", "the `TYPE` of an ONNX export's numbers: float32 or float64 (default: float32 if that is enough)")
 	cmd.Flags().BoolVar(&e.statistics, "statistics", false, "add standard errors, intervals, p-values and ratios to csv, for a fit with --l2 0")
-	cmd.Flags().Float64Var(&e.level, "level", 0.95, "the confidence `LEVEL` of those intervals")
+	cmd.Flags().Float64Var(&e.level, "level", 0.95, "the confidence `LEVEL` of the intervals that --statistics adds")
 	return cmd
 }
 

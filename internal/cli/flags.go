@@ -38,15 +38,16 @@ func (t *training) addTraceFlag() {
 func (t *training) addProblemFlags() {
 	o := &t.options
 	flagGroup(t.cmd, "Problem", func(f *pflag.FlagSet) {
-		f.StringVar(&o.Loss, "loss", laconic.DefaultLoss, "`NAME` of the loss: "+strings.Join(laconic.Losses(), ", "))
-		f.Float64Var(&o.L2, "l2", 0, "the penalty (`X`/2)|w|^2 (default 1/rows, scaled to the targets for a loss that grows linearly; 0 with --l1)")
-		f.Float64Var(&o.L1, "l1", 0, "the penalty `X`|w|_1, which makes the model sparse")
-		f.Float64VarP(&o.C, "cost", "C", 0, "the l2 penalty as LIBLINEAR and scikit-learn give it: l2 = 1/(`X` rows)")
+		f.StringVar(&o.Loss, "loss", laconic.DefaultLoss, "the loss's `NAME`: "+strings.Join(laconic.Losses(), ", "))
+		f.Float64Var(&o.L2, "l2", 0, "add the ridge penalty (`X`/2)|w|^2, or none with 0 (default: 1/rows, or 0 with --l1; "+
+			"scaled to the labels for the huber, quantile and epsilon-insensitive losses)")
+		f.Float64Var(&o.L1, "l1", 0, "add the lasso penalty `X`|w|_1, which makes the model sparse")
+		f.Float64VarP(&o.C, "cost", "C", 0, "set the l2 penalty as LIBLINEAR's and scikit-learn's C does: l2 = 1/(`X` * rows)")
 		f.BoolVar(&o.NoIntercept, "no-intercept", false, "fit no intercept")
 		f.BoolVar(&o.Standardize, "standardize", false, "penalise the weights as if each column had unit variance")
-		f.StringVar(&o.Positive, "positive", "", "the positive `CLASS` of two (default: the one that sorts last)")
+		f.StringVar(&o.Positive, "positive", "", "which `CLASS` of two counts as positive (default: the one that sorts last)")
 		f.Func("class-weight", "weigh the classes: `SPEC` is balanced, or CLASS=X,CLASS=X", t.parseClassWeights)
-		f.StringVar(&o.Errors, "errors", "", "`KIND` of standard errors with --l2 0: model (the default), or robust, which --group clusters")
+		f.StringVar(&o.Errors, "errors", "", "the `KIND` of standard errors for a fit with --l2 0: model (the default), or robust, which are clustered if --group is given")
 		o.Parameters = map[string]float64{}
 		for _, parameter := range problem.AllParameters() {
 			f.Func(parameter.Flag, parameter.Help(), func(s string) error {
@@ -58,7 +59,7 @@ func (t *training) addProblemFlags() {
 		}
 	})
 	flagGroup(t.cmd, "Running", func(f *pflag.FlagSet) {
-		f.Float64Var(&o.Tol, "tol", laconic.DefaultTol, "stop once the objective is proved to be within `X` of the optimum, relatively")
+		f.Float64Var(&o.Tol, "tol", laconic.DefaultTol, "stop once the objective's relative error is proved to be at most `X`")
 		f.IntVar(&o.MaxRounds, "max-rounds", 0, "stop after `N` rounds, with the best model so far")
 		f.DurationVar(&o.MaxTime, "max-time", 0, "stop after training for `TIME`, such as 30s or 10m, with the best model so far")
 		f.StringVar(&t.init, "init", "", "start from the weights in `MODEL`")
@@ -70,8 +71,8 @@ func (t *training) addProblemFlags() {
 // addWorkerFlags adds --workers and --split.
 func (t *training) addWorkerFlags() {
 	flagGroup(t.cmd, workerFlags, func(f *pflag.FlagSet) {
-		f.IntVar(&t.options.Workers, "workers", 0, "train with `K` workers in this process, which exchange real messages")
-		f.StringVar(&t.options.Split, "split", "", "`HOW` rows are dealt to workers: random (the default), contiguous or files")
+		f.IntVar(&t.options.Workers, "workers", 0, "try out distributed training with `K` workers in this process (all cores are used without it)")
+		f.StringVar(&t.options.Split, "split", "", "the `RULE` that deals rows to workers: random (the default, but not under MPI), contiguous or files")
 	})
 }
 
@@ -83,7 +84,7 @@ func (t *training) addMethodFlags() {
 		f.Func("bits", "send `B` bits a coordinate: 0.1 to 16, or 32 or 64 for plain floats (default auto)", func(s string) error {
 			return parsePositive(s, &o.Bits)
 		})
-		f.StringVar(&o.Codec, "codec", "auto", "`NAME` of the codec: "+strings.Join(codec.Names(), ", "))
+		f.StringVar(&o.Codec, "codec", "auto", "the codec's `NAME`: "+strings.Join(codec.Names(), ", "))
 		f.IntVar(&o.LocalSteps, "local-steps", 0, "a worker takes `H` steps between rounds (default auto)")
 		f.Func("step", "a first-order method's step: `X`, or theory for the guaranteed one (default auto)", func(s string) error {
 			if o.Step, o.TheoryStep = 0, s == "theory"; o.TheoryStep {

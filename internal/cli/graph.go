@@ -15,7 +15,7 @@ func (t *training) addGraphFlags() {
 	n := &t.options.Network
 	flagGroup(t.cmd, "Simulated peers", func(f *pflag.FlagSet) {
 		f.StringVar(&n.Graph, "graph", "", "make the workers peers on the one-way links of `SPEC`: ring, random:D, or a CSV file of round,from,to")
-		f.IntVar(&n.Window, "window", 0, "deal the links over `B` rounds")
+		f.IntVar(&n.Window, "window", 0, "spread the links over `B` rounds, so that each is up once in that window")
 		f.Float64Var(&n.Drop, "drop", 0, "lose a share `P` of the messages")
 		f.Float64Var(&n.Outage, "outage", 0, "lose them in outages of `N` rounds on average")
 		f.IntVar(&n.Delay, "delay", 0, "delay each message by up to `N` more rounds")

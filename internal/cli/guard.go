@@ -28,12 +28,12 @@ type guard struct {
 
 func (g *guard) addFlags(cmd *cobra.Command, heading string, read *data.ReadOptions, unmasked *bool) {
 	flagGroup(cmd, heading, func(f *pflag.FlagSet) {
-		f.BoolVar(&g.dryRun, "dry-run", false, "show what would leave, and connect to nothing")
+		f.BoolVar(&g.dryRun, "dry-run", false, "show what would leave this machine, and connect to nothing")
 		f.StringSliceVar(&g.columns, "columns", nil, "the only `COLUMNS` that a job may use, as A,B")
 		f.StringSliceVar(&g.withhold, "withhold", nil, "`COLUMNS` that no job may use, as A,B")
-		f.IntVar(&g.least, "min-level-rows", laconic.SiteMinRows, "let no name and no total rest on fewer than `N` rows")
-		f.StringVar(&read.Group, "group", "", "count the groups in `COLUMN`, such as patients, in place of rows")
-		f.BoolVar(&g.revealLoneRows, "reveal-lone-rows", false, "take part even if a class has too few rows, which the sums then spell out")
+		f.IntVar(&g.least, "min-level-rows", laconic.SiteMinRows, "reveal no level's name and no total that rests on fewer than `N` rows")
+		f.StringVar(&read.Group, "group", "", "apply --min-level-rows to the groups in `COLUMN`, such as patients, in place of rows")
+		f.BoolVar(&g.revealLoneRows, "reveal-lone-rows", false, "take part even if a class has too few rows, although the sums then reveal those rows")
 		f.BoolVar(unmasked, "unmasked", false, "consent to a job whose sums have no masks, so that others see this member's own")
 	})
 	flagGroup(cmd, dialectFlags, func(f *pflag.FlagSet) { addDialectFlags(f, read) })

@@ -36,7 +36,7 @@ instead, with standard errors, confidence intervals, p-values, and odds or rate 
 		Args: arguments("MODEL"),
 		RunE: func(cmd *cobra.Command, args []string) error { return in.run(cmd, args[0]) },
 	}
-	cmd.Flags().IntVar(&in.top, "top", 20, "show the `N` features that matter most, or all with 0 (the default with standard errors)")
+	cmd.Flags().IntVar(&in.top, "top", 20, "show the `N` features that matter most, or all with 0; a table of coefficients shows all unless this is given")
 	cmd.Flags().Float64Var(&in.level, "level", 0.95, "the confidence `LEVEL` of the intervals")
 	return cmd
 }
@@ -73,7 +73,7 @@ func (in inspection) run(cmd *cobra.Command, path string) error {
 		printf(cmd, "Compressed to %g bits a weight, so it has no certificate.\n", m.Packed.Bits)
 	}
 	if m.Training.Status != "" {
-		printf(cmd, "%s\n", verdict(m.Training))
+		printf(cmd, "%s\n", verdict(m))
 	}
 	rows := append(describeModel(m), describeReferences(m)...)
 	rows.addf("method", "%s", m.Training.Method)
@@ -176,7 +176,7 @@ func (in inspection) table(m *model.Model, features []int) table {
 	if estimates != nil {
 		header = append(header, "std. error", interval, "p")
 	} else if m.Statistics.Spreads != nil {
-		header = append(header, "times spread")
+		header = append(header, "weight * std. dev.")
 	}
 	if showsRatios(m) {
 		header = append(header, m.Ratio())

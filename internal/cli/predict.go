@@ -31,7 +31,7 @@ func newPredictCommand() *cobra.Command {
 
 The output has one prediction a line. With --probabilities, --scores or --keep it is CSV with a
 header, and a FILE named .parquet is Parquet. A table's columns are matched to the model's by name,
-and it is read as the training file was, unless it shows otherwise. Data of any size is streamed.`,
+and its separator and the like are by default those of the training file. Data may be of any size.`,
 		Example: `  laconic predict churn.model new.csv -o predictions.txt
   laconic predict churn.model new.csv --probabilities --keep customer -o risks.csv
   laconic predict news.model test.svm.gz --json`,

@@ -17,22 +17,22 @@ func (t *training) addDataFlags() {
 	r := &t.read
 	flagGroup(t.cmd, "Tables (CSV, TSV, Parquet)", func(f *pflag.FlagSet) {
 		f.StringVar(&r.Label, "label", "", "the `COLUMN` to predict (default: the one named label)")
-		f.StringVar(&r.Formula, "formula", "", "the label and the features in R's `NOTATION`, as in 'y ~ log(dose) + age*sex + ns(bmi, 4)'")
+		f.StringVar(&r.Formula, "formula", "", "the label and the features as an R `FORMULA`, such as 'y ~ log(dose) + age*sex + ns(bmi, 4)'")
 		f.StringVar(&r.Weight, "weight", "", "the `COLUMN` of row weights")
 		f.StringVar(&r.Offset, "offset", "", "the `COLUMN` that is added to each row's score")
 		f.StringVar(&r.Exposure, "exposure", "", "the `COLUMN`, such as years at risk, whose logarithm is added to each row's score")
-		f.StringVar(&r.Group, "group", "", "the `COLUMN` that says which rows belong together, such as a patient's")
+		f.StringVar(&r.Group, "group", "", "the `COLUMN`, such as a patient's ID, that says which rows belong together")
 		f.StringSliceVar(&r.Columns, "columns", nil, "the only `COLUMNS` to use as features, as A,B")
 		f.StringSliceVar(&r.Ignore, "ignore", nil, "`COLUMNS` to leave out, as A,B")
 		f.StringSliceVar(&r.Categorical, "categorical", nil, "`COLUMNS` whose numbers or dates are categories, as A,B")
-		f.Func("reference", "the reference levels, as `COLUMN=LEVEL`,COLUMN=LEVEL (default: with --l2 0, each category's first)", t.parseReferences)
+		f.Func("reference", "the level that a category's others are compared with, as `COLUMN=LEVEL`,... (default: with --l2 0, the first in sorted order)", t.parseReferences)
 		addMissingFlag(f, r)
 	})
 	flagGroup(t.cmd, dialectFlags, func(f *pflag.FlagSet) { addDialectFlags(f, r) })
 }
 
 func addMissingFlag(f *pflag.FlagSet, r *data.ReadOptions) {
-	f.Func("missing", "`HOW` to treat missing cells: mean fills a number with its column's mean, and drop leaves out the row", func(s string) error {
+	f.Func("missing", "the `ACTION` for a missing cell: mean fills in its column's mean, and drop leaves out the row", func(s string) error {
 		if r.MissingMean, r.MissingDrop = s == "mean", s == "drop"; !r.MissingMean && !r.MissingDrop {
 			return errors.New("choose mean or drop")
 		}
@@ -41,11 +41,11 @@ func addMissingFlag(f *pflag.FlagSet, r *data.ReadOptions) {
 }
 
 func addDialectFlags(f *pflag.FlagSet, r *data.ReadOptions) {
-	f.StringVar(&r.Separator, "separator", "", "the `CHARACTER` between cells, or tab, or space for any run of blanks")
-	f.StringVar(&r.Header, "header", "", "`WHETHER` the first row names the columns: yes or no")
-	f.StringVar(&r.Decimal, "decimal", "", "the decimal `MARK`: . or ,")
-	f.StringVar(&r.Quote, "quote", "", "`HOW` a quoted cell holds a quote: double, backslash, or none if no cell is quoted")
-	f.StringVar(&r.Dates, "dates", "", "the `ORDER` in a date such as 01/02/2024: dmy or mdy")
+	f.StringVar(&r.Separator, "separator", "", "the `CHARACTER` between cells; write tab for a tab, or space for any run of blanks")
+	f.StringVar(&r.Header, "header", "", "does the first row name the columns? `ANSWER` is yes or no")
+	f.StringVar(&r.Decimal, "decimal", "", "the decimal `MARK`: '.' or ','")
+	f.StringVar(&r.Quote, "quote", "", "the `STYLE` of a quote inside a quoted cell: double (\"\"), backslash (\\\"), or none if no cell is quoted")
+	f.StringVar(&r.Dates, "dates", "", "the `ORDER` of day and month in a date such as 01/02/2024: dmy or mdy")
 	f.Func("na", "the `MARKERS` of a missing cell, as A,B, in place of the usual ones; '' leaves only the empty cell", func(s string) error {
 		r.NA = append(r.NA, strings.Split(s, ",")...)
 		return nil
@@ -54,7 +54,7 @@ func addDialectFlags(f *pflag.FlagSet, r *data.ReadOptions) {
 }
 
 func addEncodingFlag(f *pflag.FlagSet, encoding *string) {
-	f.StringVar(encoding, "encoding", "", "`NAME` of the text's encoding, such as latin1 (default UTF-8)")
+	f.StringVar(encoding, "encoding", "", "the `NAME` of the text's encoding, such as latin1 (default UTF-8)")
 }
 
 // parseReferences reads COLUMN=LEVEL,COLUMN=LEVEL. A level may hold commas, as "Paris, TX" does.

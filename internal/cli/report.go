@@ -109,7 +109,7 @@ func (c *comparison) writeReport() error {
 
 func (t *training) writeReport(path string, r *laconic.Result) error {
 	page := report.New(t.reportTitle())
-	page.Text(verdict(r.Model.Training))
+	page.Text(verdict(r.Model))
 	facts := describeModel(r.Model)
 	facts.addf("method", "%s", describeRun(r))
 	facts.addf("time", "%s reading, %s training", spellSeconds(t.loadSeconds), spellSeconds(r.Seconds))

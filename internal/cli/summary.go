@@ -17,15 +17,19 @@ import (
 const maxShownClasses = 20
 
 // verdict says in a sentence how training ended, and how far the model is from the optimum.
-func verdict(t model.Training) string {
+func verdict(m *model.Model) string {
+	t := m.Training
 	distance := "no bound on the distance to the optimum is proved"
 	if !math.IsInf(t.Gap, 0) {
 		distance = fmt.Sprintf("the objective is proved to be within %.2g of the optimum, relatively", roundUp(t.Gap))
 	}
 	switch t.Status {
 	case objective.Converged:
+		if math.IsInf(t.Gap, 0) && m.L2 == 0 && m.L1 == 0 {
+			return "Converged, though a fit with no penalty has no proved bound on its distance to the optimum."
+		}
 		if math.IsInf(t.Gap, 0) {
-			return "Converged, though no relative gap can be proved: there is no penalty, or the optimum is 0."
+			return "Converged, though no relative bound can be proved, since the optimum is 0."
 		}
 		return "Converged: " + distance + "."
 	case objective.NoOptimum:

@@ -18,13 +18,20 @@ func newTrainCommand() *cobra.Command {
 		Long: `Train a linear model to a certified optimum. There is no solver, step or scaling to choose.
 
 DATA is LIBSVM text, CSV, TSV or Parquet, plain or compressed; "-" is standard input. The default is
-logistic regression with l2 = 1/rows and an unpenalised intercept.
+logistic regression with l2 = 1/rows and an unpenalised intercept. For other models:
+
+  a linear SVM             --loss hinge, or --loss squared-hinge
+  ridge regression         --loss squared
+  the lasso                --loss squared --l1 X
+  a GLM, as R's glm fits   --l2 0, and then "laconic inspect" shows standard errors and p-values
+
+Under mpirun or srun, the ranks divide the rows and train one model together.
 
 Exit codes: 0 done; 1 failed; 2 wrong usage; 3 the model was written, but is not certified to --tol.`,
 		Example: `  laconic train train.csv --label churn --test test.csv -o churn.model
   laconic train news.svm.gz --loss hinge -C 10
   laconic train houses.csv --label price --loss squared --l1 0.01 --standardize
-  laconic train part-*.svm --workers 8`,
+  mpirun -n 8 laconic train part-*.svm -o big.model`,
 		Args: arguments("DATA..."),
 	}
 	t := newTraining(cmd)

@@ -199,7 +199,7 @@ func (t *training) summarize(result *laconic.Result, failure error) error {
 	}
 	if failure != nil || !result.Converged() {
 		if wantsJSON(t.cmd) {
-			notef(t.cmd, "%s", verdict(result.Model.Training))
+			notef(t.cmd, "%s", verdict(result.Model))
 		}
 		return &exitError{exitUncertified, errors.Join(failure, late)}
 	}
@@ -237,7 +237,7 @@ func (t *training) object(r *laconic.Result) map[string]any {
 }
 
 func (t *training) printSummary(r *laconic.Result) {
-	printf(t.cmd, "%s\n", verdict(r.Model.Training))
+	printf(t.cmd, "%s\n", verdict(r.Model))
 	rows := describeModel(r.Model)
 	rows.addf("method", "%s", describeRun(r))
 	times := fmt.Sprintf("%s reading, %s training", spellSeconds(t.loadSeconds), spellSeconds(r.Seconds))

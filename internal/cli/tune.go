@@ -42,7 +42,7 @@ func newTuneCommand() *cobra.Command {
 		Short: "Choose the penalty by cross-validation, and train with it",
 		Long: `Choose the penalty by cross-validation, and train on all rows with the best value.
 
-Folds are stratified by class and run in parallel, each along a warm-started path of penalties.
+It tries a range of penalties that suits the data, on folds that are stratified by class.
 The rows of a --group stay within one fold.`,
 		Example: `  laconic tune train.csv --label churn --metric auc --report tuning.html -o churn.model
   laconic tune houses.csv --label price --loss squared --penalty l1 --standardize
@@ -73,10 +73,10 @@ func (t *tuning) addSearchFlags(addFolds func(*pflag.FlagSet)) {
 	})
 	flagGroup(t.cmd, "Search", func(f *pflag.FlagSet) {
 		s := &t.search
-		f.StringVar(&s.Penalty, "penalty", "", "`NAME` of the penalty to search, l2 or l1; the other stays as given (default l2, or l1 if --l2 is given)")
-		f.StringVar(&s.Metric, "metric", "", "`NAME` of the metric: "+strings.Join(laconic.Metrics(), ", ")+" (default: the first that suits the loss)")
+		f.StringVar(&s.Penalty, "penalty", "", "the `PENALTY` to search, l2 or l1; the other stays as given (default: l2, or l1 if --l2 is given)")
+		f.StringVar(&s.Metric, "metric", "", "score the folds by `METRIC`: "+strings.Join(laconic.Metrics(), ", ")+" (default: the first that suits the loss)")
 		f.Float64Var(&s.L1Ratio, "l1-ratio", 0, "search an elastic net in which l1 is the share `X` of l1 + l2")
-		f.StringVar(&s.Rule, "rule", "best", "`NAME` of the rule: best, or 1se for the strongest penalty within one standard error of the best")
+		f.StringVar(&s.Rule, "rule", "best", "choose by `RULE`: best, or 1se for the strongest penalty within one standard error of the best")
 		addFolds(f)
 		f.IntVar(&s.Values, "values", 0, fmt.Sprintf("try `N` values, over a range that suits the data (default %d)", job.DefaultValues))
 		f.Float64SliceVar(&s.Grid, "grid", nil, "try these `VALUES`, as X,Y,Z")
@@ -188,7 +188,7 @@ func (t *tuning) conclusion(r *laconic.Tuning) string {
 
 func (t *tuning) writeReport(r *laconic.Tuning) error {
 	page := report.New("Tuning " + r.Penalty + " by " + r.Metric)
-	page.Text(verdict(r.Model.Training))
+	page.Text(verdict(r.Model))
 	summary := describeModel(r.Model)
 	summary.addf("tuning", "%s", t.conclusion(r))
 	page.Facts(summary)
