@@ -210,7 +210,8 @@ class LogisticRegressionCV(Logistic, linear_model.LogisticRegressionCV):
             fits: list[Fits] = []
             if self.refit:
                 path = penalties([cost], l1_ratio, total_weight(weight, len(codes)))
-                fits = fit_paths(bridge, request, [path], *arrays, init=mean)
+                # From a cold start, the model does not depend on where the folds' fits stopped.
+                fits = fit_paths(bridge, request, [path], *arrays)
 
         self._set_weights(centre(fits[0].weights[0], cost < np.inf) if fits else mean)
         self.Cs_, self.C_, self.l1_ratio_ = costs, cost, l1_ratio
