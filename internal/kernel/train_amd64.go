@@ -147,12 +147,13 @@ type rowKernel struct {
 }
 
 var (
-	rowKernelsAVX512 = [...]rowKernel{
+	rowKernelsAVX512 = []rowKernel{
 		{64, gatherRows64AVX512, scatterRows64AVX512},
+		{32, gatherRows32AVX512, scatterRows32AVX512},
 		{16, gatherRows16AVX512, scatterRows16AVX512},
 		{8, gatherRows8AVX512, scatterRows8AVX512},
 	}
-	rowKernelsAVX2 = [...]rowKernel{
+	rowKernelsAVX2 = []rowKernel{
 		{32, gatherRows32AVX2, scatterRows32AVX2},
 		{16, gatherRows16AVX2, scatterRows16AVX2},
 		{8, gatherRows8AVX2, scatterRows8AVX2},
@@ -165,7 +166,7 @@ func sparseRows(gather bool, z []float64, index []uint32, values, w []float64) b
 		return false
 	}
 	_, _ = values[len(index)-1], w[(int(index[len(index)-1])+1)*len(z)-1]
-	widths := widest(&rowKernelsAVX512, &rowKernelsAVX2, nil)
+	widths := widest(rowKernelsAVX512, rowKernelsAVX2, nil)
 	j := 0
 	for k := range widths {
 		kernel, width := widths[k].scatter, widths[k].width

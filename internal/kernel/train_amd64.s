@@ -2966,6 +2966,76 @@ value:
 	VZEROUPPER
 	RET
 
+// func gatherRows32AVX512(z *float64, index []uint32, values *float64, w *float64, stride int)
+// Requires: AVX, AVX512F
+TEXT ·gatherRows32AVX512(SB), NOSPLIT, $0-56
+	MOVQ    z+0(FP), AX
+	MOVQ    index_base+8(FP), CX
+	MOVQ    index_len+16(FP), DX
+	MOVQ    values+32(FP), BX
+	MOVQ    w+40(FP), SI
+	MOVQ    stride+48(FP), DI
+	VMOVUPD (AX), Z0
+	VMOVUPD 64(AX), Z1
+	VMOVUPD 128(AX), Z2
+	VMOVUPD 192(AX), Z3
+	XORQ    R8, R8
+
+value:
+	MOVL         (CX)(R8*4), R9
+	IMULQ        DI, R9
+	VBROADCASTSD (BX)(R8*8), Z4
+	VFMADD231PD  (SI)(R9*8), Z4, Z0
+	VFMADD231PD  64(SI)(R9*8), Z4, Z1
+	VFMADD231PD  128(SI)(R9*8), Z4, Z2
+	VFMADD231PD  192(SI)(R9*8), Z4, Z3
+	INCQ         R8
+	CMPQ         R8, DX
+	JL           value
+	VMOVUPD      Z0, (AX)
+	VMOVUPD      Z1, 64(AX)
+	VMOVUPD      Z2, 128(AX)
+	VMOVUPD      Z3, 192(AX)
+	VZEROUPPER
+	RET
+
+// func scatterRows32AVX512(z *float64, index []uint32, values *float64, w *float64, stride int)
+// Requires: AVX, AVX512F
+TEXT ·scatterRows32AVX512(SB), NOSPLIT, $0-56
+	MOVQ    z+0(FP), AX
+	MOVQ    index_base+8(FP), CX
+	MOVQ    index_len+16(FP), DX
+	MOVQ    values+32(FP), BX
+	MOVQ    w+40(FP), SI
+	MOVQ    stride+48(FP), DI
+	VMOVUPD (AX), Z0
+	VMOVUPD 64(AX), Z1
+	VMOVUPD 128(AX), Z2
+	VMOVUPD 192(AX), Z3
+	XORQ    AX, AX
+
+value:
+	MOVL         (CX)(AX*4), R8
+	IMULQ        DI, R8
+	VBROADCASTSD (BX)(AX*8), Z4
+	VMOVUPD      (SI)(R8*8), Z5
+	VFMADD231PD  Z0, Z4, Z5
+	VMOVUPD      Z5, (SI)(R8*8)
+	VMOVUPD      64(SI)(R8*8), Z5
+	VFMADD231PD  Z1, Z4, Z5
+	VMOVUPD      Z5, 64(SI)(R8*8)
+	VMOVUPD      128(SI)(R8*8), Z5
+	VFMADD231PD  Z2, Z4, Z5
+	VMOVUPD      Z5, 128(SI)(R8*8)
+	VMOVUPD      192(SI)(R8*8), Z5
+	VFMADD231PD  Z3, Z4, Z5
+	VMOVUPD      Z5, 192(SI)(R8*8)
+	INCQ         AX
+	CMPQ         AX, DX
+	JL           value
+	VZEROUPPER
+	RET
+
 // func gatherRows64AVX512(z *float64, index []uint32, values *float64, w *float64, stride int)
 // Requires: AVX, AVX512F
 TEXT ·gatherRows64AVX512(SB), NOSPLIT, $0-56

@@ -125,6 +125,12 @@ func gatherRows16AVX512(z *float64, index []uint32, values *float64, w *float64,
 func scatterRows16AVX512(z *float64, index []uint32, values *float64, w *float64, stride int)
 
 //go:noescape
+func gatherRows32AVX512(z *float64, index []uint32, values *float64, w *float64, stride int)
+
+//go:noescape
+func scatterRows32AVX512(z *float64, index []uint32, values *float64, w *float64, stride int)
+
+//go:noescape
 func gatherRows64AVX512(z *float64, index []uint32, values *float64, w *float64, stride int)
 
 //go:noescape

@@ -17,23 +17,40 @@ type solver struct {
 	l1         bool
 	// eps is the default of -e, and gap the relative gap that stands for it.
 	eps, gap float64
+	// enough is what will do on a problem that is slow to converge.
+	enough compromise
 	// primal says that -R is allowed.
 	primal bool
 }
 
+// A compromise is a looser gap that ends a fit once it has taken so many rounds. LIBLINEAR's rules stop close
+// to the optimum only on problems that converge fast. On the others they stop well outside this gap, and going
+// on to the tight one would take longer than LIBLINEAR does. The zero value never ends a fit.
+type compromise struct {
+	rounds int
+	gap    float64
+}
+
+// A round of Newton's method is one pass over the rows, and a round of dual ascent is at least eight.
+var (
+	slowNewton    = compromise{50, 1e-5}
+	slowHinge     = compromise{2, 1e-5}
+	slowDeviation = compromise{1, 1e-2}
+)
+
 // solvers has no loss for those that laconic cannot train.
 var solvers = map[int]solver{
-	0:  {name: "L2R_LR", loss: "logistic", eps: 0.01, gap: 1e-8, primal: true},
+	0:  {name: "L2R_LR", loss: "logistic", eps: 0.01, gap: 1e-8, enough: slowNewton, primal: true},
 	1:  {name: "L2R_L2LOSS_SVC_DUAL", loss: "squared-hinge", eps: 0.1, gap: 1e-8},
-	2:  {name: "L2R_L2LOSS_SVC", loss: "squared-hinge", eps: 0.01, gap: 1e-8, primal: true},
-	3:  {name: "L2R_L1LOSS_SVC_DUAL", loss: "hinge", eps: 0.1, gap: 1e-6},
+	2:  {name: "L2R_L2LOSS_SVC", loss: "squared-hinge", eps: 0.01, gap: 1e-8, enough: slowNewton, primal: true},
+	3:  {name: "L2R_L1LOSS_SVC_DUAL", loss: "hinge", eps: 0.1, gap: 1e-6, enough: slowHinge},
 	4:  {name: "Crammer and Singer's multi-class SVM"},
-	5:  {name: "L1R_L2LOSS_SVC", loss: "squared-hinge", l1: true, eps: 0.01, gap: 1e-6, primal: true},
-	6:  {name: "L1R_LR", loss: "logistic", l1: true, eps: 0.01, gap: 1e-6, primal: true},
+	5:  {name: "L1R_L2LOSS_SVC", loss: "squared-hinge", l1: true, eps: 0.01, gap: 1e-6, enough: slowNewton, primal: true},
+	6:  {name: "L1R_LR", loss: "logistic", l1: true, eps: 0.01, gap: 1e-6, enough: slowNewton, primal: true},
 	7:  {name: "L2R_LR_DUAL", loss: "logistic", eps: 0.1, gap: 1e-10},
-	11: {name: "L2R_L2LOSS_SVR", loss: "squared-epsilon-insensitive", eps: 0.0001, gap: 1e-10, primal: true},
+	11: {name: "L2R_L2LOSS_SVR", loss: "squared-epsilon-insensitive", eps: 0.0001, gap: 1e-10, enough: slowNewton, primal: true},
 	12: {name: "L2R_L2LOSS_SVR_DUAL", loss: "squared-epsilon-insensitive", eps: 0.1, gap: 1e-6},
-	13: {name: "L2R_L1LOSS_SVR_DUAL", loss: "epsilon-insensitive", eps: 0.1, gap: 1e-6},
+	13: {name: "L2R_L1LOSS_SVR_DUAL", loss: "epsilon-insensitive", eps: 0.1, gap: 1e-6, enough: slowDeviation},
 	21: {name: "the one-class SVM"},
 }
 
@@ -125,6 +142,14 @@ func (t *Training) check() error {
 		return errors.New("-R option supported only for -s 0, 2, 5, 6 and 11")
 	}
 	return nil
+}
+
+// compromise returns the solver's, unless -e was given: that is then met in full.
+func (t *Training) compromise() compromise {
+	if t.given["-e"] {
+		return compromise{}
+	}
+	return t.solver.enough
 }
 
 // tolerance turns -e into a relative gap. LIBLINEAR bounds a gradient, whose square the gap follows.

@@ -6,12 +6,15 @@ import (
 	"fmt"
 	"io"
 	"maps"
+	"runtime"
 	"slices"
 
 	"gonum.org/v1/gonum/floats"
 
 	"github.com/laconic-ml/laconic"
+	"github.com/laconic-ml/laconic/data"
 	"github.com/laconic-ml/laconic/internal/atomicfile"
+	"github.com/laconic-ml/laconic/internal/parallel"
 	"github.com/laconic-ml/laconic/model"
 )
 
@@ -72,50 +75,79 @@ func (r trainer) fit(ctx context.Context, s setting, heldOut []int, earlier []*m
 	if len(r.order) > 2 {
 		fits = make([]*model.Model, len(r.order))
 	}
-	for k := range fits {
-		rows := *r.rows
-		rows.Weight = slices.Repeat([]float64{1}, len(rows.Y))
-		if !r.solver.regression() {
-			rows.Schema.Classes, rows.Y = []string{"0", "1"}, r.against(r.order[k], rows.Weight)
-		}
-		for _, i := range heldOut {
-			rows.Weight[i] = 0
-		}
-		// LIBLINEAR's objective is laconic's times this.
-		scale := s.cost * floats.Sum(rows.Weight)
-		if scale == 0 {
-			return nil, errors.New("ERROR: -w leaves no row any weight")
-		}
-		if floats.Min(rows.Weight) == 1 && floats.Max(rows.Weight) == 1 {
-			rows.Weight = nil
-		}
-		options := laconic.Options{Loss: r.solver.loss, NoIntercept: !r.freeBias, Tol: s.tolerance}
-		switch {
-		case r.solver.loss == "squared-epsilon-insensitive" && s.width == 0:
-			options.Loss, scale = "squared", 2*scale
-		case r.solver.regression():
-			options.Epsilon = &s.width
-		}
-		if r.solver.l1 {
-			options.L1 = 1 / scale
-		} else {
-			options.L2 = 1 / scale
-		}
+	// With enough classes, each takes a thread of its own, which is faster than sharing short passes.
+	together, threads := 1, runtime.GOMAXPROCS(0)
+	if len(fits) >= 2*threads {
+		together, threads = threads, 1
+	}
+	results, scales, errs := make([]*laconic.Result, len(fits)), make([]float64, len(fits)), make([]error, len(fits))
+	parallel.For(len(fits), together, func(k int) {
+		options := laconic.Options{Tol: s.tolerance, Threads: threads}
 		if earlier != nil {
 			options.Init = earlier[k]
 		}
-		result, err := laconic.Train(ctx, &rows, options)
-		if err = errors.Join(err, ctx.Err()); err != nil {
-			return nil, err
+		rows, scale, err := r.state(k, s, heldOut, &options)
+		if scales[k], errs[k] = scale, err; err == nil {
+			results[k], errs[k] = trainUntil(ctx, rows, options, r.compromise())
+		}
+	})
+	for k, result := range results {
+		if errs[k] != nil {
+			return nil, errs[k]
 		}
 		fmt.Fprintf(s.log, "optimization finished, #iter = %d\nObjective value = %f\nRelative gap <= %.2g\n",
-			result.Rounds, scale*result.Objective, result.Gap)
-		if !(result.Gap <= laconic.DefaultTol) && !result.Converged() {
+			result.Rounds, scales[k]*result.Objective, result.Gap)
+		if !(result.Gap <= max(laconic.DefaultTol, r.compromise().gap)) && !result.Converged() {
 			r.notice(fmt.Sprintf("training ended as %s, with a relative gap of %.2g", result.Status, result.Gap))
 		}
 		fits[k] = result.Model
 	}
 	return fits, nil
+}
+
+// state returns the rows of the k-th problem, and sets its loss and penalty in the options. LIBLINEAR's
+// objective is laconic's times the scale.
+func (r trainer) state(k int, s setting, heldOut []int, options *laconic.Options) (_ *data.Dataset, scale float64, err error) {
+	rows := *r.rows
+	rows.Weight = slices.Repeat([]float64{1}, len(rows.Y))
+	if !r.solver.regression() {
+		rows.Schema.Classes, rows.Y = []string{"0", "1"}, r.against(r.order[k], rows.Weight)
+	}
+	for _, i := range heldOut {
+		rows.Weight[i] = 0
+	}
+	if scale = s.cost * floats.Sum(rows.Weight); scale == 0 {
+		return nil, 0, errors.New("ERROR: -w leaves no row any weight")
+	}
+	if floats.Min(rows.Weight) == 1 && floats.Max(rows.Weight) == 1 {
+		rows.Weight = nil
+	}
+	options.Loss, options.NoIntercept = r.solver.loss, !r.freeBias
+	switch {
+	case r.solver.loss == "squared-epsilon-insensitive" && s.width == 0:
+		options.Loss, scale = "squared", 2*scale
+	case r.solver.regression():
+		options.Epsilon = &s.width
+	}
+	if r.solver.l1 {
+		options.L1 = 1 / scale
+	} else {
+		options.L2 = 1 / scale
+	}
+	return &rows, scale, nil
+}
+
+// trainUntil is [laconic.Train], ended early if the compromise is met. A run that is ended still proves its gap.
+func trainUntil(ctx context.Context, rows *data.Dataset, options laconic.Options, enough compromise) (*laconic.Result, error) {
+	run, end := context.WithCancel(ctx)
+	defer end()
+	options.Progress = func(p laconic.Progress) {
+		if enough.gap > 0 && p.Round >= enough.rounds && p.Estimate <= enough.gap {
+			end()
+		}
+	}
+	result, err := laconic.Train(run, rows, options)
+	return result, errors.Join(err, ctx.Err())
 }
 
 // against returns labels that are 1 for a class and 0 for the others, and applies -w to the rows'

@@ -35,6 +35,10 @@ func (l *link) interruption() Stop {
 // there is a model to stop with.
 func (r *Run) exchange(request comm.Message) (comm.Message, error) {
 	l, free := &r.link, r.Costs().Free
+	// The report comes first, so that a caller who cancels on seeing it need not wait for another round.
+	if !free || !l.closing { // where exchanges are free, a proof belongs to its model's round
+		r.report()
+	}
 	if r.ledger.models > 0 && !l.closing {
 		if l.cancelled.Err() != nil {
 			return comm.Message{}, l.interruption()
@@ -42,9 +46,6 @@ func (r *Run) exchange(request comm.Message) (comm.Message, error) {
 		if r.RoundsLeft() <= 0 {
 			return comm.Message{}, MaxRounds
 		}
-	}
-	if !free || !l.closing { // where exchanges are free, a proof belongs to its model's round
-		r.report()
 	}
 	if request.Op >= withSettings {
 		r.unsent = false

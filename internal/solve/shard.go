@@ -22,6 +22,9 @@ type Shard struct {
 	Y, Weight, Offset []float64
 	// Dual has Outputs values for each row, always in the loss's domain.
 	Dual []float64
+	// Memo is for a method to keep a starting point in, from one problem on these rows to the next. It is
+	// dropped with the matrix.
+	Memo any
 
 	curvature   []float64 // as Dual, at the last model evaluated
 	evaluated   bool
@@ -57,7 +60,7 @@ func NewShard(x *data.Matrix, outputs, threads int) *Shard {
 
 // SetMatrix replaces the matrix by another of the same size.
 func (s *Shard) SetMatrix(x *data.Matrix) {
-	s.X, s.threads = x, nil
+	s.X, s.threads, s.Memo = x, nil, nil
 	outputs := s.Outputs
 	tiles := tile.Split(x, outputs)
 	work := func(t tile.Tile) int { return (t.Size() + 4*t.Rows()) * outputs }
@@ -80,6 +83,9 @@ func (s *Shard) SetMatrix(x *data.Matrix) {
 		tiles = tiles[n:]
 	}
 }
+
+// Threads returns how many threads the shard may use.
+func (s *Shard) Threads() int { return s.maxThreads }
 
 // Size returns the length of a model.
 func (s *Shard) Size() int { return (s.X.Cols + 1) * s.Outputs }

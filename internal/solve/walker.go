@@ -76,6 +76,9 @@ func (w *walker) load(a *Ascent, rows []fetched, k int) {
 	if k+ahead < len(rows) {
 		rows[k+ahead].prefetch()
 	}
+	if s := a.s; s.Outputs > 1 && k+1 < len(rows) {
+		kernel.Prefetch(s.of(s.Dual, rows[k+1].row, rows[k+1].row+1))
+	}
 	f := &rows[k]
 	w.values, w.dense = f.block.Values(f.lo, f.hi, w.unpacked), f.block.Dense()
 	if w.dense {
@@ -142,6 +145,10 @@ func (w *walker) walk(a *Ascent, v []float64, refs []rowRef, settled []bool, boo
 			}
 			w.load(a, rows, k)
 			z := w.scores(a, v, f)
+			if settled != nil && bounded.Settled(f.y, f.dual, z[0], 0) { // a step of any length would change nothing
+				settled[first+k] = bounded.Settled(f.y, f.dual, z[0], a.slack)
+				continue
+			}
 			factor, values, square := w.direction(a)
 			q := caution * f.weight * square
 			if scalar == nil {
@@ -175,9 +182,10 @@ func (w *walker) stepSoftmax(a *Ascent, v []float64, f *fetched, q, weight, fact
 	s := a.s
 	dual, old := s.of(s.Dual, f.row, f.row+1), w.scratch[3*s.stride:]
 	copy(old, dual)
-	problem.Softmax(s.Outputs).Ascend(f.y, dual, w.z, q, w.scratch)
+	s.Loss.(problem.Vector).Ascend(f.y, dual, w.z, q, w.scratch)
 	change := w.z[:s.Outputs]
-	kernel.Combine(change, weight*factor, dual, -weight*factor, old)
+	kernel.Combine(change, 1, dual, -1, old)
+	kernel.Affine(change, weight*factor, change, 0)
 	kernel.Axpy(a.intercept/factor, change, v[s.X.Cols*s.stride:])
 	kernel.ScatterRows(w.z, w.index, values, v)
 }

@@ -52,7 +52,7 @@ func Solve(r *round.Run, w []float64, tolerablePasses float64) error {
 			return err
 		}
 	}
-	request := ascendRequest{Start: w}
+	request := ascendRequest{Start: w, Companions: companions(r)}
 	if r.Spec().Intercept {
 		request.InterceptStep = interceptShare * max(shape.Norms/shape.Rows, shape.L2) / shape.L2
 	}
@@ -77,6 +77,6 @@ func Solve(r *round.Run, w []float64, tolerablePasses float64) error {
 		if pace.Remaining(r, reply.Passes, firstForecast) > tolerablePasses {
 			return round.ErrSlow
 		}
-		request.Start, request.LastGap = nil, max(r.Current()-r.Estimate(), 0)
+		request.Start, request.Companions, request.LastGap = nil, nil, max(r.Current()-r.Estimate(), 0)
 	}
 }

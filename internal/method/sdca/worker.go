@@ -20,6 +20,8 @@ type ascendRequest struct {
 	Curvature float64
 	// Lower is the best estimate of the optimum, and LastGap the last model's distance from it.
 	Tolerance, Lower, LastGap float64
+	// Companions lists classes to start together, in the first request for the first of them.
+	Companions []int `wire:"optional"`
 }
 
 type ascendReply struct {
@@ -33,9 +35,11 @@ type ascendReply struct {
 // state is the worker's solver. Its model v is (u + pull)/r, where r is each column's penalty parameter.
 type state struct {
 	*solve.Ascent
-	worker *round.Worker
-	l2     float64
-	v, u   []float64
+	shard *solve.Shard
+	l2    float64
+	// balanced says that a proof will scale the dual variables class by class.
+	balanced bool
+	v, u     []float64
 	// pull is (r - l2) times the centre. It is nil if only the intercept has a centre.
 	pull []float64
 }
@@ -53,14 +57,19 @@ const (
 )
 
 func serveAscend(ctx context.Context, w *round.Worker, request *ascendRequest, reply *ascendReply) error {
-	s := round.StateOf[state](w)
+	s, ready := round.StateOf[state](w), false
 	if request.Start != nil {
+		copy(w.Model(), request.Start)
+		ready = len(request.Companions) > 0 && startTogether(ctx, w, request, w.Model())
 		s = round.Keep(w, start(w, request, reply))
 	} else if s == nil {
 		return round.ErrMalformed
 	}
 	limit := s.Work() + firstWork + s.Work()/4
-	for passes := 0; passes < maxPasses && s.Work() < limit && ctx.Err() == nil; passes++ {
+	if ready {
+		s.findDual()
+	}
+	for passes := 0; !ready && passes < maxPasses && s.Work() < limit && ctx.Err() == nil; passes++ {
 		if request.Start == nil || passes > 0 {
 			s.recentre()
 		}
@@ -78,7 +87,7 @@ func serveAscend(ctx context.Context, w *round.Worker, request *ascendRequest, r
 
 // ascend makes one pass, and reports whether it is time to measure the model.
 func (s *state) ascend(request *ascendRequest) bool {
-	penalty := s.l2 * kernel.Dot(s.worker.Weights(s.v), s.v) / 2
+	penalty := s.l2 * kernel.Dot(s.weights(s.v), s.v) / 2
 	if s.Work() >= gramShare*s.GramCost() {
 		s.GramPasses(s.v, gramPasses, gramGoal*request.Tolerance*max(request.Lower, penalty), true)
 		s.findDual()
@@ -104,8 +113,8 @@ func (s *state) ascend(request *ascendRequest) bool {
 // whose rows give too little to the others has all other rows scaled down by as much, which costs about the
 // square of that.
 func (s *state) balancingCost() float64 {
-	shard := s.worker.Shard()
-	if shard.Outputs == 1 || !s.worker.Spec().Intercept {
+	shard := s.shard
+	if !s.balanced {
 		return 0
 	}
 	given, worst := make([]float64, shard.Outputs), 0.0
@@ -124,10 +133,10 @@ func (s *state) balancingCost() float64 {
 // findDual sets s.u to the u that the model stands for, and returns the part of the duality gap that is due
 // to centres which lag behind it.
 func (s *state) findDual() (gap float64) {
-	shard, weights := s.worker.Shard(), s.worker.Weights(s.u)
+	shard, weights := s.shard, s.weights(s.u)
 	shard.Imbalance(s.u[len(weights):])
 	if s.pull == nil {
-		kernel.Affine(weights, s.l2, s.worker.Weights(s.v), 0)
+		kernel.Affine(weights, s.l2, s.weights(s.v), 0)
 		return 0
 	}
 	u, v, pull, width := s.u, s.v, s.pull, shard.Outputs
@@ -142,7 +151,7 @@ func (s *state) findDual() (gap float64) {
 
 // recentre moves the centres to the model.
 func (s *state) recentre() {
-	u, v, pull, shard := s.u, s.v, s.pull, s.worker.Shard()
+	u, v, pull, shard := s.u, s.v, s.pull, s.shard
 	width := shard.Outputs
 	kernel.Axpy(s.StepSize(shard.X.Cols), u[len(u)-width:], v[len(v)-width:])
 	for j := 0; j < shard.X.Cols && pull != nil; j++ {
@@ -158,10 +167,9 @@ func (s *state) recentre() {
 // better, with the request's intercepts. If the root has not evaluated the request's model, it measures that.
 func start(w *round.Worker, request *ascendRequest, reply *ascendReply) *state {
 	shard := w.Shard()
-	s := &state{Ascent: w.NewAscent(), worker: w, l2: w.Penalty().L2, v: w.Model(), u: w.Share()}
-	s.SetUniform(1/s.l2, request.InterceptStep)
-	copy(s.v, request.Start)
-	if !w.Spec().Family().Smooth && kernel.Dot(w.Weights(s.v), s.v) > 0 {
+	s := &state{Ascent: w.NewAscent(), shard: shard, l2: w.Penalty().L2, v: w.Model(), u: w.Share()}
+	s.balanced = shard.Outputs > 1 && w.Spec().Intercept
+	if !w.Spec().Family().Smooth && len(request.Companions) == 0 && kernel.Dot(w.Weights(s.v), s.v) > 0 {
 		reply.StartLoss, reply.MeasuredStart = shard.Measure(s.v, nil), true
 	}
 	clear(s.u)
@@ -173,18 +181,27 @@ func start(w *round.Worker, request *ascendRequest, reply *ascendReply) *state {
 		kernel.Affine(shard.Dual, share, shard.Dual, 0)
 		kernel.Affine(s.u, share, s.u, 0)
 	}
+	s.prepare(request)
+	return s
+}
+
+// prepare sets the step sizes, and moves the weights to those that s.u stands for.
+func (s *state) prepare(request *ascendRequest) {
+	s.SetUniform(1/s.l2, request.InterceptStep)
 	if request.Curvature > 0 && math.IsInf(s.GramCost(), 1) {
 		s.holdColumns(request.Curvature, request.InterceptStep)
 	}
 	if s.pull == nil {
-		kernel.Affine(s.v, 1/s.l2, w.Weights(s.u), 0)
-		return s
+		kernel.Affine(s.v, 1/s.l2, s.weights(s.u), 0)
+		return
 	}
-	for k := range w.Weights(s.v) {
-		s.v[k] = (s.u[k] + s.pull[k]) * s.StepSize(k/shard.Outputs)
+	for k := range s.weights(s.v) {
+		s.v[k] = (s.u[k] + s.pull[k]) * s.StepSize(k/s.shard.Outputs)
 	}
-	return s
 }
+
+// weights returns a model-sized vector without its intercepts.
+func (s *state) weights(x []float64) []float64 { return x[:len(x)-s.shard.Outputs] }
 
 // holdColumns gives each column the penalty parameter r = sqrt(l2 (l2 + its curvature)), centred on s.v.
 // Frequent columns are what ties the rows together, so holding them back lets each row take a longer step.
@@ -194,7 +211,7 @@ func (s *state) holdColumns(curvature, interceptStep float64) {
 	// With the columns held, the intercept is held harder too: five times, and at least so that it makes up
 	// only this share of the coupling.
 	const interceptFactor, interceptCoupling = 5, 0.02
-	shard := s.worker.Shard()
+	shard := s.shard
 	squares, coupling, rows := shard.Squares()[:shard.X.Cols], 0.0, float64(shard.X.Rows)
 	for _, square := range squares {
 		coupling += curvature * min(square, 1) / (s.l2 * rows)
@@ -207,8 +224,8 @@ func (s *state) holdColumns(curvature, interceptStep float64) {
 	}
 	scale := round.NewScale(math.Sqrt(s.l2), levels)
 	s.SetLevels(levels, scale.InverseSquare, min(interceptStep/interceptFactor, interceptCoupling*coupling*rows/curvature))
-	s.pull = s.worker.Vector()
-	for k, x := range s.worker.Weights(s.v) {
+	s.pull = kernel.Alloc[float64](len(s.v))
+	for k, x := range s.weights(s.v) {
 		s.pull[k] = (1/s.StepSize(k/shard.Outputs) - s.l2) * x
 	}
 }

@@ -28,7 +28,7 @@ func main() {
 		s.combine()
 		s.softmaxSystem()
 		s.softmaxMove()
-		for _, vectors := range []int{8 / s.lanes, 16 / s.lanes, 8} {
+		for _, vectors := range []int{1, 2, 4, 8}[8/s.lanes-1:] { // from 8 outputs up
 			s.gatherRows(vectors)
 			s.scatterRows(vectors)
 		}
