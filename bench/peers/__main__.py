@@ -12,6 +12,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
+import classes
 import daily
 import formulas
 import genomics
@@ -37,6 +38,9 @@ PARTS: dict[str, tuple[Part, list[Case]]] = {
     "path": (daily.path, list(daily.PATHS)),
     "glmnet": (genomics.path, genomics.CASES),
     "classes": (daily.classes, [SOFTMAX, ONE_VS_REST]),
+    "many-classes": (classes.softmax, classes.CASES),
+    "against-rest": (shapes.shape, [shapes.problem("classes", "squared-hinge")]),
+    "workers": (shapes.shape, [c for c in shapes.CASES if "--workers" in c.variant]),
     "predict": (daily.predict, [c for c in MAIN if c.name == "rcv1-like logistic"]),
     "liblinear": (daily.same_flags, daily.SOLVERS),
     "shapes": (shapes.shape, shapes.CASES),
@@ -72,6 +76,8 @@ def measure(bench: Bench, parts: list[str], pattern: str) -> dict[str, list[Row]
             genomics.make(bench.data / case.data)
         if case.data in formulas.MAKERS:
             formulas.make(bench.data / case.data)
+        if case.data in classes.SETS:
+            classes.make(bench.data / case.data)
         if not (bench.data / case.data).exists():
             print(f"{case.name}: left out, as {bench.data / case.data} is missing", file=sys.stderr)
             continue

@@ -46,8 +46,13 @@ def peers(bench: Bench, case: Case) -> Iterator[tuple[str, Row]]:
 
 
 def speed(bench: Bench, case: Case) -> Iterator[tuple[str, Row]]:
-    """Whole-process time, solver time, memory and accuracy on one machine."""
+    """Whole-process time, solver time, memory and accuracy on one machine.
+
+    laconic fits an intercept, as it does by default. The fastest peers have none that is free
+    of the penalty, so the peers keep the problem without one, for which their flags were tuned.
+    """
     liblinear, best, name = bench.peers(case)
+    case = with_intercept(case)
     run = bench.laconic(case)
     large = load(bench.data / case.data)[0].nnz > 20e6
     row: Row = {"laconic s": run.seconds, "LIBLINEAR s": liblinear.seconds}
@@ -61,6 +66,7 @@ def speed(bench: Bench, case: Case) -> Iterator[tuple[str, Row]]:
 def one_thread(bench: Bench, case: Case) -> Iterator[tuple[str, Row]]:
     """laconic on one thread, while the peers keep all cores."""
     liblinear, best, _ = bench.peers(case)
+    case = with_intercept(case)
     run = bench.laconic(case, "--threads", "1")
     row: Row = {"process s": run.seconds, "LIBLINEAR ratio": liblinear.seconds / run.seconds}
     row |= {"solve s": run.solve, "best solver ratio": best.solve / run.solve}

@@ -38,7 +38,9 @@ func (p *prover) before(d *descent, decrement float64) error {
 	wait := calmSteps
 	if d.directions.exact() {
 		wait = calmNewtonSteps
-		if decrement <= lostStep*d.goal() && p.repairs == 0 {
+		// On one machine, plain steps cost so much less than a repair that a few more are worth trying.
+		cheapSteps := d.run.Costs().Free && !d.run.Compensated()
+		if decrement <= lostStep*d.goal() && p.repairs == 0 && !cheapSteps {
 			wait = 1
 		}
 	}
