@@ -26,6 +26,7 @@ type Ascent struct {
 	denseSteps         []float64 // spelt out, as far as any dense block reaches
 	steps              [256]float64
 	uniform, intercept float64
+	centring           *centring // nil unless Centre has been called
 
 	firstRow []int // of each block
 	rows     []rowRef
@@ -67,12 +68,12 @@ func (a *Ascent) activateAll() {
 
 // SetUniform sets 1/r for all columns, and for the intercept.
 func (a *Ascent) SetUniform(columns, intercept float64) {
-	a.levels, a.uniform, a.intercept, a.gram = nil, columns, intercept, nil
+	a.levels, a.uniform, a.intercept, a.gram, a.centring = nil, columns, intercept, nil, nil
 }
 
 // SetLevels sets 1/r to stepSize(levels[j]) for each column j, and sets it for the intercept.
 func (a *Ascent) SetLevels(levels []uint8, stepSize func(level uint8) float64, intercept float64) {
-	a.levels, a.intercept, a.gram = levels, intercept, nil
+	a.levels, a.intercept, a.gram, a.centring = levels, intercept, nil, nil
 	for level := range a.steps {
 		a.steps[level] = stepSize(uint8(level))
 	}
@@ -102,6 +103,9 @@ func (a *Ascent) Add(v, u []float64) {
 		for k, stepSize := j*outputs, a.StepSize(j); k < (j+1)*outputs; k++ {
 			v[k] += stepSize * u[k]
 		}
+	}
+	if a.centring != nil {
+		a.centring.add(v, u, outputs)
 	}
 }
 

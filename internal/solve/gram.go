@@ -64,6 +64,13 @@ func (a *Ascent) formGram() {
 	}
 	a.gram = &gram{sums[0].Symmetric, make([]float64, x.Rows)}
 	a.gram.Mirror()
+	if c := a.centring; c != nil {
+		for i, product := range c.products {
+			for k, other := range c.products {
+				a.gram.Row(i)[k] += c.square - product - other
+			}
+		}
+	}
 }
 
 // GramPasses is up to limit passes over all rows, on their Gram matrix, and ends early when the
@@ -103,7 +110,7 @@ func (a *Ascent) GramPasses(v []float64, limit int, target float64, drift bool) 
 	u := make([]float64, len(v))
 	s.sweep(nil, u, func(_ *thread, lo, hi int, _ []float64) []float64 { return changes[lo:hi] })
 	a.Add(v, u)
-	v[s.X.Cols] = intercept
+	v[s.X.Cols] += intercept - a.intercept*u[s.X.Cols]
 	a.visited += 2
 }
 

@@ -153,17 +153,22 @@ func TestAscentKeepsItsInvariant(t *testing.T) {
 	rng := rand.New(rand.NewPCG(4, 4))
 	for _, c := range []struct {
 		rows, columns, outputs int
-		density                float64
-	}{{500, 50, 1, 0.1}, {500, 50, 4, 0.1}, {500, 50, 4, 1}, {40, 300, 1, 1}} {
+		density, mean          float64
+	}{
+		{500, 50, 1, 0.1, 0}, {500, 50, 4, 0.1, 0}, {500, 50, 4, 1, 0}, {40, 300, 1, 1, 0},
+		{500, 50, 1, 0.1, 0.1}, {500, 50, 3, 0.1, 0.1}, {40, 300, 1, 1, 0.1},
+	} {
 		s := randomShard(t, rng, c.rows, c.columns, c.outputs, c.density, math.Sin)
 		a, levels := NewAscent(s, 1, 0), make([]uint8, c.columns)
 		for j := range levels {
 			levels[j] = uint8(j % 5)
 		}
 		a.SetLevels(levels, func(level uint8) float64 { return 1 + float64(level) }, 2)
+		a.Centre(slices.Repeat([]float64{c.mean, 0}, c.columns/2))
 		want := normal(rng, s.Size())
 		v, u := slices.Clone(want), make([]float64, s.Size())
 		a.Steps(v, 77)
+		a.PassGradually(v, normal(rng, s.Size()))
 		if math.IsInf(a.GramCost(), 1) {
 			for range 30 {
 				a.Pass(v)

@@ -25,6 +25,9 @@ type walker struct {
 	// would have moved their scores by.
 	moved, moves float64
 
+	// pending holds, for each score, the sum of the steps that a [centring] has yet to apply.
+	pending []float64
+
 	unpacked, scaled, z, scratch []float64
 	identity                     []uint32
 	ones                         []float64
@@ -50,7 +53,7 @@ func (w *walker) fetch(a *Ascent, refs []rowRef) []fetched {
 		w.unpacked, w.scaled = append(w.unpacked, 0), append(w.scaled, 0)
 	}
 	if w.z == nil {
-		w.z, w.scratch = make([]float64, s.stride), make([]float64, 4*s.stride)
+		w.z, w.scratch, w.pending = make([]float64, s.stride), make([]float64, 4*s.stride), make([]float64, s.Outputs)
 	}
 	for k := range min(ahead, len(rows)) {
 		rows[k].prefetch()
@@ -145,14 +148,23 @@ func (w *walker) walk(a *Ascent, v []float64, refs []rowRef, settled []bool, boo
 			}
 			w.load(a, rows, k)
 			z := w.scores(a, v, f)
+			if a.centring != nil {
+				kernel.Axpy(-a.centring.products[f.row], w.pending, z)
+			}
 			if settled != nil && bounded.Settled(f.y, f.dual, z[0], 0) { // a step of any length would change nothing
 				settled[first+k] = bounded.Settled(f.y, f.dual, z[0], a.slack)
 				continue
 			}
 			factor, values, square := w.direction(a)
+			intercept := a.intercept // what the intercept moves by, for each unit of the step
+			if c := a.centring; c != nil {
+				product := c.products[f.row]
+				intercept += c.square - product
+				square = max(square+c.square-2*product, a.intercept)
+			}
 			q := caution * f.weight * square
 			if scalar == nil {
-				w.stepSoftmax(a, v, f, q, boost*f.weight, factor, values)
+				w.stepSoftmax(a, v, f, q, boost*f.weight, factor, intercept, values)
 				continue
 			}
 			dual := scalar.Ascend(f.y, f.dual, z[0], q)
@@ -172,13 +184,18 @@ func (w *walker) walk(a *Ascent, v []float64, refs []rowRef, settled []bool, boo
 			} else {
 				kernel.SparseAxpy(change*factor, w.index, values, v)
 			}
-			v[s.X.Cols] += change * a.intercept
+			v[s.X.Cols] += change * intercept
+			w.pending[0] += change
 		}
 	}
+	if a.centring != nil {
+		a.centring.settle(v, w.pending, s.stride)
+	}
+	clear(w.pending)
 }
 
 // stepSoftmax is the rest of a step for a row whose scores are in w.z.
-func (w *walker) stepSoftmax(a *Ascent, v []float64, f *fetched, q, weight, factor float64, values []float64) {
+func (w *walker) stepSoftmax(a *Ascent, v []float64, f *fetched, q, weight, factor, intercept float64, values []float64) {
 	s := a.s
 	dual, old := s.of(s.Dual, f.row, f.row+1), w.scratch[3*s.stride:]
 	copy(old, dual)
@@ -186,6 +203,9 @@ func (w *walker) stepSoftmax(a *Ascent, v []float64, f *fetched, q, weight, fact
 	change := w.z[:s.Outputs]
 	kernel.Combine(change, 1, dual, -1, old)
 	kernel.Affine(change, weight*factor, change, 0)
-	kernel.Axpy(a.intercept/factor, change, v[s.X.Cols*s.stride:])
+	kernel.Axpy(intercept/factor, change, v[s.X.Cols*s.stride:])
+	if a.centring != nil {
+		kernel.Axpy(1/factor, change, w.pending)
+	}
 	kernel.ScatterRows(w.z, w.index, values, v)
 }
