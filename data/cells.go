@@ -204,7 +204,8 @@ func (d *Dataset) Project(schema Schema, standIns map[string]string) (*Dataset, 
 	to := &columnList{direct: make([]uint32, d.X.Cols)}
 	same := schema.Features() == d.X.Cols
 	for j, at := range d.Schema.Match(&schema) {
-		if to.direct[j], same = uint32(at), same && at == j; at < 0 {
+		to.direct[j], same = uint32(at), same && at == j
+		if at < 0 {
 			to.direct[j] = absent
 		}
 	}
@@ -230,7 +231,8 @@ func ColumnNames(ctx context.Context, paths []string, options ReadOptions) (name
 		if h != nil {
 			names = h.allNames()
 		}
-		if in.close(); err != nil || in.format == libsvm {
+		in.close()
+		if err != nil || in.format == libsvm {
 			return nil, err
 		}
 	}

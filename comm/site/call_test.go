@@ -68,3 +68,12 @@ func FuzzCall(f *testing.F) {
 		}
 	})
 }
+
+func TestALaterJobListensWhereTheInvitesSay(t *testing.T) {
+	state := t.TempDir()
+	first := must(Coordinate(Config{Sites: []string{"a"}, State: state, Listen: "127.0.0.1:0", Advertise: "localhost"}))
+	first.Close()
+	if later := coordinate(t, Config{Sites: []string{"a"}, State: state}); later.Address != first.Address {
+		t.Errorf("the invites named %s, and now name %s", first.Address, later.Address)
+	}
+}

@@ -39,7 +39,8 @@ type Config struct {
 	Seed uint64
 
 	// Listen is the embedded server's HOST:PORT, by default on loopback. Port 0 takes the port of the last
-	// start, or at first any. Advertise is the HOST or HOST:PORT that sites dial, if that differs.
+	// start, or at first any. Advertise is the HOST or HOST:PORT that sites dial, if that differs. If both
+	// are empty, those of the last start hold.
 	Listen, Advertise string
 
 	// Server is the URL of an existing NATS server with TLS, to use instead. CA names a file of the
@@ -85,8 +86,11 @@ const stateKind = "coordinator's key file"
 
 // state is what a coordinator keeps, so that its invites outlive it.
 type state struct {
-	Job         string              `json:"job"`
-	Port        string              `json:"port"`
+	Job  string `json:"job"`
+	Port string `json:"port"`
+	// Listen and Advertise are the last that were given.
+	Listen      string              `json:"listen,omitempty"`
+	Advertise   string              `json:"advertise,omitempty"`
 	Certificate secure.Certificate  `json:"certificate"`
 	Key         secure.Key          `json:"key"`
 	Sites       map[string]siteKeys `json:"sites"`
@@ -178,6 +182,11 @@ func Coordinate(config Config) (*Coordinator, error) {
 }
 
 func (c *Coordinator) serve(s *state, users []secure.User) error {
+	// The sites of a study keep dialing the address in their invites.
+	if c.config.Listen == "" && c.config.Advertise == "" {
+		c.config.Listen, c.config.Advertise = s.Listen, s.Advertise
+	}
+	s.Listen, s.Advertise = c.config.Listen, c.config.Advertise
 	host, port, err := net.SplitHostPort(cmp.Or(c.config.Listen, "127.0.0.1:0"))
 	if err != nil {
 		return err

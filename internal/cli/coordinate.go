@@ -61,7 +61,7 @@ If anything is killed, run the same command again: training carries on from the 
 		f.BoolVar(&t.plan.Describe, "describe", false, "give the cohort's counts, means, deviations and missing shares, and train nothing")
 		f.BoolVar(&t.tuned, "tune", false, "choose the penalty by cross-validation, as the flags under Search say")
 		addAllowShiftFlag(f, &t.plan.AllowShift)
-		f.StringVar(&config.Listen, "listen", "", "listen on `HOST:PORT`, or :PORT for every interface (default: loopback, a free port)")
+		f.StringVar(&config.Listen, "listen", "", "listen on `HOST:PORT`, or :PORT for every interface (default: as the last job did, or loopback)")
 		f.StringVar(&config.Advertise, "advertise", "", "the `ADDRESS` that sites dial, if it is not the one listened on")
 		f.DurationVar(&options.Deadline, "deadline", site.DefaultDeadline, "give up, leaving a checkpoint, after waiting `TIME` for a site")
 		f.BoolVar(&options.Unmasked, "unmasked", false, "ask for each site's sums without masks, which every site must consent to")
@@ -109,7 +109,8 @@ func (t *coordinating) checkFlags() error {
 	}
 	if t.folds != "" && t.folds != "sites" {
 		var err error
-		if t.search.Folds, err = strconv.Atoi(t.folds); err != nil || t.search.Folds == 0 {
+		t.search.Folds, err = strconv.Atoi(t.folds)
+		if err != nil || t.search.Folds == 0 {
 			return usagef("--folds is %q; give a number from 2, or sites", t.folds)
 		}
 	}

@@ -71,8 +71,11 @@ func (g *guard) read(t *training, paths []string, terms, invite *siteTerms) (*ho
 		}
 	}
 	h := new(holding)
-	if terms.Columns == nil {
+	if terms.takesEveryColumn() {
 		h.withheld = g.withhold
+		if own.Group != "" {
+			h.withheld = append(slices.Clip(h.withheld), own.Group)
+		}
 	}
 	if own.Group != "" && terms.Group != "" {
 		t.read.Ignore = append(t.read.Ignore, terms.Group)
@@ -86,7 +89,8 @@ func (g *guard) read(t *training, paths []string, terms, invite *siteTerms) (*ho
 // is left for the leader to report, along with the others' faults.
 func (g *guard) limit(read *data.ReadOptions, header []string, allowed func(string) bool) {
 	if header == nil {
-		if read.Ignore = append(read.Ignore, g.withhold...); read.Columns == nil && read.Formula == "" {
+		read.Ignore = append(read.Ignore, g.withhold...)
+		if read.Columns == nil && read.Formula == "" {
 			read.Columns = g.columns
 		}
 		return

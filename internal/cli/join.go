@@ -108,7 +108,8 @@ func (j *joining) run(cmd *cobra.Command) (err error) {
 	}
 	j.site.State, j.site.Stay = t.lastingFolder(t.options.Checkpoint), j.stay
 	unsuited := j.tryInvite(t)
-	if t.close(); j.guard.dryRun {
+	t.close()
+	if j.guard.dryRun {
 		return unsuited
 	}
 	ctx, stop := context.WithCancelCause(cmd.Context())
@@ -161,7 +162,8 @@ func (j *joining) tryInvite(t *training) error {
 		return j.guard.checkLoneClass(h.rows)
 	}
 	member, err := laconic.NewMember(h.rows, t.options, j.guard.memberOptions(t, "", h, "", ""))
-	if t.status.close(); err != nil {
+	t.status.close()
+	if err != nil {
 		return err
 	}
 	d := disclose(invite.Name, member, h)
@@ -220,10 +222,12 @@ func (j *joining) serve(ctx context.Context) (called bool, err error) {
 		return err
 	}
 	_, failure := j.site.Serve(ctx, func(call site.Call) (_ comm.Member, err error) {
-		if called, t.moreJSON["job"] = true, call.Number; j.stay {
+		called, t.moreJSON["job"] = true, call.Number
+		if j.stay {
 			copyPath = filepath.Join(jobFolder(j.site.State, call.Number), j.site.Invite.Name+".model")
 		}
-		if member, err = j.take(ctx, t, call); err == nil {
+		member, err = j.take(ctx, t, call)
+		if err == nil {
 			return member.Member, nil
 		}
 		if refusal, ok := errors.AsType[study.Refusal](err); ok {
@@ -232,12 +236,14 @@ func (j *joining) serve(ctx context.Context) (called bool, err error) {
 		return nil, err
 	})
 	if failure != nil {
-		if result = nil; t.cmd.Context().Err() == nil {
+		result = nil
+		if t.cmd.Context().Err() == nil {
 			failure = cmp.Or(context.Cause(ctx), failure)
 		}
 	}
 	_, refused := errors.AsType[site.Refusal](failure)
-	if called = called || refused; called {
+	called = called || refused
+	if called {
 		j.log.end(failure)
 	}
 	return called, t.finishStudy(result, failure)
@@ -261,7 +267,8 @@ func (j *joining) take(ctx context.Context, t *training, call site.Call) (*lacon
 	}
 	// Rows that were read early serve only at once, since a site that stays may have newer ones by now.
 	h := j.early
-	if j.early, t.loadSeconds = nil, j.loadSeconds; h == nil || j.stay || !reflect.DeepEqual(terms, j.invited) {
+	j.early, t.loadSeconds = nil, j.loadSeconds
+	if h == nil || j.stay || !reflect.DeepEqual(terms, j.invited) {
 		if isStream(j.args[1:]) {
 			return nil, site.Refusal("it has read its rows from a stream, with the options of its invite, and this job has others")
 		}
@@ -275,7 +282,8 @@ func (j *joining) take(ctx context.Context, t *training, call site.Call) (*lacon
 	}
 	invite := j.site.Invite
 	own := j.guard.memberOptions(t, "site "+invite.Name, h, j.site.State, invite.Name+"-"+invite.Study)
-	if own.Study.Asked = j.log.asked; what.Task == taskTune {
+	own.Study.Asked = j.log.asked
+	if what.Task == taskTune {
 		own.Agreed = nil // Its penalty is not yet known.
 	}
 	return laconic.NewMember(h.rows, t.options, own)

@@ -216,7 +216,8 @@ func (t *training) runPeer(engine *peer.Engine, args []string, g *guard) (err er
 	own.Peer, own.Study.Plan = true, study.Plan{Columns: terms.Read.Columns, AllowShift: terms.AllowShift}
 	if g.dryRun {
 		member, err := laconic.NewMember(h.rows, t.options, own)
-		if t.status.close(); err != nil {
+		t.status.close()
+		if err != nil {
 			return err
 		}
 		return disclose(name, member, h).print(t.cmd, "Peer "+name+" would train with "+listSome(engine.Invite.Names())+".")

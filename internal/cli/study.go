@@ -152,7 +152,8 @@ func descriptionTable(d *study.Description) table {
 	add := func(name string, figures []study.Figure, spell func(k int, x float64) string) {
 		row := []string{name}
 		for k, x := range figures {
-			if row = append(row, "-"); !math.IsNaN(float64(x)) {
+			row = append(row, "-")
+			if !math.IsNaN(float64(x)) {
 				row[k+1] = spell(k, float64(x))
 			}
 		}

@@ -76,6 +76,16 @@ func (s *siteTerms) mentions() (columns []string) {
 	return columns
 }
 
+// takesEveryColumn reports whether the job uses columns that it does not name.
+func (s *siteTerms) takesEveryColumn() bool {
+	f, err := formula.Parse(s.Formula)
+	if err != nil || s.Columns != nil {
+		return s.Columns == nil
+	}
+	design, err := f.Expand([]string{"."}, func(name string) (string, error) { return name, nil })
+	return err != nil || slices.ContainsFunc(design.Variables, func(v formula.Variable) bool { return v.Implied })
+}
+
 // describe says in a line which columns a job uses.
 func (s *siteTerms) describe() string {
 	var parts []string

@@ -146,7 +146,8 @@ func (m *Member) leadStudy(ctx context.Context, t terms, group comm.Group) ([]by
 	var outcome *round.Outcome
 	switch {
 	case t.Draft.Describe:
-		if err = leader.Describe(ctx); err == nil {
+		err = leader.Describe(ctx)
+		if err == nil {
 			outcome = &round.Outcome{Status: objective.Converged, Weights: make([]float64, modelSize(j.spec))}
 		}
 	case m.own.Study.Tune != nil:
@@ -173,7 +174,8 @@ func (m *Member) fitStudy(ctx context.Context, j *job, leader *study.Leader, t t
 	}
 	outcome, err := m.solve(ctx, j, group, saved)
 	if err == nil && outcome.Status == objective.Converged && (t.Draft.Measure || modelSize(j.spec) <= measuredSize) {
-		if leader.Report.Metrics, err = leader.Measure(ctx, &j.spec.Problem, nil, outcome.Weights); ctx.Err() != nil {
+		leader.Report.Metrics, err = leader.Measure(ctx, &j.spec.Problem, nil, outcome.Weights)
+		if ctx.Err() != nil {
 			err = nil // The model is done, and only its metrics were cut short.
 		}
 	}

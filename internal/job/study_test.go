@@ -104,7 +104,8 @@ func TestWithAThresholdOfOneAStudyIsThePooledProblem(t *testing.T) {
 		{Formula: "cost ~ dose + ward + offset(log(w))", MissingDrop: true, Regression: true},
 	} {
 		s := defaults()
-		if s.Spec.Tol = 1e-10; read.Regression {
+		s.Spec.Tol = 1e-10
+		if read.Regression {
 			s.Spec.Problem = problem.Problem{Loss: "squared", Intercept: true}
 		}
 		rows := must(data.Read(t.Context(), paths, read))
@@ -117,7 +118,8 @@ func TestWithAThresholdOfOneAStudyIsThePooledProblem(t *testing.T) {
 			t.Errorf("R2 is %v, and should be %v", report.Metrics.R2, metrics.R2)
 		}
 		// With the usual threshold, knots are only near their quantiles.
-		if got, _ = newLocalStudy(t, paths, read, 5, s, StudyOptions{}).run(t); math.Abs(got.Objective/want.Objective-1) > 0.01 {
+		got, _ = newLocalStudy(t, paths, read, 5, s, StudyOptions{}).run(t)
+		if math.Abs(got.Objective/want.Objective-1) > 0.01 {
 			t.Errorf("%s: the sites end at %v, and one machine at %v", read.Formula, got.Objective, want.Objective)
 		}
 	}

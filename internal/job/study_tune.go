@@ -147,7 +147,8 @@ func (s *studySearch) fit(ctx context.Context, k int, value float64) (result fit
 func (s *studySearch) score(ctx context.Context, folds []fit) error {
 	metrics, err := s.leader.MeasureFolds(ctx, &s.job.spec.Problem, s.split, weightsOf(folds), s.metric.name == "auc")
 	for k := 0; err == nil && k < len(folds); k++ {
-		if folds[k].score = s.metric.of(metrics[k].Plain()); math.IsNaN(folds[k].score) {
+		folds[k].score = s.metric.of(metrics[k].Plain())
+		if math.IsNaN(folds[k].score) {
 			return fmt.Errorf("fold %d has too few rows, or classes, to have a value of %s: give another --metric, or other --folds", k+1, s.metric.name)
 		}
 	}

@@ -238,7 +238,8 @@ func (l *Leader) judgeColumns(totals []float64) {
 		if fault == "" {
 			continue
 		}
-		if unfit = append(unfit, c.Name); !l.draft.Describe && (l.schema.Table.Formula != nil || hasName(l.draft.Columns, c.Name)) {
+		unfit = append(unfit, c.Name)
+		if !l.draft.Describe && (l.schema.Table.Formula != nil || hasName(l.draft.Columns, c.Name)) {
 			l.draft.findf("the column %q %s, so a model would spell those rows out: leave it out of the job", c.Name, fault)
 		} else {
 			l.draft.notef("the column %s, which %s", c.Name, fault)

@@ -239,7 +239,8 @@ func (l *Leader) chooseCells(lines []line, counts []float64) (centres []Figure, 
 		gaps := max(depths[i], depth(i, func(cell []float64) bool { return l.rules.few(cell[gapCount]) }))
 		for k := range width {
 			shown := func(depth int) bool { return depth == 0 || (depth == 1 && k == 0) }
-			if centres, gapsShown = append(centres, 0), append(gapsShown, shown(gaps)); !shown(depths[i]) {
+			centres, gapsShown = append(centres, 0), append(gapsShown, shown(gaps))
+			if !shown(depths[i]) {
 				centres[len(centres)-1] = withheld
 			}
 		}
@@ -275,7 +276,8 @@ func (l *Leader) tabulate(lines []line, centres []Figure, gapsShown []bool, sums
 			weights = append(weights, Figure(weight)+0*centres[cell])
 			summary.Mean = append(summary.Mean, centres[cell]+Figure(sum/weight))
 			summary.Deviation = append(summary.Deviation, Figure(math.Sqrt(max(square-sum*sum/weight, 0)/(weight-1))))
-			if summary.Missing = append(summary.Missing, withheld); gapsShown[cell] && i > 0 {
+			summary.Missing = append(summary.Missing, withheld)
+			if gapsShown[cell] && i > 0 {
 				summary.Missing[k] = max(1-weights[k]/d.Rows[k], 0)
 			}
 		}

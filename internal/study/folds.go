@@ -43,7 +43,8 @@ func (s *Site) deal(f Folds) error {
 	var units []int
 	for row, class := range s.classes() {
 		if _, seen := strata[unitOf(row)]; weightOf(s.own, row) > 0 {
-			if strata[unitOf(row)] = max(strata[unitOf(row)], class); !seen {
+			strata[unitOf(row)] = max(strata[unitOf(row)], class)
+			if !seen {
 				units = append(units, unitOf(row))
 			}
 		}
@@ -108,7 +109,8 @@ type Split struct {
 // must have enough rows of every class. If fewer is set, it makes fewer folds rather than fail.
 func (l *Leader) Split(ctx context.Context, f Folds, fewer bool) (*Split, error) {
 	if f.BySite {
-		if f.Count = len(l.draft.Sites); f.Count < 3 && l.draft.Least > 1 {
+		f.Count = len(l.draft.Sites)
+		if f.Count < 3 && l.draft.Least > 1 {
 			return nil, fmt.Errorf("--folds sites needs 3 sites, or a fold would train on one alone")
 		}
 	}

@@ -54,7 +54,8 @@ func NewLeader(group comm.Group, draft *Draft, schema data.Schema, masked bool) 
 
 // stand has a vector ride on the next request, and on the first one after each restart.
 func (l *Leader) stand(v comm.Vector) {
-	if l.standing[v.Stream.ID] = v; !slices.Contains(l.unsent, v.Stream.ID) {
+	l.standing[v.Stream.ID] = v
+	if !slices.Contains(l.unsent, v.Stream.ID) {
 		l.unsent = append(l.unsent, v.Stream.ID)
 	}
 }

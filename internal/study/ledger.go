@@ -50,7 +50,8 @@ type ledgerHeader struct {
 func OpenLedger(path string) (*Ledger, error) {
 	l := &Ledger{path: path}
 	var err error
-	if l.counts, err = checkpoint.Read(path, &l.header); errors.Is(err, fs.ErrNotExist) {
+	l.counts, err = checkpoint.Read(path, &l.header)
+	if errors.Is(err, fs.ErrNotExist) {
 		l.header.Secret = []byte(rand.Text())
 		return l, l.save()
 	}
@@ -148,7 +149,8 @@ func NewSketch(rows *data.Dataset) Sketch {
 	s, whole := Sketch{}, make([]uint64, len(rows.Y))
 	var names []string
 	add := func(name string, hashes []uint64) {
-		if names = append(names, name); len(names) <= maxSketched {
+		names = append(names, name)
+		if len(names) <= maxSketched {
 			s.add(name, rows, hashes)
 		}
 		salt := HashText(name)
@@ -158,7 +160,8 @@ func NewSketch(rows *data.Dataset) Sketch {
 	}
 	label, kind := make([]uint64, len(rows.Y)), "number "
 	for row, y := range rows.Y {
-		if label[row] = hashNumber(y); len(rows.Schema.Classes) > 0 {
+		label[row] = hashNumber(y)
+		if len(rows.Schema.Classes) > 0 {
 			label[row], kind = HashText(rows.Schema.Classes[int(y)]), "text "
 		}
 	}
@@ -217,7 +220,8 @@ func (s Sketch) add(name string, rows *data.Dataset, hashes []uint64) {
 		if hashes != nil {
 			hash = Mix(hashes[row] + 1)
 		}
-		if byRow[hash%sketchBins]++; rows.Group != nil {
+		byRow[hash%sketchBins]++
+		if rows.Group != nil {
 			groups[rows.Group[row]] += hash
 		}
 	}

@@ -57,7 +57,8 @@ func (l *Leader) fillIn(ctx context.Context) error {
 	schema := l.schema.Without(nil)
 	columns, size := schema.Table.Columns, 0
 	for _, c := range columns {
-		if size += len(c.Levels) + 1; c.Kind == data.Numeric {
+		size += len(c.Levels) + 1
+		if c.Kind == data.Numeric {
 			size++
 		}
 	}
@@ -69,7 +70,8 @@ func (l *Leader) fillIn(ctx context.Context) error {
 		c := &columns[i]
 		if c.Kind == data.Numeric {
 			own := take(&totals, 2)
-			if c.Mass, c.Mean = own[0], 0; c.Mass > 0 {
+			c.Mass, c.Mean = own[0], 0
+			if c.Mass > 0 {
 				c.Mean = own[1] / c.Mass
 			}
 			continue

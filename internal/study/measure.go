@@ -38,7 +38,7 @@ func (m *Metrics) Plain() model.Metrics {
 // model returns the one that predicts a fold, out of those that the leader last sent.
 func (s *Site) model(fold int) (*model.Model, error) {
 	var fit Fit
-	if decode(s.heard[streamFit], &fit) != nil || fit.Spec == nil || fit.Spec.Family() == nil ||
+	if decode(s.heard[streamFit], &fit) != nil || fit.Spec == nil || fit.Spec.Validate() != nil ||
 		fit.Spec.Features != s.schema.Features() || fit.Spec.Classes != len(s.schema.Classes) {
 		return nil, errMalformed
 	}

@@ -67,7 +67,7 @@ func NewOffer(name string, rows *data.Dataset, p Policy, notice func(string)) (*
 		return o, nil
 	}
 	for i := range o.Schema.Table.Columns {
-		if c := &o.Schema.Table.Columns[i]; c.Kind == data.Categorical || c.Kind == data.Text {
+		if c := &o.Schema.Table.Columns[i]; c.Kind != data.Numeric && c.Kind != data.Vector {
 			nameLevels(c, rows, p.Least)
 		}
 	}
@@ -114,8 +114,9 @@ func nameLevels(c *data.Column, rows *data.Dataset, least int) {
 		}
 	}
 	people := len(cells.Names) >= manyPeople && rows.X.Rows < mostVisits*len(cells.Names) && personal.MatchString(c.Name)
-	if !people || least == 1 || rows.Group != nil || c.Kind == data.Text {
-		c.SetLevels(common(cells.Names, t.counts, least))
+	named := common(cells.Names, t.counts, least)
+	if named != nil && (!people || least == 1 || rows.Group != nil || c.Kind == data.Text) {
+		c.SetLevels(named)
 	}
 }
 

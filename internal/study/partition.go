@@ -99,7 +99,8 @@ func (s *Site) sumBins(request *binRequest) (answer []float64, err error) {
 			if p.Expression != "" {
 				weight = 1 // Knots lie at quantiles of the rows, as on one machine.
 			}
-			if b.rows, b.weight, b.sum = b.rows+1, b.weight+weight, b.sum+weight*value; positive && p.ByClass {
+			b.rows, b.weight, b.sum = b.rows+1, b.weight+weight, b.sum+weight*value
+			if positive && p.ByClass {
 				b.positive += weight
 			}
 		}); err != nil {
@@ -136,7 +137,8 @@ func (l *Leader) cut(ctx context.Context, partitions []*partition, folds Folds) 
 				open, trials = append(open, p), append(trials, trial)
 			}
 		}
-		if growing = nil; open == nil {
+		growing = nil
+		if open == nil {
 			break
 		}
 		if totals, err = binCountsQuestion.ask(ctx, l, binRequest{trials, folds}, 2*binCount(trials)); err != nil {

@@ -157,7 +157,8 @@ func (s *Site) train(ctx context.Context, request comm.Message) (reply comm.Mess
 		}
 		s.trained = [2][]float64{s.heard[streamLayout], s.heard[streamFit]}
 	}
-	if reply, err = s.trainer.Serve(ctx, request); !s.asDrafted {
+	reply, err = s.trainer.Serve(ctx, request)
+	if !s.asDrafted {
 		anyWidth(reply.Vectors)
 	}
 	s.host.Asked(s.trainer.LastReply())
@@ -231,7 +232,8 @@ func (s *Site) classes() []int {
 	positions, classes := make([]int, len(s.own.Schema.Classes)), make([]int, len(s.own.Y))
 	for i, name := range s.own.Schema.Classes {
 		var ok bool
-		if positions[i], ok = s.schema.Class(name); !ok {
+		positions[i], ok = s.schema.Class(name)
+		if !ok {
 			positions[i] = len(s.schema.Classes)
 		}
 	}
@@ -248,7 +250,8 @@ func (s *Site) levels(c *data.Column) []int {
 	positions := make([]int, len(names))
 	for i, name := range names {
 		var ok bool
-		if positions[i], ok = c.Level(name); !ok {
+		positions[i], ok = c.Level(name)
+		if !ok {
 			positions[i] = len(c.Levels)
 		}
 	}

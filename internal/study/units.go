@@ -67,7 +67,8 @@ func (s *Site) scale(column []float64) []float64 {
 		if math.IsNaN(value) || weightOf(s.own, row) == 0 {
 			continue
 		}
-		if values = append(values, value); value != 0 {
+		values = append(values, value)
+		if value != 0 {
 			sizes = append(sizes, math.Log(math.Abs(value)))
 			holders.add(0, row)
 		}
