@@ -61,11 +61,12 @@ func tooManyClasses() error {
 }
 
 // A label is taken for a quantity if it has manyClasses values or more, all numbers, and either
-// fewer than meanClassRows rows for each, or fewer than medianClassRows for half of them.
+// fewer than meanClassRows rows for each, or fewer than rareClassRows for a quarter of them, as the
+// long tail of a count has.
 const (
-	manyClasses     = 24
-	meanClassRows   = 10
-	medianClassRows = 5
+	manyClasses   = 24
+	meanClassRows = 10
+	rareClassRows = 5
 )
 
 // checkGuessedClasses refuses labels that are unlikely to be the classes that they were taken for. The
@@ -78,8 +79,8 @@ func checkGuessedClasses(classes []string, counts []float64) error {
 	if len(classes) < manyClasses || !looksNumeric([]byte(classes[len(classes)-1])) {
 		return nil
 	}
-	rows, median := floats.Sum(counts), slices.Sorted(slices.Values(counts))[len(counts)/2]
-	if rows >= meanClassRows*float64(len(classes)) && median >= medianClassRows {
+	rows, quartile := floats.Sum(counts), slices.Sorted(slices.Values(counts))[len(counts)/4]
+	if rows >= meanClassRows*float64(len(classes)) && quartile >= rareClassRows {
 		return nil
 	}
 	return errorAt(0, "the label has %d different numbers in %.0f rows, which looks like a quantity; "+

@@ -44,10 +44,14 @@ func (p *csvParser) parse(text []byte) error {
 
 // rows reads the rows that start before end, and returns their size.
 func (p *csvParser) rows(text []byte, end int) (size int, err error) {
-	for n := 0; size < end && err == nil; size += n {
-		n, err = p.row(text[size:])
+	for size < end {
+		n, err := p.row(text[size:])
+		if err != nil {
+			return 0, err
+		}
+		size += n
 	}
-	return size, err
+	return size, nil
 }
 
 // plainRows is rows made faster. It leaves all that is unusual to row.

@@ -1,6 +1,7 @@
 package data
 
 import (
+	"maps"
 	"math"
 	"regexp"
 	"slices"
@@ -11,6 +12,8 @@ import (
 const (
 	identifier = "identifier"
 	freeText   = "free text"
+	// measurements, such as 12.5 kg, would be a feature without their unit. So they are refused, not left out.
+	measurements = "measurements"
 )
 
 const (
@@ -73,6 +76,9 @@ func (d *Doubt) verdict(levels []string) string {
 		for _, level := range levels {
 			words += 1 + strings.Count(level, " ")
 		}
+		if areMeasurements(levels) {
+			return measurements
+		}
 		if words >= textWords*len(levels) {
 			return freeText
 		}
@@ -81,6 +87,20 @@ func (d *Doubt) verdict(levels []string) string {
 		}
 	}
 	return ""
+}
+
+// areMeasurements reports whether nearly all the levels are a number and then the same word.
+func areMeasurements(levels []string) bool {
+	units, others := map[string]int{}, 0
+	for _, level := range levels {
+		unit := strings.TrimLeft(level, "-+0123456789., ")
+		if unit != "" && looksNumeric([]byte(strings.TrimSuffix(level, unit))) && !hasLeadingZero(level) && !strings.ContainsAny(unit, "0123456789") {
+			units[unit]++
+		} else if others++; float64(others) > (1-nearlyAll)*float64(len(levels)) {
+			return false
+		}
+	}
+	return float64(slices.Max(slices.Collect(maps.Values(units)))) >= nearlyAll*float64(len(levels))
 }
 
 // doubtNumbers gathers the evidence on a numeric field. For most it needs only the first rows.

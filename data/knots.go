@@ -11,6 +11,7 @@ import (
 
 	"github.com/laconic-ml/laconic/internal/formula"
 	"github.com/laconic-ml/laconic/internal/kernel"
+	"github.com/laconic-ml/laconic/internal/parallel"
 )
 
 // Spline is the natural cubic spline of a variable.
@@ -221,4 +222,37 @@ func (s *Spline) settle() error {
 	}
 	return fmt.Errorf("has too few different values to place the knots of %s; give the knots, as in ns(x, knots = c(1, 5)), or use the column as it is",
 		count(s.Size, "column"))
+}
+
+// placeKnots places each spline's knots among the values of the rows that have one.
+func (s *survey) placeKnots(t *Table) {
+	fields, splines := s.plan.featureIndex(), slices.Collect(t.splines)
+	for _, v := range splines {
+		e, _ := formula.ParseExpression(v.Expression) // the plan wrote it
+		var values []float64
+		if v.Spline.Inner == nil || v.Spline.Boundary == nil {
+			values = s.evaluate(e, fields)
+		}
+		values = slices.DeleteFunc(values, func(x float64) bool {
+			b := v.Spline.Boundary
+			return !kernel.Finite(x) || (b != nil && (x < b[0] || x > b[1]))
+		})
+		if s.options.Shares == 0 {
+			v.Spline.placeAmong(values)
+		} else {
+			v.Spline.describe(values)
+		}
+	}
+}
+
+// evaluate returns a calculation's value in every row, which is NaN where it meets a gap.
+func (t *tableRows) evaluate(e *formula.Expression, fields nameIndex) []float64 {
+	values, firsts := kernel.Alloc[float64](t.rows), t.firstRows()
+	parallel.For(len(t.frames), t.threads, func(i int) {
+		e.Evaluate(values[firsts[i]:firsts[i+1]], func(column string, out []float64) {
+			f, _ := fields.find(column)
+			t.frames[i].values(out, 0, f, math.NaN())
+		})
+	})
+	return values
 }

@@ -142,10 +142,13 @@ func (r *vectorReader) read(cells *cellReader, field, rows, done int) error {
 // vectorSize returns that of the first vector among some rows.
 func (g *rowGroup) vectorSize(column *parquet.Column, rows int) (int, error) {
 	r, err := newVectorReader(g, column)
-	for size := 0; err == nil && rows > 0; rows-- {
-		if size, err = r.next(new(lists)); size >= 0 {
+	if err != nil {
+		return 0, err
+	}
+	for range rows {
+		if size, err := r.next(new(lists)); size >= 0 {
 			return size, err
 		}
 	}
-	return 0, err
+	return 0, nil
 }

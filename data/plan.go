@@ -135,6 +135,7 @@ func planTraining(h *heading, r *reading) (*plan, error) {
 	r.usual, r.unnamed, r.named = p.table.Dialect, h.unnamed, !h.unnamed
 	r.required = slices.DeleteFunc(slices.Clone(h.names), func(name string) bool { return name == "" })
 	var features []int
+	skipped := false
 	for column, name := range p.all {
 		switch c, t := p.choices[column], h.columns[column]; {
 		case c.role != featureRole:
@@ -142,10 +143,12 @@ func planTraining(h *heading, r *reading) (*plan, error) {
 		case c.excluded, len(o.Columns) > 0 && !c.asked:
 		case name == "":
 			if t.kind != Empty {
+				skipped = true
 				h.notef("skipped column %d, which has no name", column+1)
 			}
 		case t.aside && !c.asked && !c.categorical:
 			if p.skip = append(p.skip, name); t.index && f == nil {
+				skipped = true
 				h.notef("left out the column %s, which is the index of pandas; to use it, name it in --columns", quote(name))
 			}
 		default:
@@ -154,6 +157,9 @@ func planTraining(h *heading, r *reading) (*plan, error) {
 	}
 	if f != nil {
 		return p.plan, p.planFormula(f, features)
+	}
+	if skipped && len(features) == 0 {
+		return nil, errorAt(0, "no feature is left: the only other columns have no name, or are the index of pandas; name one, and give it in --columns")
 	}
 	for _, column := range features {
 		p.addFeature(p.featureField(column))

@@ -168,6 +168,9 @@ func TestColumnsThatAreNoFeatures(t *testing.T) {
 	same(t, "features", mustRead(t, ReadOptions{Columns: []string{"year", "n"}}, path).Schema.Names(), []string{"n", "year"})
 	same(t, "features", mustRead(t, ReadOptions{Formula: "~ . + n - paid", Group: "visit_id"}, path).Schema.Names(), []string{"n", "year", "income"})
 	mentions(t, readError(t, ReadOptions{Ignore: []string{"year", "income", "visit_id", "paid"}}, path), "no feature is left", "words(note)")
+	mentions(t, readError(t, ReadOptions{}, writeFile(t, "rows", ",label\n7,1\n8,0\n")), "no feature is left")
+	doses := "label,dose,x\n" + lines(30, func(i int) string { return fmt.Sprintf("%d,%d.5 mg,1", i%2, i) })
+	mentions(t, readError(t, ReadOptions{}, writeFile(t, "rows", doses)), `"dose" holds numbers with a unit`)
 }
 
 func TestGuessedClasses(t *testing.T) {

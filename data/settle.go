@@ -28,6 +28,9 @@ func (s Schema) Settle(notice func(string)) (Schema, error) {
 		if c.LeftOut == "" {
 			c.LeftOut = c.Doubt.verdict(c.Levels)
 		}
+		if c.LeftOut == measurements {
+			return Schema{}, errorAt(0, "the column %s holds numbers with a unit, as in 12.5 kg; remove the unit, or name the column in --categorical or --ignore", quote(c.Name))
+		}
 		if c.LeftOut != "" {
 			reasons = append(reasons, c.whyLeftOut())
 			continue

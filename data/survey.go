@@ -3,13 +3,9 @@ package data
 import (
 	"fmt"
 	"maps"
-	"math"
-	"math/bits"
 	"slices"
 	"strings"
 
-	"github.com/laconic-ml/laconic/internal/formula"
-	"github.com/laconic-ml/laconic/internal/kernel"
 	"github.com/laconic-ml/laconic/internal/parallel"
 )
 
@@ -272,73 +268,6 @@ func (s *survey) dropIncomplete(columns []Column, fields []int) error {
 	return nil
 }
 
-// weights returns the weights of a frame's rows.
-func (t *tableRows) weights(f *frame) []float64 {
-	weights := slices.Repeat([]float64{1}, f.rows)
-	if field := t.plan.find(weightRole); field >= 0 {
-		f.values(weights, 0, field, 0)
-	}
-	return weights
-}
-
-// average sets the numeric columns' means. Rows count by their weight, as repeated rows would.
-func (s *survey) average(columns []Column, fields []int) {
-	var numeric []int
-	for i, f := range fields {
-		if columns[i].Kind == Numeric && columns[i].LeftOut == "" {
-			numeric = append(numeric, f)
-		}
-	}
-	totals := make([][]total, len(s.frames))
-	parallel.For(len(s.frames), s.threads, func(i int) { totals[i] = s.frames[i].means(numeric, s.weights(s.frames[i])) })
-	for k, f := range numeric {
-		i, _ := slices.BinarySearch(fields, f)
-		gaps := 0
-		for _, own := range totals {
-			columns[i].pool(own[k].mean, own[k].mass)
-			gaps += own[k].gaps
-		}
-		if gaps > 0 {
-			s.options.notef("filled %s in the column %s with its mean", count(gaps, "gap"), quote(columns[i].Name))
-		}
-	}
-}
-
-// A total sums up a field's numbers in one frame.
-type total struct {
-	mean, mass float64
-	gaps       int
-}
-
-func (f *frame) means(fields []int, weights []float64) []total {
-	// Each weight is scaled down, so that a sum of large numbers cannot overflow.
-	scale, totals := math.Ldexp(1, -bits.Len(uint(f.rows))), make([]total, len(fields))
-	for row, weight := range weights {
-		cells, scaled := f.row(row), weight*scale
-		for k, field := range fields {
-			switch d, t := cells[field], &totals[k]; {
-			case d > gap:
-				t.mean, t.mass = t.mean+float64(scaled*d.Float()), t.mass+weight
-			case d == gap:
-				t.gaps++
-			default:
-				t.mean, t.mass = t.mean+float64(scaled*f.wideAt(row, field)), t.mass+weight
-			}
-		}
-	}
-	for k := range totals {
-		totals[k].mean /= totals[k].mass * scale
-	}
-	return totals
-}
-
-// pool adds numbers of the given mean and total weight to the column's.
-func (c *Column) pool(mean, mass float64) {
-	if c.Mass += mass; mass > 0 {
-		c.Mean += float64((mean - c.Mean) * (mass / c.Mass))
-	}
-}
-
 // describe sets the levels or the words of a column that has any.
 func (s *survey) describe(f int, c *Column) {
 	switch {
@@ -434,39 +363,6 @@ func (s *survey) numberGroups(d *Dataset) {
 			d.Group = append(d.Group, own[frame.cells[row*frame.width+f]])
 		}
 	}
-}
-
-// placeKnots places each spline's knots among the values of the rows that have one.
-func (s *survey) placeKnots(t *Table) {
-	fields, splines := s.plan.featureIndex(), slices.Collect(t.splines)
-	for _, v := range splines {
-		e, _ := formula.ParseExpression(v.Expression) // the plan wrote it
-		var values []float64
-		if v.Spline.Inner == nil || v.Spline.Boundary == nil {
-			values = s.evaluate(e, fields)
-		}
-		values = slices.DeleteFunc(values, func(x float64) bool {
-			b := v.Spline.Boundary
-			return !kernel.Finite(x) || (b != nil && (x < b[0] || x > b[1]))
-		})
-		if s.options.Shares == 0 {
-			v.Spline.placeAmong(values)
-		} else {
-			v.Spline.describe(values)
-		}
-	}
-}
-
-// evaluate returns a calculation's value in every row, which is NaN where it meets a gap.
-func (t *tableRows) evaluate(e *formula.Expression, fields nameIndex) []float64 {
-	values, firsts := kernel.Alloc[float64](t.rows), t.firstRows()
-	parallel.For(len(t.frames), t.threads, func(i int) {
-		e.Evaluate(values[firsts[i]:firsts[i+1]], func(column string, out []float64) {
-			f, _ := fields.find(column)
-			t.frames[i].values(out, 0, f, math.NaN())
-		})
-	})
-	return values
 }
 
 // firstRows returns the number of rows before each frame, and then of them all.
