@@ -3,12 +3,14 @@ package laconic
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"math"
 	"slices"
 
 	"github.com/laconic-ml/laconic/data"
 	"github.com/laconic-ml/laconic/internal/job"
+	"github.com/laconic-ml/laconic/internal/method/described"
 )
 
 // A Comparison is several runs on one problem, measured against its optimum.
@@ -26,6 +28,9 @@ type Run struct {
 	// Where P* is 0, they are relative to the first model's P instead.
 	Trace  []Progress
 	Errors []float64
+	// Unproven is set if the run never began, since it asked for a proved step and there is none. Its Result
+	// then has no model, and the status "unproven".
+	Unproven error
 }
 
 // Reached returns the first round after which the run had a model with at most this relative error.
@@ -99,5 +104,8 @@ func (o Options) race(ctx context.Context, rows *data.Dataset, optimum float64) 
 		}
 	}
 	run.Result, err = Train(ctx, rows, o)
+	if errors.Is(err, described.ErrNoStep) {
+		return Run{Result: &Result{Status: "unproven", Method: o.Method, Workers: o.Workers, Objective: math.NaN(), Gap: math.Inf(1)}, Unproven: err}, nil
+	}
 	return run, err
 }

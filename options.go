@@ -4,9 +4,14 @@ import (
 	"cmp"
 	"errors"
 	"maps"
+	"path/filepath"
 	"runtime"
+	"slices"
+	"strings"
 	"time"
 
+	"github.com/laconic-ml/laconic/certify"
+	"github.com/laconic-ml/laconic/internal/cell"
 	"github.com/laconic-ml/laconic/internal/job"
 	"github.com/laconic-ml/laconic/internal/method"
 	"github.com/laconic-ml/laconic/internal/problem"
@@ -79,6 +84,11 @@ type Options struct {
 	Split string
 	// Method is one of [Methods], and Codec one of [codec.Names]. Both default to "auto".
 	Method, Codec string
+	// Description, if not empty, is a method in the notation of package certify, and Method is then any other
+	// name for it. [Options.LoadMethod] sets both from a file.
+	Description string `json:",omitempty"`
+	// Params sets the parameters that a described method declares, such as beta.
+	Params map[string]float64 `json:",omitempty"`
 	// Bits is a message's budget for a coordinate: from 0.1 to 16, or 32 or 64 for plain floats.
 	// LocalSteps is the work that a worker does between rounds. Both are automatic if 0.
 	Bits       float64
@@ -105,6 +115,25 @@ func Losses() []string { return problem.Names() }
 
 // Methods lists the values of [Options.Method].
 func Methods() []string { return method.Names() }
+
+// LoadMethod reads the description in the file that Method names, unless that is one of [Methods]. Method
+// becomes the file's name without its folder. Training itself opens no such file.
+func (o *Options) LoadMethod() error {
+	if o.Method == "" || o.Description != "" || slices.Contains(Methods(), o.Method) {
+		return nil
+	}
+	m, err := certify.Load(o.Method)
+	if errors.Is(err, certify.ErrUnknownMethod) {
+		return job.Invalidf("unknown --method %q; choose from %s, or give the path of a description", o.Method, strings.Join(Methods(), ", "))
+	} else if err != nil {
+		return job.Invalidf("%w", err)
+	}
+	o.Method, o.Description = cell.Printable(filepath.Base(o.Method)), m.Source()
+	if slices.Contains(Methods(), o.Method) {
+		o.Method = "./" + o.Method
+	}
+	return nil
+}
 
 // Regression reports whether the loss fits numbers, so that labels must be read as such.
 func (o Options) Regression() bool {
@@ -140,7 +169,7 @@ func (o Options) translate() (*job.Settings, error) {
 		Spec: round.Spec{
 			Problem: p, Tol: cmp.Or(o.Tol, DefaultTol), MaxRounds: o.MaxRounds, Seed: o.Seed,
 			Workers: o.Workers, Graph: o.Network.Graph != "", Method: cmp.Or(o.Method, job.Auto), Codec: cmp.Or(o.Codec, job.Auto),
-			Bits: o.Bits, LocalSteps: o.LocalSteps, Step: o.Step, TheoryStep: o.TheoryStep,
+			Bits: o.Bits, LocalSteps: o.LocalSteps, Step: o.Step, TheoryStep: o.TheoryStep, Params: o.Params, Description: o.Description,
 			Bandwidth: o.Bandwidth, RoundTrip: o.RoundTrip, Errors: o.Errors,
 		},
 		Positive: o.Positive, ClassWeights: o.ClassWeights, Split: o.Split, Network: o.Network,

@@ -41,6 +41,9 @@ type Options struct {
 	Plain bool
 	// Progress, if set, is told how many of a sweep's points are done, one call at a time.
 	Progress func(done, total int)
+
+	// stepPrecision is set by BestStep.
+	stepPrecision float64
 }
 
 // Result bounds a method's worst-case rate from both sides.

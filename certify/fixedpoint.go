@@ -9,9 +9,8 @@ import "math/big"
 // If such a point exists only when every gradient at x* is zero, the rate holds only for functions with a shared
 // minimiser. If it does not exist even then, the method does not stop at the minimiser, which is an error.
 func (r *round) sharedMinimiser() (bool, error) {
-	if line := r.unsettled(integer(1), nil); line != 0 {
-		return false, &SourceError{r.method.name, line, "the method does not rest at the minimiser: " +
-			"with all gradients zero, no states exist that stay fixed, call grad at the minimiser and hand 0 to compress"}
+	if _, line := r.fixedPoints(integer(1), nil); line != 0 {
+		return false, r.restless(line)
 	}
 	// Index 0 holds the subgradient of h, and index i+1 the gradient of f_i. Try a basis of those that balance.
 	n := r.problem.Workers
@@ -22,16 +21,21 @@ func (r *round) sharedMinimiser() (bool, error) {
 		}
 	}
 	for i := range n {
-		if r.unsettled(integer(0), balance.plus(integer(1), unit(i+1))) != 0 {
+		if _, line := r.fixedPoints(integer(0), balance.plus(integer(1), unit(i+1))); line != 0 {
 			return true, nil
 		}
 	}
 	return false, nil
 }
 
-// unsettled looks for a fixed point with that minimiser and those gradients. It returns 0 if there is one, and else
-// the first line that rules it out.
-func (r *round) unsettled(minimiser *big.Rat, gradients row) int {
+func (r *round) restless(line int) error {
+	return &SourceError{r.method.name, line, "the method does not rest at the minimiser: " +
+		"with all gradients zero, no states exist that stay fixed, call grad at the minimiser and hand 0 to compress"}
+}
+
+// fixedPoints returns the equations of the fixed points with that minimiser and those gradients. If there is none,
+// it returns the first line that rules them out.
+func (r *round) fixedPoints(minimiser *big.Rat, gradients row) (system []row, line int) {
 	// An equation is a row over the states, and then a constant.
 	m := len(r.states)
 	basis := make([]row, r.size())
@@ -54,7 +58,6 @@ func (r *round) unsettled(minimiser *big.Rat, gradients row) int {
 		}
 		equations[c.line] = append(equations[c.line], equation)
 	}
-	var system []row
 	for _, s := range r.method.body {
 		for j, state := range r.states {
 			if s.name == state.family+"'" {
@@ -65,10 +68,10 @@ func (r *round) unsettled(minimiser *big.Rat, gradients row) int {
 		rank := reduce(system, m)
 		for _, rest := range system[rank:] {
 			if rest.at(m).Sign() != 0 {
-				return s.line
+				return nil, s.line
 			}
 		}
 		system = system[:rank]
 	}
-	return 0
+	return system, 0
 }

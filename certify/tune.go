@@ -52,7 +52,7 @@ func tune(ctx context.Context, m *Method, p Problem, options Options, shortcut b
 		return nil, t.err
 	}
 	result, err := Analyse(ctx, m, p, options)
-	if err != nil || result.Verdict != Converges {
+	if err != nil || result.Verdict != Converges || options.stepPrecision > 0 {
 		return result, err
 	}
 	top := grid[0].step
@@ -150,7 +150,7 @@ func (t *tuner) best(grid []trial, shortcut bool) trial {
 	}
 	hope := grid[0]
 	if shortcut {
-		hope = golden(func(step float64, _ trial) float64 { return t.lower(step) }, hope)
+		hope = t.golden(func(step float64, _ trial) float64 { return t.lower(step) }, hope)
 	}
 	best := trial{hope.step, t.rate(hope.step, trial{rate: math.Inf(1)})}
 	if shortcut && best.rate <= hope.rate+2*searchFrom(hope.rate, t.options.Tol).Tol {
@@ -167,12 +167,12 @@ func (t *tuner) best(grid []trial, shortcut bool) trial {
 	if best.rate >= 1 {
 		return hope
 	}
-	return golden(t.rate, best)
+	return t.golden(t.rate, best)
 }
 
 // golden minimises f within a factor of 2 of the best step so far, by golden-section search on its logarithm.
-func golden(f func(step float64, best trial) float64, best trial) trial {
-	for low, high := best.step/2, best.step*2; high > low*(1+1e-7); {
+func (t *tuner) golden(f func(step float64, best trial) float64, best trial) trial {
+	for low, high := best.step/2, best.step*2; high > low*(1+cmp.Or(t.options.stepPrecision, 1e-7)); {
 		far := high
 		if best.step/low > high/best.step {
 			far = low

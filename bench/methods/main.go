@@ -1,6 +1,7 @@
 // Command methods repeats the published experiments on the first-order methods and baselines, and prints
 // Markdown tables. DATA is the folder that bench/make_data.py wrote.
 //
+//	go run ./bench/methods feedback               proved and observed rates of error feedback, and the step search
 //	go run ./bench/methods cocoa DATA [CASE...]   CoCoA against its baselines on the hinge cases
 //	go run ./bench/methods local-steps DATA       the effect of CoCoA's local steps
 //	go run ./bench/methods dgd-def DATA           its rate against bits, beside the lower bound
@@ -31,6 +32,8 @@ func main() {
 	flag.Parse()
 	log.SetFlags(0)
 	switch name, folder := flag.Arg(0), flag.Arg(1); {
+	case name == "feedback":
+		feedback()
 	case name == "mdb":
 		backtracking(flag.Args()[1:])
 	case name == "cocoa" && folder != "":
@@ -42,7 +45,7 @@ func main() {
 	case name == "dq-psgd" && folder != "":
 		dqPSGD(folder)
 	default:
-		log.Fatal("usage: methods [-report PAGE.html] cocoa DATA [CASE...] | local-steps DATA | dgd-def DATA | dq-psgd DATA | mdb [FILE...]")
+		log.Fatal("usage: methods [-report PAGE.html] feedback | cocoa DATA [CASE...] | local-steps DATA | dgd-def DATA | dq-psgd DATA | mdb [FILE...]")
 	}
 	if *path != "" {
 		if err := atomicfile.WriteBytes(*path, must(page.HTML())); err != nil {

@@ -2,9 +2,9 @@ package cli
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"math"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -15,6 +15,8 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/laconic-ml/laconic"
+	"github.com/laconic-ml/laconic/certify"
+	"github.com/laconic-ml/laconic/internal/atomicfile"
 )
 
 func init() { register(groupResearch, 10, newCompareCommand) }
@@ -29,7 +31,13 @@ const (
 // comparison holds the flags and the results of compare.
 type comparison struct {
 	*training
-	names []string
+	names, sweeps []string
+	seeds         int
+	csv           string
+
+	axes    []certify.Axis
+	logAxes []bool
+	entries []*entry
 	*laconic.Comparison
 }
 
@@ -40,16 +48,24 @@ func newCompareCommand() *cobra.Command {
 		Long: `Race methods on one problem. It reads the data once, finds the optimum, and runs each method until
 its true relative error is --tol. The table gives the rounds, bytes and simulated time to each error.
 
-A method is NAME, then any of :BITS, :CODEC, :step=X and :local-steps=H, which replace the flags of
-those names. Each gets 2,000 rounds (50,000 on a --graph) unless --max-rounds says otherwise.`,
+A method is a NAME or the FILE of a description, then any of :BITS, :CODEC, :step=X, :local-steps=H, :workers=K
+and :PARAMETER=X, which replace the flags of those names. Each gets 2,000 rounds (50,000 on a --graph) unless --max-rounds says otherwise.`,
 		Example: `  laconic compare train.svm --workers 8 --methods auto,lbfgs,gd,ef21:2 --report race.html
   laconic compare train.svm --workers 4 --no-intercept --methods ef21:2:top-k,ef21:2:top-k:step=theory
-  laconic compare train.svm --workers 8 --no-intercept --loss hinge --methods cocoa,cocoa:local-steps=100`,
+  laconic compare train.svm --workers 8 --no-intercept --loss hinge --methods cocoa,cocoa:local-steps=100
+  laconic compare train.svm --workers 4 --methods ef21,mine.method --sweep bits=1,2,4 --seeds 5 --csv curves.csv`,
 		Args: arguments("DATA..."),
 	}
 	c := &comparison{training: newTraining(cmd)}
 	flagGroup(cmd, "Methods", func(f *pflag.FlagSet) {
-		f.StringSliceVar(&c.names, "methods", nil, "the `METHODS` to race, as a,b:4,c, from "+strings.Join(laconic.Methods(), ", "))
+		f.StringSliceVar(&c.names, "methods", nil, "the `METHODS` to race, as a,b:4,c, from "+strings.Join(laconic.Methods(), ", ")+
+			", and files that describe one")
+		f.IntVar(&c.seeds, "seeds", 1, "run each method with `N` seeds, from --seed on, and give medians and bands")
+		f.StringArrayVar(&c.sweeps, "sweep", nil, "vary bits, step, local-steps, workers or a parameter, as `NAME=VALUES`, "+
+			"where VALUES is A,B,C or FROM:TO:COUNT or FROM:TO:COUNT:log; repeat it for a grid")
+	})
+	flagGroup(cmd, outputFlags, func(f *pflag.FlagSet) {
+		f.StringVar(&c.csv, "csv", "", "write every round of every run to `FILE`.csv")
 	})
 	c.addReportFlag()
 	c.addProblemFlags()
@@ -68,42 +84,67 @@ func (c *comparison) run(paths []string) error {
 	if len(c.names) == 0 || c.cmd.Flags().Changed("method") {
 		return usagef("name the methods with --methods, as in --methods auto,lbfgs,ef21:4")
 	}
+	if c.seeds < 1 || c.seeds > maxRuns {
+		return usagef("--seeds must be from 1 to %d", maxRuns)
+	}
+	if err := c.readSweeps(); err != nil {
+		return err
+	}
 	if c.cmd.Flags().Changed("link") && !c.distributed() {
 		return usagef("--link needs --workers")
 	}
 	if c.onLink() && !c.cmd.Flags().Changed("link") {
 		c.options.Bandwidth, c.options.RoundTrip = compareBandwidth, compareRoundTrip
 	}
+	// The step and the parameters are for the entries to judge, and not for the default method.
+	given := c.options
+	c.options.Step, c.options.TheoryStep, c.options.Params = 0, false, nil
 	if err := c.prepare(paths, ""); err != nil {
 		return err
 	}
 	defer c.close()
-	contenders := make([]laconic.Options, len(c.names))
-	for i, name := range c.names {
-		var err error
-		if contenders[i], err = c.contender(strings.TrimSpace(name)); err != nil {
-			return usagef("--methods %s: %v", name, err)
-		}
+	c.options.Step, c.options.TheoryStep, c.options.Params = given.Step, given.TheoryStep, given.Params
+	if err := cmp.Or(c.readEntries(c.options), c.checkOutputs(paths)); err != nil {
+		return err
 	}
 	rows, err := c.load(paths)
 	if err != nil {
 		return err
 	}
 	c.status.setf("finding the optimum")
-	c.Comparison, err = laconic.Compare(c.cmd.Context(), rows, contenders...)
+	err = c.race(rows)
 	c.status.close()
 	if c.Comparison == nil {
 		return err
 	}
-	if wantsJSON(c.cmd) {
-		err = cmp.Or(err, printJSON(c.cmd, c.json()))
-	} else {
-		c.summary().write(c.cmd.OutOrStdout())
-		printf(c.cmd, "\n")
-		c.standings().write(c.cmd.OutOrStdout())
+	return c.publish(err)
+}
+
+func (c *comparison) checkOutputs(paths []string) error {
+	c.csv = outputPath(c.csv)
+	if extension := strings.ToLower(filepath.Ext(c.csv)); !slices.Contains([]string{"", ".csv", ".txt"}, extension) {
+		return usagef("--csv writes CSV, which does not belong in a %s file; name it FILE.csv", extension)
 	}
-	if err != nil || c.report == "" {
-		return err
+	return checkOutputs(c.cmd, slices.Concat(paths, slices.Compact(c.descriptions), []string{c.init}), c.csv, c.report)
+}
+
+// publish prints the results, and writes the files unless the race has failed.
+func (c *comparison) publish(failure error) error {
+	if wantsJSON(c.cmd) {
+		failure = cmp.Or(failure, printJSON(c.cmd, c.json()))
+	} else {
+		for i, part := range []table{c.summary(), c.standings(), c.theorySteps()} {
+			if i > 0 && part != nil {
+				printf(c.cmd, "\n")
+			}
+			part.write(c.cmd.OutOrStdout())
+		}
+	}
+	if failure == nil && c.csv != "" {
+		failure = atomicfile.WriteBytes(c.csv, c.curvesTable())
+	}
+	if failure != nil || c.report == "" {
+		return failure
 	}
 	return c.writeReport()
 }
@@ -111,37 +152,6 @@ func (c *comparison) run(paths []string) error {
 func (c *comparison) distributed() bool { return c.options.Workers > 0 || c.options.Split == "files" }
 
 func (c *comparison) onLink() bool { return c.distributed() && c.options.Network.Graph == "" }
-
-// contender returns the options for one entry of --methods, whose parts are read as the flags would be.
-func (c *comparison) contender(entry string) (laconic.Options, error) {
-	own := newTraining(&cobra.Command{})
-	own.addMethodFlags()
-	own.options = c.options
-	parts := strings.Split(entry, ":")
-	if own.options.Method = parts[0]; parts[0] == "" {
-		return own.options, errors.New("a method's name is missing")
-	}
-	for _, part := range parts[1:] {
-		flag, value, named := strings.Cut(part, "=")
-		if !named {
-			if flag, value = "codec", part; parseNumber(part, new(float64)) == nil {
-				flag = "bits"
-			}
-		}
-		if flag == "method" || own.cmd.Flags().Lookup(flag) == nil {
-			return own.options, fmt.Errorf("%q is not one of bits, codec, step and local-steps", flag)
-		}
-		if err := own.cmd.Flags().Set(flag, value); err != nil {
-			return own.options, err
-		}
-	}
-	o := own.options
-	if o.Network.Graph != "" {
-		o.MaxRounds = cmp.Or(o.MaxRounds, compareTicks)
-	}
-	o.MaxRounds = cmp.Or(o.MaxRounds, compareRounds)
-	return o, o.Validate()
-}
 
 // levels returns the errors that the table has columns for: the tolerance and two above it.
 func (c *comparison) levels() []float64 {
@@ -173,75 +183,24 @@ func (c *comparison) ending(run laconic.Run) (relativeError float64, status stri
 func (c *comparison) summary() table {
 	rows := slices.DeleteFunc(describeModel(c.Optimum.Model), func(row []string) bool { return row[0] == "objective" })
 	rows.addf("optimum", "%.10g", c.Optimum.Objective)
-	if o := c.options; c.onLink() && len(c.Runs) > 0 {
-		rows.addf("workers", "%d, each on a link of %s with a round trip of %v; time leaves out computing",
-			c.Runs[0].Workers, humanize.SI(o.Bandwidth, "bit/s"), o.RoundTrip)
+	var counts []string
+	for _, run := range c.Runs {
+		if workers := strconv.Itoa(run.Workers); !slices.Contains(counts, workers) {
+			counts = append(counts, workers)
+		}
+	}
+	if o, workers := c.options, strings.Join(counts, " or "); c.onLink() && len(c.Runs) > 0 {
+		rows.addf("workers", "%s, each on a link of %s with a round trip of %v; time leaves out computing",
+			workers, humanize.SI(o.Bandwidth, "bit/s"), o.RoundTrip)
 	} else if len(c.Runs) > 0 && c.distributed() {
-		rows.addf("peers", "%d on the graph %s; a round is a tick, and time is that of the simulation", c.Runs[0].Workers, o.Network.Graph)
+		rows.addf("peers", "%s on the graph %s; a round is a tick, and time is that of the simulation", workers, o.Network.Graph)
 	}
-	return rows
-}
-
-// standings returns the table of results, under two rows of headings.
-func (c *comparison) standings() table {
-	measures := costs(c.distributed(), c.onLink())
-	rows := table{{""}, {"method"}}
-	for _, level := range c.levels() {
-		rows[0] = append(append(rows[0], "to "+spellError(level)), make([]string, len(measures)-1)...)
-		for _, m := range measures {
-			rows[1] = append(rows[1], m.name)
-		}
-	}
-	rows[0], rows[1] = append(rows[0], ""), append(rows[1], "ending")
-	for i, run := range c.Runs {
-		row := []string{c.names[i]}
-		for _, level := range c.levels() {
-			for _, m := range measures {
-				if p, ok := run.Reached(level); ok {
-					row = append(row, m.spell(m.of(p)))
-				} else {
-					row = append(row, "-")
-				}
-			}
-		}
-		relativeError, status := c.ending(run)
-		if status != "reached" {
-			status = fmt.Sprintf("%s, at %s after %s", status, spellError(relativeError), count(run.Rounds, "round"))
-		}
-		rows = append(rows, append(row, status))
+	if c.seeds > 1 {
+		rows.addf("seeds", "%d; each figure is their median, with the band from the least to the greatest", c.seeds)
 	}
 	return rows
 }
 
 func spellError(e float64) string {
 	return strings.NewReplacer("e-0", "e-", "e+00", "").Replace(strings.Replace(fmt.Sprintf("%.1e", e), ".0e", "e", 1))
-}
-
-func (c *comparison) json() map[string]any {
-	cost := func(p laconic.Progress, object map[string]any) map[string]any {
-		object["rounds"], object["bytes"], object["link_seconds"], object["seconds"] = p.Round, p.Bytes, p.LinkSeconds, p.Seconds
-		return object
-	}
-	methods := make([]map[string]any, len(c.Runs))
-	for i, run := range c.Runs {
-		reached := []map[string]any{}
-		for _, level := range c.levels() {
-			if p, ok := run.Reached(level); ok {
-				reached = append(reached, cost(p, map[string]any{"error": level}))
-			}
-		}
-		relativeError, status := c.ending(run)
-		methods[i] = map[string]any{
-			"name": c.names[i], "method": run.Method, "status": status,
-			"objective": number(run.Objective), "error": number(relativeError), "reached": reached,
-		}
-		if n := len(run.Trace); n > 0 {
-			cost(run.Trace[n-1], methods[i])
-		}
-	}
-	t := c.Optimum.Model.Training
-	return map[string]any{
-		"optimum": c.Optimum.Objective, "optimum_gap": number(c.Optimum.Gap), "rows": t.Rows, "features": t.Features,
-		"load_seconds": c.loadSeconds, "methods": methods,
-	}
 }

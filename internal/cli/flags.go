@@ -80,7 +80,10 @@ func (t *training) addWorkerFlags() {
 func (t *training) addMethodFlags() {
 	o := &t.options
 	flagGroup(t.cmd, researchFlags, func(f *pflag.FlagSet) {
-		f.StringVar(&o.Method, "method", "auto", "`NAME` of the method: "+strings.Join(laconic.Methods(), ", "))
+		f.StringVar(&o.Method, "method", "auto", "`NAME` of the method, or a file that describes one: "+strings.Join(laconic.Methods(), ", "))
+		f.Func("param", "set a parameter that a described method declares, as `NAME=X`", func(s string) error {
+			return parseParams(s, &o.Params)
+		})
 		f.Func("bits", "send `B` bits a coordinate: 0.1 to 16, or 32 or 64 for plain floats (default auto)", func(s string) error {
 			return parsePositive(s, &o.Bits)
 		})
@@ -158,5 +161,5 @@ func (t *training) settleFlags() error {
 		return usagef("give --l2 or -C, not both: -C c means l2 = 1/(c n)")
 	}
 	o.Unpenalized = (given("l2") || given("l1")) && o.L2 == 0 && o.L1 == 0 && o.C == 0
-	return nil
+	return t.loadMethod()
 }

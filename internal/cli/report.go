@@ -50,6 +50,7 @@ type curve struct {
 	name   string
 	trace  []laconic.Progress
 	errors []float64
+	dashed bool
 }
 
 // errorCharts returns a chart of the curves against each cost, down to the least error if that is not 0.
@@ -58,7 +59,7 @@ func errorCharts(curves []curve, costs []cost, least float64, logX bool) (charts
 	for i, cost := range costs {
 		chart := report.Lines{X: report.Axis{Label: cost.axis, Log: logX}, Y: y, NoLegend: i != 1}
 		for _, c := range curves {
-			series := report.Series{Name: c.name, Y: c.errors}
+			series := report.Series{Name: c.name, Y: c.errors, Dashed: c.dashed}
 			for _, p := range c.trace {
 				series.X = append(series.X, cost.of(p))
 			}
@@ -91,32 +92,19 @@ func (t *training) reportTitle() string {
 	return title + ": " + filepath.Base(t.cmd.Flags().Arg(0))
 }
 
-func (c *comparison) writeReport() error {
-	curves := make([]curve, len(c.Runs))
-	for i, run := range c.Runs {
-		curves[i] = curve{c.names[i], run.Trace, run.Errors}
-	}
-	charts := errorCharts(curves, costs(c.distributed(), c.onLink()), c.options.Tol, true)
-	page := report.New(c.reportTitle())
-	page.Facts(c.summary())
-	page.Heading("Error of the best model so far")
-	page.Charts(charts...)
-	page.Heading("Cost of reaching each error")
-	standings := c.standings()
-	page.Table(standings[1], standings[2:], standings[0]...)
-	return saveReport(c.report, page, charts)
-}
-
 func (t *training) writeReport(path string, r *laconic.Result) error {
 	page := report.New(t.reportTitle())
 	page.Text(verdict(r.Model))
 	facts := describeModel(r.Model)
 	facts.addf("method", "%s", describeRun(r))
 	facts.addf("time", "%s reading, %s training", spellSeconds(t.loadSeconds), spellSeconds(r.Seconds))
+	if r.Steps != nil {
+		facts.addf("step", "%s", describeStep(r))
+	}
 	page.Facts(facts)
 
 	page.Heading("Convergence")
-	curves := []curve{{"error", t.history, nil}, {"gap as estimated then", t.history, nil}, {"gap as proved then", t.history, nil}}
+	curves := []curve{{name: "error", trace: t.history}, {name: "gap as estimated then", trace: t.history}, {name: "gap as proved then", trace: t.history}}
 	lower, least := r.Objective/(1+r.Gap), math.NaN()
 	if math.IsInf(r.Gap, 1) {
 		lower = r.Objective
@@ -131,6 +119,9 @@ func (t *training) writeReport(path string, r *laconic.Result) error {
 		for i, e := range []float64{least/lower - 1, p.Estimate, p.Gap} {
 			curves[i].errors = append(curves[i].errors, e)
 		}
+	}
+	if line, proved := provedRate("proved rate", r, curves[0]); proved {
+		curves = append(curves, line)
 	}
 	charts := errorCharts(curves, costs(r.Workers > 0, r.LinkSeconds > 0), 0, false)
 	page.Charts(charts...)

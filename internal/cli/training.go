@@ -26,6 +26,7 @@ import (
 type training struct {
 	cmd                *cobra.Command
 	options            laconic.Options
+	descriptions       []string // the files that methods were read from
 	read               data.ReadOptions
 	output, test, init string
 	trace              traceFile
@@ -123,7 +124,7 @@ func (t *training) checkPaths(inputs []string) error {
 			return usagef("%s is the --init model, and would be lost; name another output", other)
 		}
 	}
-	return checkOutputs(t.cmd, all, append(others, t.output)...)
+	return checkOutputs(t.cmd, append(all, t.descriptions...), append(others, t.output)...)
 }
 
 func (t *training) close() {

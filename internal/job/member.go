@@ -193,7 +193,7 @@ func (m *Member) Worker(encoded []byte, rank int) (comm.Worker, error) {
 	if w := m.worker.Load(); w != nil && slices.Equal(encoded, m.job) && rank == w.rank {
 		return w, nil
 	}
-	rows, columns, err := m.shard(&j.schema)
+	rows, columns, err := m.shard(&j.schema, m.allFeatures() || method.NeedsAllFeatures(j.spec))
 	if err != nil {
 		return nil, err
 	}
@@ -222,8 +222,8 @@ func (m *Member) newWorker(j *job, rows *data.Dataset, rank int, options round.W
 
 // shard returns the rows in the job's classes. Where it can, it leaves their columns as they are, which
 // saves a copy, and returns those columns' numbers in the job.
-func (m *Member) shard(job *data.Schema) (rows *data.Dataset, columns []uint32, err error) {
-	if job.Table != nil || m.rows.Schema.Table != nil || m.allFeatures() {
+func (m *Member) shard(job *data.Schema, allFeatures bool) (rows *data.Dataset, columns []uint32, err error) {
+	if job.Table != nil || m.rows.Schema.Table != nil || allFeatures {
 		err = m.conform(job)
 		return m.rows, nil, err
 	}

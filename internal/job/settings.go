@@ -10,7 +10,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/laconic-ml/laconic/certify"
 	"github.com/laconic-ml/laconic/codec"
+	"github.com/laconic-ml/laconic/internal/cell"
 	"github.com/laconic-ml/laconic/internal/method"
 	"github.com/laconic-ml/laconic/internal/problem"
 	"github.com/laconic-ml/laconic/internal/round"
@@ -120,7 +122,7 @@ func checkSpec(spec *round.Spec) error {
 		return optionsError{err}
 	}
 	err := cmp.Or(
-		oneOf("--method", spec.Method, withAuto(method.Names())), oneOf("--codec", spec.Codec, withAuto(codec.Names())),
+		checkMethodName(spec), oneOf("--codec", spec.Codec, withAuto(codec.Names())),
 		oneOf("--errors", spec.Errors, []string{"model", round.RobustErrors}), notNegative("--tol", spec.Tol), notNegative("--max-rounds", spec.MaxRounds), notNegative("--workers", spec.Workers),
 		notNegative("--local-steps", spec.LocalSteps), notNegative("--step", spec.Step),
 		notNegative("the bandwidth of --link", spec.Bandwidth), notNegative("the delay of --link", spec.RoundTrip),
@@ -137,6 +139,25 @@ func checkSpec(spec *round.Spec) error {
 		return Invalidf("only a fit with no penalty has standard errors: give --l2 0 with --errors")
 	case spec.Step > 0 && spec.TheoryStep:
 		return Invalidf("--step is either a number or theory, not both")
+	}
+	return nil
+}
+
+// maxMethodName is the most bytes in the name of a description, as in that of a file.
+const maxMethodName = 257
+
+// checkMethodName accepts a method of the table, or a description within its limits whose name cannot be
+// taken for one.
+func checkMethodName(spec *round.Spec) error {
+	name := spec.Method
+	if spec.Description == "" {
+		return oneOf("--method", name, withAuto(method.Names()))
+	}
+	if name == "" || len(name) > maxMethodName || cell.Printable(name) != name || slices.Contains(method.Names(), name) {
+		return Invalidf("a described method needs a short, printable name of its own")
+	}
+	if _, err := certify.Parse(name, spec.Description); err != nil {
+		return optionsError{err}
 	}
 	return nil
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/laconic-ml/laconic/data"
 	"github.com/laconic-ml/laconic/internal/method/averaging"
 	"github.com/laconic-ml/laconic/internal/method/consensus"
+	"github.com/laconic-ml/laconic/internal/method/described"
 	"github.com/laconic-ml/laconic/internal/method/newton"
 	"github.com/laconic-ml/laconic/internal/method/published"
 	"github.com/laconic-ml/laconic/internal/method/sdca"
@@ -37,6 +38,14 @@ func lookup(name string) *round.Method {
 	return &methods[i]
 }
 
+// methodOf returns the job's method, or nil.
+func methodOf(spec *round.Spec) *round.Method {
+	if spec.Description != "" {
+		return &described.File
+	}
+	return lookup(spec.Method)
+}
+
 // Names lists the methods.
 func Names() []string { return names(func(*round.Method) bool { return true }) }
 
@@ -55,16 +64,19 @@ func Check(spec *round.Spec) error {
 	if spec.Family() == nil {
 		return spec.Validate()
 	}
-	m := lookup(spec.Method)
+	m := methodOf(spec)
 	if m == nil {
 		return fmt.Errorf("unknown method %q: choose from %s", spec.Method, strings.Join(Names(), ", "))
 	}
 	if newton.LinearProgramme(spec) && m.Name != auto.Name && m.Name != "newton" {
-		return errors.New("with --method " + m.Name + ", the " + spec.Loss + " loss needs a penalty, or nothing tells when to stop: give --l2, -C or --l1")
+		return errors.New("with --method " + spec.Method + ", the " + spec.Loss + " loss needs a penalty, or nothing tells when to stop: give --l2, -C or --l1")
+	}
+	if len(spec.Params) > 0 && !m.TakesParams {
+		return fmt.Errorf("method %s has no parameters, and takes no --param", spec.Method)
 	}
 	handles := func(m *round.Method) bool { return m.Refuses == nil || m.Refuses(spec) == "" }
 	if !handles(m) {
-		return fmt.Errorf("method %s %s; these methods can handle the job: %s", m.Name, m.Refuses(spec), strings.Join(names(handles), ", "))
+		return fmt.Errorf("method %s %s; these methods can handle the job: %s", spec.Method, m.Refuses(spec), strings.Join(names(handles), ", "))
 	}
 	return nil
 }
@@ -74,10 +86,17 @@ func Run(ctx context.Context, group comm.Group, spec *round.Spec, hooks round.Ho
 	if err := Check(spec); err != nil {
 		return nil, err
 	}
-	return round.Train(ctx, group, spec, lookup(spec.Method), hooks)
+	return round.Train(ctx, group, spec, methodOf(spec), hooks)
 }
 
 // NewWorker returns a worker that answers the requests of the job's method: see [round.NewWorker].
 func NewWorker(rows *data.Dataset, spec *round.Spec, rank int, options round.WorkerOptions) *round.Worker {
-	return round.NewWorker(rows, spec, cmp.Or(lookup(spec.Method), &round.Method{}), rank, options)
+	options.AllFeatures = options.AllFeatures || NeedsAllFeatures(spec)
+	return round.NewWorker(rows, spec, cmp.Or(methodOf(spec), &round.Method{}), rank, options)
+}
+
+// NeedsAllFeatures reports whether the job's workers must take part for features that they never see, too.
+func NeedsAllFeatures(spec *round.Spec) bool {
+	m := methodOf(spec)
+	return m != nil && m.AllFeatures != nil && m.AllFeatures(spec)
 }

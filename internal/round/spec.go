@@ -24,6 +24,10 @@ type Spec struct {
 	Graph bool
 	// Method and Codec are names, or "auto".
 	Method, Codec string
+	// Description, if not empty, is the text of the method in the notation of package certify, and Method is
+	// then only what to call it. Params sets the parameters of a described method.
+	Description string             `json:",omitempty"`
+	Params      map[string]float64 `json:",omitempty"`
 	// Bits and LocalSteps are 0 for automatic.
 	Bits       float64
 	LocalSteps int
@@ -73,6 +77,10 @@ type Method struct {
 	Ops []Handler
 	// SideBySide lets several classes be trained at once, where exchanges are free.
 	SideBySide bool
+	// TakesParams says that the method reads the job's Params.
+	TakesParams bool
+	// AllFeatures, if not nil, says whether the job needs [WorkerOptions].AllFeatures.
+	AllFeatures func(*Spec) bool
 }
 
 // Hooks connect a run to its caller.
@@ -110,7 +118,7 @@ type Findings struct {
 	// Cancelling lists features whose columns are so nearly dependent that float64 may not be able to write
 	// weights for them that are close enough to the optimum.
 	Cancelling []int
-	// Steps is set by the methods that take their step from closed forms.
+	// Steps is set by the methods that take their step from an analysis of the worst case.
 	Steps *Steps
 }
 
@@ -118,6 +126,12 @@ type Findings struct {
 type Steps struct {
 	// Mu and L bound the curvature of every worker's objective, and Eps is the codec's relative squared error.
 	Mu, L, Eps float64
-	// Guaranteed is the step that the closed forms give for those, and Last the one in use at the end.
+	// Guaranteed is the step that the analysis gives for those, and Last the one in use at the end.
 	Guaranteed, Last float64
+	// Rate is proved for each round of the method under TheoryStep, and is otherwise 0. Such a round takes so
+	// many Exchanges.
+	Rate      float64
+	Exchanges int
+	// Caveat says what the analysis leaves open, if anything.
+	Caveat string
 }

@@ -4,31 +4,39 @@ import (
 	"errors"
 
 	"github.com/laconic-ml/laconic/backtrack"
+	"github.com/laconic-ml/laconic/internal/method/described"
+	"github.com/laconic-ml/laconic/internal/method/firstorder"
 	"github.com/laconic-ml/laconic/internal/round"
 )
 
 // gd, mdb and mdb-box minimise a smooth P by gradient descent, with the step sizes of package
-// [backtrack]: one for all weights, or one for each. A trial is a round. With a given step, gd is the
-// recursion of feedback.go with no codec.
+// [backtrack]: one for all weights, or one for each. A trial is a round. With a given step, gd runs
+// its description.
 
 func backtrackingMethods() []round.Method {
-	suits := round.Needs(smoothLoss, withoutL1, exactMessages)
+	suits := round.Needs(firstorder.SmoothLoss, firstorder.WithoutL1, exactMessages)
 	withRule := func(rule backtrack.Rule) func(*round.Run, []float64) error {
 		return func(r *round.Run, w []float64) error { return backtracking(r, w, rule) }
 	}
 	givenStep := func(s *round.Spec) bool { return s.Step > 0 || s.TheoryStep }
+	fixed := described.Method("gd")
 	gd := round.Method{
-		Name: "gd", Ops: feedbackOps,
-		Refuses: round.Needs(suits, func(s *round.Spec) string { return round.RefuseIf(s.TheoryStep, knownStep(s)) }),
+		Name: "gd", Ops: fixed.Ops, AllFeatures: fixed.AllFeatures,
+		Refuses: round.Needs(suits, func(s *round.Spec) string {
+			if givenStep(s) {
+				return fixed.Refuses(s)
+			}
+			return ""
+		}),
 		Detail: func(s *round.Spec) round.Detail {
 			if givenStep(s) {
-				return round.RoughSquares
+				return fixed.Detail(s)
 			}
 			return round.NoDetail
 		},
 		Solve: func(r *round.Run, w []float64) error {
 			if givenStep(r.Spec()) {
-				return recursion{theory: "gd"}.solve(r, w)
+				return fixed.Solve(r, w)
 			}
 			return backtracking(r, w, backtrack.Armijo)
 		},
@@ -41,7 +49,7 @@ func backtrackingMethods() []round.Method {
 }
 
 func exactMessages(s *round.Spec) string {
-	return round.RefuseIf(uplink(s, 0).Bits > 0, "needs exact gradients: leave out --bits and --codec")
+	return round.RefuseIf(firstorder.Uplink(s, 0).Bits > 0, "needs exact gradients: leave out --bits and --codec")
 }
 
 const (
@@ -67,7 +75,7 @@ func backtracking(r *round.Run, w []float64, rule backtrack.Rule) error {
 	if rule != backtrack.Armijo {
 		r.SetPatience(round.DefaultPatience + cutsPerWeight*len(w))
 	}
-	var slow slowProgress
+	var slow firstorder.SlowProgress
 	gradient := r.Vector()
 	for {
 		trial, err := search.Ask()
@@ -83,9 +91,9 @@ func backtracking(r *round.Run, w []float64, rule backtrack.Rule) error {
 		}
 		r.Gradient(gradient, w, e.U)
 		if search.Tell(r.Current(), gradient) {
-			slow.note(r, e.Dual)
+			slow.Note(r, e.Dual)
 		}
-		if err := slow.tick(r); err != nil {
+		if err := slow.Tick(r); err != nil {
 			return err
 		}
 	}

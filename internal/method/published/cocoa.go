@@ -5,6 +5,7 @@ import (
 	"context"
 
 	"github.com/laconic-ml/laconic/internal/kernel"
+	"github.com/laconic-ml/laconic/internal/method/firstorder"
 	"github.com/laconic-ml/laconic/internal/round"
 	"github.com/laconic-ml/laconic/internal/solve"
 )
@@ -28,10 +29,10 @@ var dualMethods = []round.Method{
 		return cocoa(r, w, cocoaRequest{Count: float64(r.Costs().Shards), Share: 1})
 	}},
 	{Name: "minibatch-sdca", Refuses: suitsDual, Ops: []round.Handler{minibatchOp}, Solve: minibatchSDCA},
-	{Name: "one-shot", Refuses: round.Needs(suitsDual, withoutL1), Ops: []round.Handler{oneShotOp}, Solve: oneShot},
+	{Name: "one-shot", Refuses: round.Needs(suitsDual, firstorder.WithoutL1), Ops: []round.Handler{oneShotOp}, Solve: oneShot},
 }
 
-var suitsDual = round.Needs(round.OwnStep, everyWeightPenalised)
+var suitsDual = round.Needs(round.OwnStep, firstorder.EveryWeightPenalised)
 
 var (
 	cocoaOp     = round.NewOp(codeCoCoA, "dual point after local steps", serveCoCoA)
@@ -68,13 +69,13 @@ func cocoa(r *round.Run, w []float64, request cocoaRequest) error {
 }
 
 func minibatchSDCA(r *round.Run, w []float64) error {
-	var slow slowProgress
+	var slow firstorder.SlowProgress
 	for {
 		dual, err := dualRound(r, w, minibatchOp, round.About{})
-		if err := cmp.Or(err, slow.tick(r)); err != nil {
+		if err := cmp.Or(err, slow.Tick(r)); err != nil {
 			return err
 		}
-		slow.note(r, dual)
+		slow.Note(r, dual)
 	}
 }
 

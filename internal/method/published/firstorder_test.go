@@ -9,6 +9,7 @@ import (
 	"github.com/laconic-ml/laconic/codec"
 	"github.com/laconic-ml/laconic/comm"
 	"github.com/laconic-ml/laconic/internal/kernel"
+	"github.com/laconic-ml/laconic/internal/method/firstorder"
 	"github.com/laconic-ml/laconic/internal/method/methodtest"
 	"github.com/laconic-ml/laconic/internal/problem"
 	"github.com/laconic-ml/laconic/internal/round"
@@ -18,6 +19,7 @@ import (
 // toyErrors gives the error that each method must reach on the toy problems: 0 for a certificate.
 var toyErrors = map[string]float64{
 	"gd": 0, "mdb": 0, "mdb-box": 0, "ef21": 0, "ef21-bc": 0, "econtrol": 0, "dgd-def": 0,
+	"heavy-ball": 0, "nesterov": 0, "triple-momentum": 0, "ef21-momentum": 0, "ef21-p": 0, "ef21-p-ef21": 0, "ef21-prox": 0,
 	"cgd": 0.01, "ef": 0.01, "dq-psgd": 0.01, "minibatch-sgd": 0.01, "local-sgd": 0.02, "minibatch-sdca": 0.2, "one-shot": 0.2,
 }
 
@@ -109,7 +111,7 @@ func refusal(spec round.Spec) string {
 
 func TestCrawlingRunIsGivenUp(t *testing.T) {
 	job := methodtest.Random(Methods, 1, round.Spec{Problem: problem.Problem{Loss: "squared", Features: 4, L2: 0.01}, Tol: 1e-6, Method: "gd", Step: 1e-6}, 1, 10)
-	if outcome := job.Run(t); outcome.Status != objective.Stalled || outcome.Round != minSlowRounds {
+	if outcome := job.Run(t); outcome.Status != objective.Stalled || outcome.Round != firstorder.MinSlowRounds {
 		t.Errorf("%s after %d rounds", outcome.Status, outcome.Round)
 	}
 }

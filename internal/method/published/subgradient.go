@@ -6,6 +6,7 @@ import (
 
 	"github.com/laconic-ml/laconic/comm"
 	"github.com/laconic-ml/laconic/internal/kernel"
+	"github.com/laconic-ml/laconic/internal/method/firstorder"
 	"github.com/laconic-ml/laconic/internal/round"
 )
 
@@ -36,7 +37,7 @@ var subgradientMethods = []round.Method{
 
 var (
 	subgradientOps = []round.Handler{subgradientOp}
-	suitsPegasos   = round.Needs(everyWeightPenalised, withoutL1, boundedSlope, round.OwnStep, unbiasedCodec)
+	suitsPegasos   = round.Needs(firstorder.EveryWeightPenalised, firstorder.WithoutL1, boundedSlope, round.OwnStep, unbiasedCodec)
 )
 
 func boundedSlope(s *round.Spec) string {
@@ -44,14 +45,14 @@ func boundedSlope(s *round.Spec) string {
 }
 
 func unbiasedCodec(s *round.Spec) string {
-	options, coded := codecOptions(subgradientStream(s))
+	options, coded := firstorder.CodecOptions(subgradientStream(s))
 	return round.RefuseIf(coded && options.Check() != nil, "needs an unbiased codec, and "+s.Codec+" has no such form")
 }
 
 func subgradientStream(s *round.Spec) comm.Stream {
-	stream := uplink(s, 0)
+	stream := firstorder.Uplink(s, 0)
 	if averages(s) {
-		stream = uplink(s, compressedBits)
+		stream = firstorder.Uplink(s, firstorder.CompressedBits)
 	}
 	stream.Unbiased = true
 	return stream
@@ -125,7 +126,7 @@ const roundsBetweenProofs = 8
 // Age counts the rounds that led to the first w.
 func subgradientRounds(r *round.Run, w []float64, age float64, step func(u []float64)) error {
 	spec := r.Spec()
-	prepareDownlink(r, subgradientStream(spec))
+	firstorder.PrepareDownlink(r, subgradientStream(spec))
 	model, u := w, r.Vector()
 	if averages(spec) {
 		model = r.Vector()

@@ -1,4 +1,4 @@
-package published
+package described
 
 import (
 	"math"
@@ -10,22 +10,30 @@ import (
 
 	"github.com/laconic-ml/laconic/certify/theory"
 	"github.com/laconic-ml/laconic/comm"
+	"github.com/laconic-ml/laconic/internal/method/firstorder"
 	"github.com/laconic-ml/laconic/internal/method/methodtest"
 	"github.com/laconic-ml/laconic/internal/problem"
 	"github.com/laconic-ml/laconic/internal/round"
 	"github.com/laconic-ml/laconic/objective"
 )
 
+var methods = append(Methods(), Method("gd"))
+
+// Where ef and ef21 keep their vectors. The memory is e or d, as it was when the round began.
+const memoryAt, gradientAt, messageAt = 1, 2, 3
+
+func (s *worker) current() []float64 { return s.registers[s.model()] }
+
 // watch calls f after each round of a recursion, with the step and the workers' states.
-func watch(job *methodtest.Toy, f func(step float64, states []*feedbackState)) {
+func watch(job *methodtest.Toy, f func(step float64, states []*worker)) {
 	job.Around = func(request comm.Message, exchange func() (comm.Message, error)) (comm.Message, error) {
 		reply, err := exchange()
-		if step, _, ok := feedbackOp.Decode(&job.Spec, request, reply); ok {
-			var states []*feedbackState
+		if step, _, ok := modelOp.Decode(&job.Spec, request, reply); ok {
+			var states []*worker
 			for _, w := range job.Members {
-				states = append(states, round.StateOf[feedbackState](w))
+				states = append(states, round.StateOf[worker](w))
 			}
-			f(step.Step.Step, states)
+			f(step.Follow.Step, states)
 		}
 		return reply, err
 	}
@@ -35,7 +43,7 @@ func watch(job *methodtest.Toy, f func(step float64, states []*feedbackState)) {
 // the examples below, so a step of 2 eta here is one of eta there.
 func topOne(x [][][]float64, y [][]float64, l2 float64) *methodtest.Toy {
 	spec := round.Spec{Problem: problem.Problem{Loss: "squared", Features: len(x[0][0]), L2: l2}, Tol: 1e-30, MaxRounds: 3000, Workers: len(x), Codec: "top-k", Bits: 0.1}
-	return &methodtest.Toy{Methods: Methods, Spec: spec, X: x, Y: y}
+	return &methodtest.Toy{Methods: methods, Spec: spec, X: x, Y: y}
 }
 
 // f_i = |x - b_i|^2/2 for b = (3, 1) and (-3, 1): the largest coordinates of the gradients cancel.
@@ -47,8 +55,8 @@ func TestCGDNeverMovesOnCounterexampleA(t *testing.T) {
 		job := topOne([][][]float64{{{1, 0}, {0, 1}}, {{1, 0}, {0, 1}}}, [][]float64{{3, 1}, {-3, 1}}, 0)
 		job.Method, job.Step = c.method, 2*c.eta
 		var distances []float64
-		watch(job, func(_ float64, s []*feedbackState) {
-			distances = append(distances, math.Hypot(s[0].point[0], s[0].point[1]-1))
+		watch(job, func(_ float64, s []*worker) {
+			distances = append(distances, math.Hypot(s[0].current()[0], s[0].current()[1]-1))
 		})
 		outcome := job.Run(t)
 		last := distances[len(distances)-50:]
@@ -85,7 +93,7 @@ func TestCGDDivergesOnCounterexampleB(t *testing.T) {
 
 // The worst case of ef is a quadratic, with the codec C(v) = 1.5 v.
 func TestEFMeetsItsWorstCase(t *testing.T) {
-	job := &methodtest.Toy{Methods: Methods, Spec: round.Spec{Problem: problem.Problem{Loss: "squared", Features: 1}, Tol: 1e-9, Method: "ef", Step: 0.8}, Init: []float64{1, 0}}
+	job := &methodtest.Toy{Methods: methods, Spec: round.Spec{Problem: problem.Problem{Loss: "squared", Features: 1}, Tol: 1e-9, Method: "ef", Step: 0.8}, Init: []float64{1, 0}}
 	job.X, job.Y = [][][]float64{{{1}}}, [][]float64{{0}}
 	job.Around = func(request comm.Message, _ func() (comm.Message, error)) (comm.Message, error) {
 		reply, err := job.Members[0].Serve(t.Context(), request)
@@ -102,18 +110,19 @@ func TestEFMeetsItsWorstCase(t *testing.T) {
 }
 
 func TestEFLosesNothing(t *testing.T) {
-	job := methodtest.Random(Methods, 1, round.Spec{Problem: problem.Problem{Loss: "squared", Features: 20, L2: 0.1}, Tol: 1e-9, MaxRounds: 100, Workers: 3, Method: "ef", Codec: "top-k", Bits: 4, Step: 0.02}, 3, 30)
+	job := methodtest.Random(methods, 1, round.Spec{Problem: problem.Problem{Loss: "squared", Features: 20, L2: 0.1}, Tol: 1e-9, MaxRounds: 100, Workers: 3, Method: "ef", Codec: "top-k", Bits: 4, Step: 0.02}, 3, 30)
 	job.AllFeatures = true
 	path := make([]float64, 20) // the sum of all the steps that the gradients asked for
-	watch(job, func(step float64, states []*feedbackState) {
-		got := slices.Clone(states[0].point[:20])
+	watch(job, func(step float64, states []*worker) {
+		got := slices.Clone(states[0].current()[:20])
 		for _, s := range states {
-			vector.AddScaled(path, step, s.g[:20])
-			vector.AddScaled(got, step, s.tracked[:20])
-			vector.AddScaled(got, step, s.residual[:20])
+			vector.AddScaled(got, -1.0/3, s.registers[memoryAt][:20])
 		}
 		if !vector.EqualApprox(got, path, 1e-6) {
 			t.Fatalf("the model and the errors add up to %v, want %v", got, path)
+		}
+		for _, s := range states {
+			vector.AddScaled(path, -step/3, s.registers[gradientAt][:20])
 		}
 	})
 	job.Run(t)
@@ -130,9 +139,9 @@ func spectrum(rows [][]float64) (mu, l float64) {
 
 func TestEF21ContractsItsLyapunovFunction(t *testing.T) {
 	for _, signed := range []bool{true, false} {
-		job := methodtest.Random(Methods, 2, round.Spec{Problem: problem.Problem{Loss: "squared", Features: 20, L2: 0.5}, Tol: 1e-9, MaxRounds: 400, Workers: 4, Method: "ef21", Codec: "top-k", Bits: 8, TheoryStep: true}, 4, 30)
+		job := methodtest.Random(methods, 2, round.Spec{Problem: problem.Problem{Loss: "squared", Features: 20, L2: 0.5}, Tol: 1e-9, MaxRounds: 400, Workers: 4, Method: "ef21", Codec: "top-k", Bits: 8, TheoryStep: true}, 4, 30)
 		job.AllFeatures = true
-		k := theory.Constants{Mu: job.L2, Eps: distortion(feedbackStream(&job.Spec), 21)}
+		k := theory.Constants{Mu: job.L2, Eps: firstorder.Distortion(codecStream(&job.Spec), 21)}
 		for _, rows := range job.X {
 			for i := 0; !signed && i < 600; i++ {
 				rows[i/20][i%20] = math.Abs(rows[i/20][i%20])
@@ -141,11 +150,12 @@ func TestEF21ContractsItsLyapunovFunction(t *testing.T) {
 			k.L = max(k.L, l+job.L2)
 		}
 		before, rounds := math.Inf(1), 0
-		watch(job, func(step float64, states []*feedbackState) {
+		watch(job, func(step float64, states []*worker) {
 			v, sum := 0.0, make([]float64, 20)
 			for _, s := range states {
-				v += math.Pow(vector.Distance(s.g[:20], s.tracked[:20], 2), 2)
-				vector.Add(sum, s.g[:20])
+				g, d := s.registers[gradientAt][:20], vector.AddTo(make([]float64, 21), s.registers[memoryAt], s.registers[messageAt])
+				v += math.Pow(vector.Distance(g, d[:20], 2), 2)
+				vector.Add(sum, g)
 			}
 			v += math.Sqrt(k.Eps) / 4 * vector.Dot(sum, sum)
 			tuning, _ := theory.Tune("ef21", k)
@@ -161,7 +171,7 @@ func TestEF21ContractsItsLyapunovFunction(t *testing.T) {
 }
 
 func TestStepSearchBeatsTheGuaranteedStep(t *testing.T) {
-	job := methodtest.Random(Methods, 3, round.Spec{Problem: problem.Problem{Loss: "logistic", Classes: 2, Features: 60, L2: 0.02}, Tol: 1e-4, Workers: 2, Method: "ef21", Codec: "top-k", Bits: 2}, 2, 100)
+	job := methodtest.Random(methods, 3, round.Spec{Problem: problem.Problem{Loss: "logistic", Classes: 2, Features: 60, L2: 0.02}, Tol: 1e-4, Workers: 2, Method: "ef21", Codec: "top-k", Bits: 2}, 2, 100)
 	searched := job.Run(t)
 	job.TheoryStep = true
 	if guaranteed := job.Run(t); searched.Status != objective.Converged || guaranteed.Status != objective.Converged || 10*searched.Round > guaranteed.Round {
@@ -171,23 +181,23 @@ func TestStepSearchBeatsTheGuaranteedStep(t *testing.T) {
 
 func TestDGDDEFFollowsPlainDescentAtTheBestRate(t *testing.T) {
 	const features, rounds = 256, 16
-	job := methodtest.Random(Methods, 4, round.Spec{Problem: problem.Problem{Loss: "squared", Features: features}, Tol: 1e-30, MaxRounds: rounds + 3, Workers: 1, Codec: "trellis"}, 1, 12*features)
+	job := methodtest.Random(methods, 4, round.Spec{Problem: problem.Problem{Loss: "squared", Features: features}, Tol: 1e-30, MaxRounds: rounds + 3, Workers: 1, Codec: "trellis"}, 1, 12*features)
 	mu, l := spectrum(job.X[0])
 	optimum := job.Optimum(t).Weights
 	job.Step = 2 / (l + mu)
 	var plain [][]float64
-	watch(job, func(_ float64, s []*feedbackState) { plain = append(plain, slices.Clone(s[0].point)) })
+	watch(job, func(_ float64, s []*worker) { plain = append(plain, slices.Clone(s[0].current())) })
 	job.Method, job.Bits = "gd", 64
 	job.Run(t)
 
 	job.Method = "dgd-def"
 	for _, job.Bits = range []float64{0.5, 1, 2} {
 		var distances []float64
-		watch(job, func(_ float64, s []*feedbackState) {
-			if !vector.EqualApprox(s[0].at, plain[len(distances)], 1e-6) {
+		watch(job, func(_ float64, s []*worker) {
+			if !vector.EqualApprox(s[0].point, plain[len(distances)], 1e-6) {
 				t.Fatalf("at %g bits, round %d left the path of plain descent", job.Bits, len(distances))
 			}
-			distances = append(distances, vector.Distance(s[0].point, optimum, 2))
+			distances = append(distances, vector.Distance(s[0].current(), optimum, 2))
 		})
 		job.Run(t)
 		rate, bound := math.Pow(distances[rounds]/distances[0], 1.0/rounds), max((l-mu)/(l+mu), math.Exp2(-job.Bits))
@@ -198,7 +208,7 @@ func TestDGDDEFFollowsPlainDescentAtTheBestRate(t *testing.T) {
 }
 
 func TestDGDDEFOnSeveralWorkersReachesTheOptimum(t *testing.T) {
-	job := methodtest.Random(Methods, 5, round.Spec{Problem: problem.Problem{Loss: "squared", Features: 40}, Tol: 1e-30, MaxRounds: 80, Workers: 4, Method: "dgd-def", Bits: 2}, 4, 150)
+	job := methodtest.Random(methods, 5, round.Spec{Problem: problem.Problem{Loss: "squared", Features: 40}, Tol: 1e-30, MaxRounds: 80, Workers: 4, Method: "dgd-def", Bits: 2}, 4, 150)
 	rows := slices.Concat(job.X...)
 	var optimum mat.VecDense
 	if err := optimum.SolveVec(mat.NewDense(len(rows), 40, slices.Concat(rows...)), mat.NewVecDense(len(rows), slices.Concat(job.Y...))); err != nil {
@@ -207,10 +217,25 @@ func TestDGDDEFOnSeveralWorkersReachesTheOptimum(t *testing.T) {
 	mu, l := spectrum(rows)
 	job.Step, job.AllFeatures = 2/(l+mu), true
 	distance := math.NaN()
-	watch(job, func(_ float64, s []*feedbackState) {
-		distance = vector.Distance(s[0].point[:40], optimum.RawVector().Data, 2)
+	watch(job, func(_ float64, s []*worker) {
+		distance = vector.Distance(s[0].current()[:40], optimum.RawVector().Data, 2)
 	})
 	if job.Run(t); !(distance < 1e-10) {
 		t.Errorf("ended %g away", distance)
+	}
+}
+
+// On well-conditioned least squares the guaranteed step is nearly the best, so a search has nothing to gain.
+func TestStepSearchKeepsUpWithTheGuaranteedStep(t *testing.T) {
+	job := methodtest.Random(methods, 6, round.Spec{Problem: problem.Problem{Loss: "squared", Features: 64, L2: 1e-3}, Tol: 1e-8, Workers: 1}, 1, 1280)
+	for _, job.Method = range []string{"dgd-def", "ef21"} {
+		for _, job.Bits = range []float64{1, 2, 4} {
+			job.TheoryStep = false
+			searched := job.Run(t)
+			job.TheoryStep = true
+			if guaranteed := job.Run(t); searched.Status != objective.Converged || float64(searched.Round) > 1.3*float64(guaranteed.Round) {
+				t.Errorf("%s at %g bits: %s in %d rounds, against %d", job.Method, job.Bits, searched.Status, searched.Round, guaranteed.Round)
+			}
+		}
 	}
 }
