@@ -20,7 +20,8 @@ const (
 	// an optimum of 0 is common and nothing is proved, so more is allowed.
 	negligible, negligibleUnpenalized = 1e-15, 1e-11
 	// gainShare is how much a fit among outliers may leave of what the features gain over the intercept alone.
-	gainShare = 0.01
+	// A job with a loose tolerance may leave gainTolerances times that.
+	gainShare, gainTolerances = 0.01, 10
 	// roundingShare is the share of the tolerance that rounding the optimum to float64 may cost, before a
 	// run is excused from converging. It must then end within roundingFactor times that cost.
 	roundingShare, roundingFactor = 0.1, 100
@@ -128,8 +129,8 @@ func (t *trial) judgeConverged(c comparison) verdict {
 		return verdict{"false convergence", c.String()}
 	case !t.options.Unpenalized && c.Gap > t.tol() && c.value > c.zero:
 		return verdict{"unproved convergence", c.String()}
-	case slices.Contains(t.traits, hugeLabels):
-		if gain := c.problem.withoutFeatures().solve().upper - c.best.upper; c.excess() > gainShare*max(0, gain) {
+	case slices.Contains(t.traits, hugeLabels) && t.options.Loss != "squared": // least squares is meant to follow them
+		if gain := c.problem.withoutFeatures().solve().upper - c.best.upper; c.excess() > max(gainShare, gainTolerances*t.tol())*max(0, gain) {
 			return faultf("empty bound", "the features gain %.3g, of which %.3g is left; %v", gain, c.value-c.best.upper, c)
 		}
 	}

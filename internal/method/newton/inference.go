@@ -11,6 +11,10 @@ import (
 	"github.com/laconic-ml/laconic/internal/round"
 )
 
+// Leaving out collinear features may raise the loss by harmlessRise times the tolerance. A loss that is under
+// exactFit times the labels' mean square counts as 0.
+const harmlessRise, exactFit = 0.1, 1e-20
+
 // infer reports on an unpenalised optimum of one score. It leaves out the collinear features and, for a
 // likelihood, finds the deviance and the weights' standard errors. Those are the roots of the diagonal of the
 // inverse of Fisher's information, times the dispersion (McCullagh and Nelder, Generalized Linear Models, 1989).
@@ -43,8 +47,14 @@ func infer(r *round.Run) error {
 		return err
 	}
 	if !slices.Equal(w, r.Start()) {
+		optimum := fit.Loss
 		if fit, err = r.Information(w, nil); err != nil {
 			return err
+		}
+		// Rows that have no curvature are missing from the information, so their scores may have moved.
+		if !(fit.Loss-optimum <= harmlessRise*spec.Tol*r.Scale(optimum)+exactFit*r.Survey().Labels.MeanSquare) {
+			findings.Collinear, findings.NoErrors = nil, "some weights are fixed only by rows that the model fits all but exactly"
+			return nil
 		}
 		r.Adopt(w, fit.Loss)
 	}

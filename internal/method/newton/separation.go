@@ -17,11 +17,16 @@ type separation struct {
 	// best is the most nearly separating direction so far, and against is the share of its moves that are not.
 	best    []float64
 	against float64
+	// farSteps counts the directions that moved some score far, and yet gained next to nothing.
+	farSteps int
 }
 
 // A direction separates the rows if the changes of the scores that raise a loss are under this share of those
 // that lower one for ever. The looser share is for a run that can get no further.
-const cleanSeparation, likelySeparation = 1e-9, 1e-2
+const cleanSeparation, likelySeparation = 1e-8, 1e-2
+
+// manyFarSteps is more than Newton's method takes once it is near a true optimum.
+const manyFarSteps = 3
 
 // check returns [round.NoOptimum], and notes the features at fault, if some column separates the rows by itself
 // or if the direction does. Otherwise it reports whether the direction moves any score far.
@@ -44,7 +49,12 @@ func (s *separation) check(r *round.Run, direction []float64) (far bool, err err
 	if against := moves.Against / moves.Toward; moves.Far > 0 && (s.best == nil || against < s.against) {
 		s.best, s.against = slices.Clone(direction), against
 	}
-	if s.best != nil && s.against <= cleanSeparation {
+	if moves.Far > 0 {
+		s.farSteps++
+	}
+	// Once the separated rows' curvature is lost in rounding, the steps wander, and then shrink as at an optimum.
+	lost := moves.Far == 0 && s.farSteps >= manyFarSteps && s.against > likelySeparation
+	if s.best != nil && (s.against <= cleanSeparation || lost) {
 		return false, s.giveUp(r)
 	}
 	return moves.Far > 0, nil

@@ -2,6 +2,7 @@ package newton
 
 import (
 	"errors"
+	"math"
 
 	"gonum.org/v1/gonum/floats"
 
@@ -156,7 +157,13 @@ func (u *unpenalised) conclude(d *descent) error {
 		}
 		copy(u.step, d.step)
 	}
-	if r.Spec().Family().Escape != nil {
+	if family := r.Spec().Family(); family.Escape != nil {
+		// At so small a loss every row is likely on its right side, and then the model itself separates them.
+		if family.Classifier && d.at.f*r.Survey().Rows < math.Ln2 {
+			if _, err := u.separation.check(r, d.at.w); err != nil {
+				return err
+			}
+		}
 		far, err := u.separation.check(r, u.step)
 		switch {
 		case err != nil:
