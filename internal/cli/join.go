@@ -249,6 +249,10 @@ func (j *joining) serve(ctx context.Context) (called bool, err error) {
 	return called, t.finishStudy(result, failure)
 }
 
+// unreadable is all that the coordinator is told of any fault in a site's files, which may quote them.
+const unreadable = site.Refusal("it cannot read its rows with these options, and its own output says why. " +
+	"Gaps need --missing, and a label that is a quantity needs --loss")
+
 // take reads the rows for a job, unless the site or its operator refuses it.
 func (j *joining) take(ctx context.Context, t *training, call site.Call) (*laconic.Member, error) {
 	var terms siteTerms
@@ -276,8 +280,11 @@ func (j *joining) take(ctx context.Context, t *training, call site.Call) (*lacon
 			t.read.CheckLabel = family.CheckLabel
 		}
 		var err error
-		if h, err = j.guard.read(t, j.args[1:], &terms, &j.invited); err != nil {
+		h, err = j.guard.read(t, j.args[1:], &terms, &j.invited)
+		if _, refused := errors.AsType[study.Refusal](err); refused {
 			return nil, err
+		} else if err != nil {
+			return nil, errors.Join(unreadable, err)
 		}
 	}
 	invite := j.site.Invite

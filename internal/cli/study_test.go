@@ -296,3 +296,14 @@ func TestAskWaitsForAYes(t *testing.T) {
 		}
 	}
 }
+
+func TestAFaultInASitesFileStaysThere(t *testing.T) {
+	t.Parallel()
+	sites := hospitals(3)
+	sites[1][9]["age"] = "61 (Alice)"
+	o := newTableStudy(t, sites).run("--label", "died", "--formula", "died ~ log(age)")
+	o.refuses(t, "site b: refusing the job: it cannot read its rows")
+	if strings.Contains(o.screens[0]+o.screens[3], "Alice") || !strings.Contains(o.screens[1], "age") {
+		t.Errorf("only site b should be shown its fault: %q", o.screens)
+	}
+}
