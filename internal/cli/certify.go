@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -181,7 +182,8 @@ func (c *certifying) prepare() (err error) {
 		}
 	}
 	c.output, c.csv, c.report = outputPath(c.output), outputPath(c.csv), outputPath(c.report)
-	return checkOutputs(c.cmd, c.names, c.output, c.csv, c.report)
+	return cmp.Or(checkOutputs(c.cmd, c.names, c.output, c.csv, c.report), checkExtension("-o", c.output, ".json"),
+		checkExtension("--csv", c.csv, ".csv"), checkExtension("--report", c.report, ".html", ".htm"))
 }
 
 // declared reports whether any of the methods has the parameter.

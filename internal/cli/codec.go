@@ -76,10 +76,10 @@ The error is the NMSE, |x - decoded|^2 / |x|^2. At B bits, no codec beats 4^-B o
 func (c *codecCommand) run(path string) error {
 	switch err := c.options.Check(); {
 	case c.decode && (c.decoded == "" || c.output != ""):
-		return usagef("--decode writes to --decoded FILE, and not to -o")
+		return usagef("--decode needs --decoded FILE for its output, and takes no -o")
 	case c.decode:
 	case c.options.Codec != "none" && !c.Flags().Changed("bits"):
-		return usagef("give a budget with --bits, such as --bits 2")
+		return usagef("give a budget with --bits, such as --bits 2, or --decode to read a compressed file")
 	case err != nil:
 		return usageError(err)
 	}
@@ -122,18 +122,12 @@ func (c *codecCommand) run(path string) error {
 	return encodeArray[float64](c, path, tensors, target)
 }
 
-// otherFormats lists extensions that promise a format which a message is not.
-var otherFormats = []string{
-	".csv", ".tsv", ".txt", ".json", ".html", ".parquet", ".svm", ".model", ".onnx", ".pt", ".pth", ".pkl", ".h5", ".gguf",
-	".zip", ".gz", ".bz2", ".xz", ".zst",
-}
-
 // checkExtensions refuses an output whose name promises another format than it would get.
 func (c *codecCommand) checkExtensions() error {
 	switch {
 	case tensorfile.FormatOf(c.output) != "":
 		return usagef("-o writes the compressed form, which is not %s: name a .lcv file, or use --decoded %s", filepath.Ext(c.output), c.output)
-	case slices.Contains(otherFormats, strings.ToLower(filepath.Ext(c.output))):
+	case promisesAnother(c.output) || slices.Contains([]string{".txt", ".svm", ".model"}, strings.ToLower(filepath.Ext(c.output))):
 		return usagef("-o writes the compressed form, which is not %s: name a .lcv file", filepath.Ext(c.output))
 	case filepath.Ext(c.decoded) != "" && tensorfile.FormatOf(c.decoded) == "":
 		return usagef("--decoded cannot write %s: name a .npy, .npz or .safetensors file", filepath.Ext(c.decoded))

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 
@@ -53,7 +54,7 @@ func (c *compression) run(cmd *cobra.Command, path string) error {
 	if err := (codec.Options{Bits: c.bits}).Check(); err != nil {
 		return usageError(err)
 	}
-	if err := checkOutputs(cmd, []string{path, c.data, c.test}, c.output); err != nil {
+	if err := cmp.Or(checkOutputs(cmd, []string{path, c.data, c.test}, c.output), checkModelExtension(c.output)); err != nil {
 		return err
 	}
 	full, err := model.Load(path)

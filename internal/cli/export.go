@@ -69,7 +69,8 @@ func (e exporting) run(cmd *cobra.Command, path string) error {
 	case output == "" && format == "onnx" && term.IsTerminal(int(os.Stdout.Fd())):
 		return usagef("ONNX is not text; name a file with -o")
 	}
-	if err := checkOutputs(cmd, []string{path}, output); err != nil {
+	extension := map[string]string{"csv": ".csv", "liblinear": ".txt", "onnx": ".onnx"}[format]
+	if err := cmp.Or(checkOutputs(cmd, []string{path}, output), checkExtension("--format "+format, output, extension)); err != nil {
 		return err
 	}
 	m, err := model.Load(path)

@@ -23,11 +23,6 @@ type predictionWriter interface {
 	flush() error
 }
 
-// unwrittenExtensions name formats that predict does not write, and that text must not pass for.
-var unwrittenExtensions = []string{
-	".xlsx", ".xls", ".ods", ".json", ".jsonl", ".html", ".npy", ".feather", ".arrow", ".orc", ".avro", ".gz", ".zst", ".bz2", ".xz", ".zip",
-}
-
 func (p *prediction) extension() string { return strings.ToLower(filepath.Ext(p.output)) }
 
 func (p *prediction) writesParquet() bool {
@@ -35,7 +30,7 @@ func (p *prediction) writesParquet() bool {
 }
 
 func (p *prediction) checkExtension() error {
-	if slices.Contains(unwrittenExtensions, p.extension()) {
+	if promisesAnother(p.output, ".csv", ".tsv", ".parquet", ".pq") {
 		return usagef("predict cannot write %s; name a .csv, .tsv, .txt or .parquet file", p.output)
 	}
 	return nil

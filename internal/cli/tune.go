@@ -103,6 +103,9 @@ func (t *tuning) settleSearch(paths []string, fallback string) error {
 	if t.report != "" {
 		t.search.WeightPaths = reportedPaths
 	}
+	if err := cmp.Or(checkExtension("--report", t.report, ".html", ".htm"), checkExtension("--path", t.path, ".csv")); err != nil {
+		return err
+	}
 	t.path = outputPath(t.path)
 	t.search.Details = t.path != ""
 	if t.path != "" {
