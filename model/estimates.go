@@ -118,7 +118,7 @@ func (m *Model) WriteStatistics(w io.Writer, level float64) error {
 	case estimates == nil && m.Statistics.NoErrors != "":
 		return errors.New("the model has no standard errors: " + cell.Printable(m.Statistics.NoErrors))
 	case estimates == nil || m.Outputs() > 1:
-		return errors.New("the model has no standard errors: only a logistic, Poisson, gamma, Tweedie or least-squares fit with --l2 0 has them")
+		return errors.New("the model has no standard errors: only a logistic, Poisson, gamma, Tweedie or least-squares model trained with --l2 0 has them")
 	}
 	table, header := csv.NewWriter(w), []string{"feature", "weight", "standard_error", "low", "high", "p"}
 	if m.Ratio() != "" {

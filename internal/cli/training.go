@@ -124,7 +124,8 @@ func (t *training) checkPaths(inputs []string) error {
 			return usagef("%s is the --init model, and would be lost; name another output", other)
 		}
 	}
-	return checkOutputs(t.cmd, append(all, t.descriptions...), append(others, t.output)...)
+	return cmp.Or(checkOutputs(t.cmd, append(all, t.descriptions...), append(others, t.output)...), checkModelExtension(t.output),
+		checkExtension("--trace", t.trace.path, ".csv"), checkExtension("--report", t.report, ".html", ".htm", ".svg"))
 }
 
 func (t *training) close() {
