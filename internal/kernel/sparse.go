@@ -29,6 +29,25 @@ func SparseAccumulate(a []float64, start, index []uint32, values, w []float64) {
 	}
 }
 
+// MomentsWidth is how many numbers [SparseMoments] keeps for a column. The last only fills the vector.
+const MomentsWidth = 4
+
+// SparseMoments adds 1, weight x and weight x^2 to a column's sums, for each value x of a tile of rows. Here
+// values may not be nil.
+func SparseMoments(weights []float64, start, index []uint32, values, sums []float64) {
+	if sparseMoments(weights[:len(start)-1], start, index, values, sums[:len(sums)/MomentsWidth*MomentsWidth]) {
+		return
+	}
+	for i, weight := range weights[:len(start)-1] {
+		for k := start[i] - start[0]; k < start[i+1]-start[0]; k++ {
+			m, x := sums[MomentsWidth*int(index[k]):][:3], weight*values[k]
+			m[0]++
+			m[1] += x
+			m[2] += x * values[k]
+		}
+	}
+}
+
 func valueAt(values []float64, k uint32) float64 {
 	if values == nil {
 		return 1

@@ -132,6 +132,17 @@ func sparseTile(accumulate bool, perRow []float64, start, index []uint32, values
 	return true
 }
 
+func sparseMoments(weights []float64, start, index []uint32, values, sums []float64) bool {
+	size := start[len(weights)] - start[0]
+	if !useAVX2 || size == 0 {
+		return false
+	}
+	if !sparseMomentsFMA(weights, &start[0], &index[:size][0], &values[:size][0], sums) {
+		panic("kernel: a column is out of range")
+	}
+	return true
+}
+
 func outerProduct(weight float64, index []uint32, values, h []float64, stride int) bool {
 	if useAVX2 {
 		_, _ = values[len(index)-1], h[int(index[len(index)-1])*(stride+1)]

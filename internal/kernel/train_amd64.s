@@ -3869,6 +3869,58 @@ column:
 	JL          row
 	RET
 
+// func sparseMomentsFMA(weights []float64, start *uint32, index *uint32, values *float64, sums []float64) bool
+// Requires: AVX, FMA3
+TEXT ·sparseMomentsFMA(SB), NOSPLIT, $0-73
+	MOVQ         weights_base+0(FP), AX
+	MOVQ         weights_len+8(FP), CX
+	MOVQ         start+24(FP), DX
+	MOVQ         index+32(FP), BX
+	MOVQ         values+40(FP), SI
+	MOVQ         sums_base+48(FP), DI
+	MOVQ         sums_len+56(FP), R8
+	VXORPD       Y4, Y4, Y4
+	VBROADCASTSD word3ff0000000000000<>+0(SB), Y5
+	VBLENDPD     $0x01, Y5, Y4, Y5
+	MOVL         (DX), R9
+	XORQ         R11, R11
+	MOVB         $0x00, R13
+
+row:
+	MOVL         4(DX), R10
+	SUBQ         R9, R10
+	VBROADCASTSD (AX), Y2
+	VBLENDPD     $0x02, Y2, Y4, Y0
+	VBLENDPD     $0x04, Y2, Y4, Y1
+	JMP          test
+
+value:
+	MOVL         (BX)(R11*4), R12
+	SHLQ         $0x02, R12
+	CMPQ         R12, R8
+	JAE          done
+	VBROADCASTSD (SI)(R11*8), Y2
+	VMOVAPD      Y0, Y3
+	VFMADD231PD  Y1, Y2, Y3
+	VFMADD213PD  Y5, Y2, Y3
+	VADDPD       (DI)(R12*8), Y3, Y3
+	VMOVUPD      Y3, (DI)(R12*8)
+	INCQ         R11
+
+test:
+	CMPQ R11, R10
+	JL   value
+	ADDQ $0x04, DX
+	ADDQ $0x08, AX
+	DECQ CX
+	JNZ  row
+	MOVB $0x01, R13
+
+done:
+	MOVB R13, ret+72(FP)
+	VZEROUPPER
+	RET
+
 // func prefetch(p *byte, size int)
 // Requires: MMX+
 TEXT ·prefetch(SB), NOSPLIT, $0-16

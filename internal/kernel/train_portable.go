@@ -56,3 +56,5 @@ func softmaxSystem(q float64, target, t, p, give []float64) (total, slope float6
 func softmaxMove(q, constant float64, target, t, p, give []float64) float64 {
 	return softmaxMovePortable(q, constant, target, t, p, give)
 }
+
+func sparseMoments([]float64, []uint32, []uint32, []float64, []float64) bool { return false }

@@ -164,6 +164,9 @@ func sparseAccumulateOnesFMA(perRow []float64, start *uint32, index *uint32, val
 func outerProductFMA(weight float64, index []uint32, values *float64, h *float64, stride int)
 
 //go:noescape
+func sparseMomentsFMA(weights []float64, start *uint32, index *uint32, values *float64, sums []float64) bool
+
+//go:noescape
 func prefetch(p *byte, size int)
 
 //go:noescape

@@ -48,6 +48,13 @@ func TestTrainingKernels(t *testing.T) {
 			near("sum", first[i+1], 3*v, 0)
 			near("square", second[i+1], 3*v*v, 1e-14)
 		}
+		sums := make([]float64, MomentsWidth*n)
+		SparseMoments([]float64{9, 3}, []uint32{5, 5, uint32(5 + n)}, index, x, sums)
+		for i := range x {
+			for k, want := range []float64{1, first[i+1], second[i+1]} {
+				near("SparseMoments", sums[MomentsWidth*i+k], want, 1e-14)
+			}
+		}
 		near("Sum", Sum(y[:n]), sum, 1e-13)
 		if below := make([]float64, n); n > 0 { // a lane past the end must not count as 0
 			Affine(below, 1, x, -10)

@@ -83,6 +83,8 @@ const (
 	cheapHessian, fewPasses, looseCoupling = 16, 3, 0.3
 	// With so many rows to a column, dual ascent loses to Newton's method once they are coupled this tightly.
 	tallRows, tightCoupling = 10, 2
+	// On rows of fewer values than this, a pass of dual ascent takes as long as ten evaluations.
+	shortRow = 16
 	// Many classes would need as many Hessians, so on sparse rows dual ascent wins up to this coupling.
 	manyClassesCoupling = 24
 )
@@ -98,6 +100,8 @@ func (c choice) suitsAscent(shape *round.Shape) bool {
 		return shape.Coupling() < manyClassesCoupling
 	case shape.Features < newton.Narrow || (shape.Features < round.MaxHessian && hessian <= cheapHessian):
 		return smooth && shape.Coupling() < looseCoupling && hessian > fewPasses
+	case smooth && shape.Rows > tallRows*float64(shape.Features) && shape.Sparse+shape.Dense < shortRow*shape.Rows:
+		return shape.Coupling() < looseCoupling
 	case smooth && shape.Rows > tallRows*float64(shape.Features):
 		return shape.Coupling() < tightCoupling
 	}

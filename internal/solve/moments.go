@@ -22,7 +22,7 @@ func (m *Moments) Variance(j int) (variance float64, varies bool) {
 // evaluated, so that Square is the Hessian's diagonal (for softmax, its mean over the classes).
 func (s *Shard) Moments(curved bool) Moments {
 	size := s.X.Cols + 1
-	// Dense rows add to three vectors. Sparse ones add to triples, which take one cache line a value.
+	// Dense rows add to three vectors. Sparse ones add to short runs, which take one cache line a value.
 	dense, sparse := make([]Moments, len(s.threads)), make([][]float64, len(s.threads))
 	vector := func() []float64 { return kernel.Alloc[float64](size) }
 	s.parallel(len(s.threads), func(k int) {
@@ -30,26 +30,31 @@ func (s *Shard) Moments(curved bool) Moments {
 		if k == 0 {
 			dense[0] = Moments{vector(), vector(), vector()}
 		}
-		sparse[k] = kernel.Alloc[float64](3 * size)
+		sparse[k] = kernel.Alloc[float64](kernel.MomentsWidth * size)
 		for _, rows := range t.tiles {
 			t.Load(rows)
-			if rows.Block.Dense() && dense[k].Count == nil {
+			weights := s.Weight[rows.First:][:rows.Rows()]
+			if curved {
+				for i, weight := range weights {
+					t.value[i] = weight * s.rowCurvature(rows.First+i, allClasses) / float64(s.Outputs)
+				}
+				weights = t.value[:len(weights)]
+			}
+			total += kernel.Sum(weights)
+			if !rows.Block.Dense() {
+				t.AddMoments(sparse[k], weights)
+				continue
+			}
+			if dense[k].Count == nil {
 				dense[k] = Moments{vector(), vector(), vector()}
 			}
-			for i := range rows.Rows() {
-				weight := s.Weight[rows.First+i]
-				if curved {
-					weight *= s.rowCurvature(rows.First+i, allClasses) / float64(s.Outputs)
-				}
-				total += weight
-				if index, values := t.Row(i); rows.Block.Dense() {
-					kernel.Moments(weight, values, dense[k].Count, dense[k].Sum, dense[k].Square)
-				} else {
-					addMoments(sparse[k], weight, index, t.Spell(index, values))
-				}
+			for i, weight := range weights {
+				_, values := t.Row(i)
+				kernel.Moments(weight, values, dense[k].Count, dense[k].Sum, dense[k].Square)
 			}
 		}
-		sparse[k][3*size-2], sparse[k][3*size-1] = total, total
+		intercept := sparse[k][kernel.MomentsWidth*(size-1):]
+		intercept[1], intercept[2] = total, total
 	})
 	m := dense[0]
 	for k := range s.threads {
@@ -59,24 +64,14 @@ func (s *Shard) Moments(curved bool) Moments {
 			kernel.Axpy(1, dense[k].Square, m.Square)
 		}
 		for j := range size {
-			triple := sparse[k][3*j:][:3]
-			m.Count[j] += triple[0]
-			m.Sum[j] += triple[1]
-			m.Square[j] += triple[2]
+			run := sparse[k][kernel.MomentsWidth*j:][:3]
+			m.Count[j] += run[0]
+			m.Sum[j] += run[1]
+			m.Square[j] += run[2]
 		}
 	}
 	m.Count[size-1] = float64(s.X.Rows)
 	return m
-}
-
-func addMoments(moments []float64, weight float64, index []uint32, values []float64) {
-	values = values[:len(index)]
-	for k, j := range index {
-		m, x := moments[3*int(j):][:3], weight*values[k]
-		m[0]++
-		m[1] += x
-		m[2] += x * values[k]
-	}
 }
 
 // Squares returns Moments.Square alone, with 0 for the intercept, at less cost.

@@ -127,6 +127,13 @@ func (r *Reader) Spell(index []uint32, values []float64) []float64 {
 	return r.ones[:len(index)]
 }
 
+// AddMoments is [kernel.SparseMoments] for a sparse tile.
+func (r *Reader) AddMoments(sums, weights []float64) {
+	start := r.Block.Start[r.Lo : r.Hi+1]
+	index := r.Block.Index[start[0]:start[len(start)-1]]
+	kernel.SparseMoments(weights, start, index, r.Spell(index, r.values), sums)
+}
+
 // Scores sets z to the tile times w.
 func (r *Reader) Scores(z, w []float64, stride int) {
 	rows, dense, width := r.Rows(), r.Block.Dense(), r.Block.Width

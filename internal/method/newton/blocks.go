@@ -11,6 +11,8 @@ import (
 // blockPlan says which blocks of the Hessian a [preconditioner] holds.
 type blockPlan struct {
 	blocks []*factor
+	// border, if not nil, joins the one block to all other coordinates.
+	border *border
 	// whole says that one block covers every coordinate.
 	whole bool
 	// attached lists its coordinates if it is so small that it comes with every evaluation, and saves a round.
@@ -42,6 +44,11 @@ func planBlocks(r *round.Run, moments *solve.Moments, allowance float64) blockPl
 	}
 	n := len(features)
 	plan.whole = n > 0 && fits(n, width, worthOfWhole)
+	if !plan.whole {
+		if bordered, ok := planBorder(r, moments, features); ok {
+			return bordered
+		}
+	}
 	if !plan.whole && (width == 1 || !fits(n, 1, worthOfClass)) {
 		n = min(n/2, round.MaxHessian)
 		for n >= smallestBlock && !fits(n, 1, worthOfPart) {

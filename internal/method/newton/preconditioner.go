@@ -117,6 +117,11 @@ func (p *preconditioner) refresh(d *descent) error {
 		p.exact = r.Spec().Family().Quadratic && p.complete()
 		return nil
 	}
+	if p.border != nil {
+		d.pairs.Clear()
+		p.exact, p.age, p.formedAt, p.stale = false, 0, d.at.f, false
+		return p.border.form(r, p.blocks[0], d.damping.amount)
+	}
 	// The diagonal follows the rows' curvature where that costs no round, unless the blocks leave it no part.
 	curved := r.Costs().Free && !p.whole && (p.diagonal.inverse != nil || p.blocks != nil)
 	centred := r.Spec().Intercept && p.blocks == nil && r.Penalty().L1 == 0
@@ -147,6 +152,10 @@ func (p *preconditioner) refresh(d *descent) error {
 
 // apply multiplies v, in place, by the preconditioner.
 func (p *preconditioner) apply(r *round.Run, v []float64) {
+	if p.border != nil {
+		p.border.apply(p.blocks[0], v)
+		return
+	}
 	if width := r.Spec().Width(); width > 1 {
 		// The loss is flat along the classes' mean, which stays at its optimum of 0.
 		round.CentreClasses(v, width)

@@ -42,6 +42,7 @@ func main() {
 		sparseAccumulate(ones)
 	}
 	outerProduct()
+	sparseMoments()
 	prefetch()
 	prefetchColumns()
 	Generate()

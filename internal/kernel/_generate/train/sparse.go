@@ -155,6 +155,53 @@ func outerProduct() {
 	RET()
 }
 
+// sparseMoments emits a loop that adds (1, weight x, weight x^2, 0) to four numbers for each value x of a tile,
+// as one polynomial in x.
+func sparseMoments() {
+	TEXT("sparseMomentsFMA", NOSPLIT, "func(weights []float64, start, index *uint32, values *float64, sums []float64) bool")
+	Pragma("noescape")
+	load := func(name string) reg.Register { return Load(Param(name), GP64()) }
+	weights, rows, start, index, values := base("weights"), length("weights"), load("start"), load("index"), load("values")
+	sums, size, first, end, position, column, ok := base("sums"), length("sums"), GP64(), GP64(), GP64(), GP64(), GP8()
+	s, linear, quadratic, x, term := isa{"AVX2", 4}, YMM(), YMM(), YMM(), YMM()
+	zero, constant := s.zero(), s.float(1)
+	VBLENDPD(U8(1), constant, zero, constant)
+	MOVL(Mem{Base: start}, first.As32())
+	XORQ(position, position)
+	MOVB(U8(0), ok)
+	Label("row")
+	MOVL(Mem{Base: start, Disp: 4}, end.As32())
+	SUBQ(first, end)
+	VBROADCASTSD(Mem{Base: weights}, x)
+	VBLENDPD(U8(2), x, zero, linear)
+	VBLENDPD(U8(4), x, zero, quadratic)
+	JMP(LabelRef("test"))
+	Label("value")
+	MOVL(Mem{Base: index, Index: position, Scale: 4}, column.As32())
+	SHLQ(U8(2), column)
+	CMPQ(column, size)
+	JAE(LabelRef("done"))
+	VBROADCASTSD(Mem{Base: values, Index: position, Scale: 8}, x)
+	VMOVAPD(linear, term)
+	VFMADD231PD(quadratic, x, term)
+	VFMADD213PD(constant, x, term)
+	VADDPD(Mem{Base: sums, Index: column, Scale: 8}, term, term)
+	VMOVUPD(term, Mem{Base: sums, Index: column, Scale: 8})
+	INCQ(position)
+	Label("test")
+	CMPQ(position, end)
+	JL(LabelRef("value"))
+	ADDQ(U8(4), start)
+	ADDQ(U8(8), weights)
+	DECQ(rows)
+	JNZ(LabelRef("row"))
+	MOVB(U8(1), ok)
+	Label("done")
+	Store(ok, ReturnIndex(0))
+	VZEROUPPER()
+	RET()
+}
+
 func prefetchColumns() {
 	TEXT("prefetchColumns", NOSPLIT, "func(index []uint32, w *byte, stride int)")
 	Pragma("noescape")
