@@ -263,4 +263,3 @@ func (p *program) pooled() bool {
 	}
 	return true
 }
-
