@@ -204,6 +204,7 @@ func (t *coordinating) run() error {
 func problemOf(o laconic.Options) laconic.Options {
 	o.Tol, o.MaxRounds, o.MaxTime, o.Threads, o.Seed, o.Checkpoint = 0, 0, 0, 0, 0, ""
 	o.Method, o.Codec, o.Bits, o.LocalSteps, o.Step, o.TheoryStep, o.Bandwidth, o.RoundTrip = "", "", 0, 0, 0, false, 0, 0
+	o.Description, o.Params = "", nil
 	return o
 }
 

@@ -153,10 +153,12 @@ If a peer is killed, run the same command again: the others wait for it until th
 
 // openPeer is open, but leaves the method for NewMember to check, which knows that there are peers.
 func (t *training) openPeer(inputs []string, fallback string) error {
-	chosen := t.options.Method
-	t.options.Method = ""
+	chosen := t.options
+	t.options.Method, t.options.Description, t.options.Params = "", "", nil
+	t.options.Step, t.options.TheoryStep = 0, false
 	err := t.open(inputs, fallback)
-	t.options.Method = chosen
+	t.options.Method, t.options.Description, t.options.Params = chosen.Method, chosen.Description, chosen.Params
+	t.options.Step, t.options.TheoryStep = chosen.Step, chosen.TheoryStep
 	return err
 }
 

@@ -65,7 +65,7 @@ func (t *training) train(paths []string) error {
 	})
 }
 
-// finishTrain is finish, with the step and the report that train adds.
+// finishTrain is finish, with the report that train adds.
 func (t *training) finishTrain(result *laconic.Result, failure error) error {
 	if err := t.save(result, failure); err != nil {
 		return err

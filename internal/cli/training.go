@@ -168,6 +168,7 @@ func (t *training) finish(result *laconic.Result, failure error) error {
 	if err := t.save(result, failure); err != nil {
 		return err
 	}
+	t.noteSteps(result)
 	return t.summarize(result, failure)
 }
 
