@@ -40,7 +40,8 @@ func (t *Total) Forecast() Task {
 	}
 	n := len(t.Values)
 	room := margin + slack(n)
-	next := Task{Kind: All, Low: max(t.lowest-room, minExponent), High: min(exponentAbove(t.Largest)+1+room, maxHigh), Scales: t.scales}
+	least := exponentAbove(t.Largest) - 1 // The members have rounded their magnitudes up by as much as a bit.
+	next := Task{Kind: All, Low: max(t.lowest-room, minExponent), High: min(least+1+room, maxHigh), Scales: t.scales}
 	if t.descents > 0 {
 		next.Low = max(next.Low-maxSlack, minExponent) // The lowest bits have fallen, and may go on falling.
 	}

@@ -5,7 +5,7 @@ import (
 	"slices"
 )
 
-// A maximum is found from the number of members on each rung of a ladder. Numbers are first rounded up to
+// A maximum is found as the highest rung of a ladder on which any member stands. Numbers are first rounded up to
 // levels, of which an octave has 32, so the result is at most 3.2% too high, and exact for small integers.
 const (
 	levelShift     = precision - 1 - 5

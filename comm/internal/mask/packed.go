@@ -117,9 +117,19 @@ func (p *Packed) putFlag(set bool, width int) {
 	}
 }
 
-// putOneOf writes n counts, all 0 but for a 1 at this index.
+// putRandom writes so many random bits, which hide what the other members put there.
+func (p *Packed) putRandom(width int) {
+	random := make([]byte, width/8+8)
+	rand.Read(random)
+	for at := 0; at < width; at += 64 {
+		p.put(binary.LittleEndian.Uint64(random[at/8:]), min(64, width-at))
+	}
+}
+
+// putOneOf writes n counts: random ones, then a 1 at this index, and then zeros. Their sum shows the highest
+// index of any member and how many have it, and nothing of the lower ones.
 func (p *Packed) putOneOf(n, index, width int) {
-	p.cursor += index * width
+	p.putRandom(index * width)
 	p.put(1, width)
 	p.cursor += (n - index - 1) * width
 }
@@ -159,11 +169,7 @@ func split(x float64) (mantissa uint64, exponent int) {
 // For what is not finite it writes random bits, since 0 would lay bare the sum over the other members.
 func (p *Packed) putFixed(x float64, low, width int) (rounded bool) {
 	if !(math.Abs(x) <= math.MaxFloat64) {
-		for at := 0; at < width; at += 64 {
-			var word [8]byte
-			rand.Read(word[:])
-			p.put(binary.LittleEndian.Uint64(word[:]), min(64, width-at))
-		}
+		p.putRandom(width)
 		return false
 	}
 	mantissa, exponent := split(x)

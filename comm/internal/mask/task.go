@@ -36,6 +36,8 @@ type Task struct {
 	// Scales, if not nil, has each value multiplied by 2^(scaleUnit scale) first, so that values of very
 	// different sizes share one narrow range.
 	Scales []uint8
+	// Rotated says that the block has been through [Rotate]. Each member knows that, so it does not travel.
+	Rotated bool
 }
 
 const scaleUnit = 4
@@ -47,6 +49,10 @@ const (
 	lowestSpacing = 4
 	// gaugeHeadroom is how many bits past a task's own range the largest magnitude can be told.
 	gaugeHeadroom = 32
+	// A member rounds its largest magnitude up to a power of two. If all members have it at the same place, the
+	// exact sum of the magnitudes, beside that of the values, would give the part of one whose sign is the odd
+	// one out. A rotated block has it at a random place, and keeps rotatedDigits bits for choosing grids.
+	rotatedDigits = 5
 	// maxHigh is above any sum of float64 values.
 	maxHigh = maxExponent + 64
 )
@@ -142,12 +148,14 @@ func (t Task) putOutline(p *Packed, x []float64, members int, rounded bool) {
 		}
 	}
 	low, limit, width := t.gauge(members)
-	largest = min(largest, math.Ldexp(1, limit))
-	if units := math.Ldexp(largest, -low); largest > 0 && units < 1<<precision {
-		p.putFixed(max(1, math.Ceil(units)), 0, width)
-	} else {
-		p.putFixed(largest, low, width)
+	fraction, exponent := math.Frexp(min(largest, math.Ldexp(1, limit)))
+	unit := exponent - 1
+	if t.Rotated {
+		unit = exponent - rotatedDigits
 	}
+	unit = max(unit, low)
+	units := math.Ceil(math.Ldexp(fraction, max(exponent-unit, 0)))
+	p.putFixed(units, low-unit, width)
 	count := countBits(members)
 	p.putOneOf(lowestPlaces, min((lowestSpacing-1-lowest)/lowestSpacing, lowestPlaces-1), count)
 	p.putFlag(rounded, count)

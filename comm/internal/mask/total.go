@@ -27,7 +27,7 @@ type Total struct {
 	Task    Task
 	Values  []float64
 	Members int
-	// Largest is the sum of the members' largest magnitudes, once scaled, rounded up.
+	// Largest is the sum of the members' largest magnitudes, once scaled, each rounded up by a factor of up to 2.
 	Largest float64
 
 	// Every member's values are multiples of 2^lowest.
