@@ -55,20 +55,23 @@ func (s *Session) decide(list []byte) (request []byte, err error) {
 	if err != nil {
 		return nil, err
 	}
-	request = []byte{askJob, flag(party.Masked(s.member, job, allConsent))}
+	request = binary.AppendUvarint([]byte{askJob, flag(party.Masked(s.member, job, allConsent))}, s.seed)
 	return append(cursor.AppendField(request, slices.Concat(cards...)), job...), nil
 }
 
 func (s *Session) takeJob(request []byte) (err error) {
 	c := cursor.Cursor{Rest: request}
-	masked, roster := c.Below(2) == 1, c.Field()
+	masked, seed, roster := c.Below(2) == 1, c.Uvarint(), c.Field()
 	if s.job, s.worker, s.end = c.Rest, nil, nil; c.Err != nil {
 		return errMalformed
 	}
 	if err := s.party.Accept(s.member, s.job, masked); err != nil {
 		return err
 	}
-	if s.masks, s.Private = s.party.Agree(roster, s.place.ID, s.job, masked); s.Private != nil {
+	// All take the meeting point's seed. Under different ones they would decode and rotate vectors differently.
+	s.seed = seed
+	terms := append(binary.AppendUvarint(nil, seed), s.job...)
+	if s.masks, s.Private = s.party.Agree(roster, s.place.ID, terms, masked); s.Private != nil {
 		return errors.New(party.Public(s.Private))
 	}
 	if s.worker, s.Private = s.trainer.Worker(s.job, s.place.ID); s.Private != nil {

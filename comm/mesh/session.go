@@ -19,7 +19,7 @@ import (
 const (
 	askRound  = iota // a frame of package comm
 	askOffers        // each reply lists the subtree's offers, each as a rank, a consent to go unmasked, a card and an offer
-	askJob           // 1 if it is masked or else 0, a field with the roster, and the job
+	askJob           // 1 if it is masked or else 0, the seed, a field with the roster, and the job
 	askGossip        // the varints rounds and fresh
 )
 

@@ -60,6 +60,12 @@ func TestARosterThatIsShorterThanTheCallIsRefused(t *testing.T) {
 	wantError(t, s.approve(comm.Roster{Names: []string{"a"}}), "the job has 1")
 }
 
+func TestARosterWithOtherSitesThanTheCallIsRefused(t *testing.T) {
+	s := newServer(Options{}, nil, nil, nil)
+	s.sites = []string{"a", "b", "c"}
+	wantError(t, s.approve(comm.Roster{Names: []string{"a", "b", "x"}}), "other sites than the job was announced with")
+}
+
 func FuzzCall(f *testing.F) {
 	f.Add([]byte(`{"number": 2, "sites": ["a", "b"], "terms": {"label": "y"}}`))
 	f.Fuzz(func(t *testing.T, b []byte) {

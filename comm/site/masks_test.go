@@ -255,3 +255,33 @@ func TestASiteThatHasLostItsKey(t *testing.T) {
 	wantError(t, again.failed[hub], "refuses the signing key of s1")
 	wantError(t, again.failed[0], "the signing key of s1 has changed", "s0-study.pins")
 }
+
+// A site with another seed would decode another model from the same request, and rotate its reply otherwise.
+func TestMasksCancelOnlyUnderOneSeedAndOneCall(t *testing.T) {
+	for name, change := range map[string]func(*server){
+		"seed": func(s *server) { s.seed++ },
+		"call": func(s *server) { s.call = append(slices.Clone(s.call), ' ') },
+	} {
+		var w *world
+		w = newWorld(t, 3, 0, faults{}, func(process int) comm.Member {
+			if process != 1 {
+				return conforming(process)
+			}
+			return briefed{conforming(process), func() { change(w.sites[1]) }}
+		})
+		if err := w.run(t.Context()); err != nil || w.failed[hub] == nil || !strings.Contains(w.failed[hub].Error(), "do not add up") {
+			t.Errorf("another %s at one site gave %v, %v", name, err, w.failed[hub])
+		}
+	}
+}
+
+// briefed is a member that calls a function once its site has been sent the job.
+type briefed struct {
+	comm.Member
+	then func()
+}
+
+func (b briefed) Worker(job []byte, rank int) (comm.Worker, error) {
+	b.then()
+	return b.Member.Worker(job, rank)
+}

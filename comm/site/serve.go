@@ -4,9 +4,11 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 	"time"
 
 	"github.com/laconic-ml/laconic/comm"
@@ -14,6 +16,7 @@ import (
 	"github.com/laconic-ml/laconic/comm/internal/link"
 	"github.com/laconic-ml/laconic/comm/internal/mask"
 	"github.com/laconic-ml/laconic/comm/internal/party"
+	"github.com/laconic-ml/laconic/internal/cursor"
 )
 
 // server is a site's side of the protocol.
@@ -26,8 +29,9 @@ type server struct {
 	// coordinator names the other end, with what is known of why it cannot be reached.
 	coordinator func() string
 
-	// call is the last that was taken up, and member was made for it.
+	// call is the last that was taken up. It names these sites, and member was made for it.
 	call   []byte
+	sites  []string
 	member comm.Member
 
 	// These describe the current connection.
@@ -67,10 +71,16 @@ func newServer(o Options, l *links, take func(Call) (comm.Member, error), keys *
 	return s
 }
 
-// approve counts the sites that really mask, whatever the call said.
+// approve checks that the sites which really mask are enough, and are those that the call named.
 func (s *server) approve(roster comm.Roster) error {
-	if err := checkCompany(len(roster.Names), s.minSites); err != nil || s.Roster == nil {
+	if err := checkCompany(len(roster.Names), s.minSites); err != nil {
 		return err
+	}
+	if !slices.Equal(roster.Names, s.sites) {
+		return Refusal("the roster of keys has other sites than the job was announced with")
+	}
+	if s.Roster == nil {
+		return nil
 	}
 	return s.Roster(roster)
 }
@@ -212,6 +222,7 @@ func (s *server) answerCall(body []byte) error {
 		} else if err != nil {
 			return private{error: err}
 		}
+		s.sites = call.Sites
 	}
 	s.call, s.called = body, true
 	if err := s.sendCard(); err != nil {
@@ -234,7 +245,9 @@ func (s *server) takeJob(m message) (err error) {
 
 // beginEpoch uses up the site's card, and sends the next.
 func (s *server) beginEpoch(roster message) error {
-	masks, err := s.party.Agree(roster.body, s.rank, s.job, s.masked)
+	// The call says how the rows are read, and the seed how requests are decoded and replies rotated.
+	terms := append(cursor.AppendField(binary.AppendUvarint(nil, s.seed), s.call), s.job...)
+	masks, err := s.party.Agree(roster.body, s.rank, terms, s.masked)
 	if err != nil {
 		return private{err, party.Public(err)}
 	}

@@ -2,6 +2,7 @@ package site
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"math/rand/v2"
@@ -128,10 +129,13 @@ func (w *world) run(ctx context.Context) error {
 			}
 			return ctx.Err()
 		}
-		l := leader{Options: w.options(hub), links: own, call: []byte(`{"sites": ["s0"]}`)}
+		l := leader{Options: w.options(hub), links: own}
+		var call Call
 		for k := range w.sites {
 			l.sites = append(l.sites, remote{name: fmt.Sprint("s", k)})
+			call.Sites = append(call.Sites, l.sites[k].name)
 		}
+		l.call = must(json.Marshal(call))
 		_, w.failed[hub] = l.run(ctx, w.member(hub))
 		if w.hub == own {
 			break

@@ -55,8 +55,10 @@ func (p *Party) Accept(m comm.Member, job []byte, masked bool) error {
 }
 
 // Agree checks the roster of a new epoch, and returns the member's masks, or nil if the job has none.
-func (p *Party) Agree(roster []byte, rank int, job []byte, masked bool) (*mask.Masks, error) {
-	masks, cards, err := p.Keys.Agree(roster, rank, job)
+// The terms are all that the member has been told which bears on its replies, such as the job. Masks cancel
+// only if all members have the same.
+func (p *Party) Agree(roster []byte, rank int, terms []byte, masked bool) (*mask.Masks, error) {
+	masks, cards, err := p.Keys.Agree(roster, rank, terms)
 	if err != nil {
 		return nil, err
 	}
@@ -67,13 +69,14 @@ func (p *Party) Agree(roster []byte, rank int, job []byte, masked bool) (*mask.M
 			newcomers = append(newcomers, c.Name)
 		}
 	}
+	// This comes before any refusal, since the keys stay pinned and will not be new next time.
+	if newcomers != nil && p.Notice != nil {
+		p.Notice("the key of " + listSome(newcomers) + " is new here, and is now pinned")
+	}
 	if p.Approve != nil {
 		if err := p.Approve(shown); err != nil {
 			return nil, err
 		}
-	}
-	if newcomers != nil && p.Notice != nil {
-		p.Notice("the key of " + listSome(newcomers) + " is new here, and is now pinned")
 	}
 	if text := describe(shown); text != p.shown && p.Notice != nil {
 		p.shown = text

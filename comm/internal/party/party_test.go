@@ -1,10 +1,12 @@
 package party
 
 import (
+	"errors"
 	"regexp"
 	"strings"
 	"testing"
 
+	"github.com/laconic-ml/laconic/comm"
 	"github.com/laconic-ml/laconic/comm/internal/mask"
 )
 
@@ -36,5 +38,23 @@ func TestEachNewRosterIsShownOnce(t *testing.T) {
 	want := "^sums are masked among a, b" + code + "\nthe key of c is new here, and is now pinned\nsums are masked among a, b, c" + code + "$"
 	if got := strings.Join(said, "\n"); !regexp.MustCompile(want).MatchString(got) {
 		t.Errorf("it said:\n%s", got)
+	}
+}
+
+func TestANewKeyIsAnnouncedEvenIfItsRosterIsRefused(t *testing.T) {
+	own, _ := mask.NewKeyring("study", "a")
+	var said []string
+	p := Party{Keys: own, Notice: func(text string) { said = append(said, text) }}
+	p.Approve = func(comm.Roster) error { return errors.New("too few") }
+	for _, name := range []string{"b", "c"} {
+		other, _ := mask.NewKeyring("study", name)
+		first, _ := own.NewCard()
+		second, _ := other.NewCard()
+		if _, err := p.Agree(append(first, second...), 0, nil, true); err == nil || err.Error() != "too few" {
+			t.Fatal(err)
+		}
+	}
+	if len(said) != 1 || !strings.Contains(said[0], "the key of c is new") {
+		t.Errorf("it said %q", said)
 	}
 }

@@ -41,7 +41,7 @@ type Engine struct {
 	State string
 	// Deadline bounds the time without a whole group. The default is [DefaultDeadline].
 	Deadline time.Duration
-	// Seed must be the same at every peer.
+	// Seed keys the codecs. All peers take that of the one that leads.
 	Seed uint64
 	// Status, if set, is told often what the peer is doing, and Notice of events worth a lasting line.
 	Status, Notice func(string)

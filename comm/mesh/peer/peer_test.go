@@ -85,6 +85,16 @@ func TestOneWayRingConforms(t *testing.T) {
 	}
 }
 
+func TestPeersWithSeedsOfTheirOwnConform(t *testing.T) {
+	group := newGroup(t, 1)
+	for id, e := range group {
+		e.Seed = uint64(id)
+	}
+	if err := errors.Join(together(t, group, conform)...); err != nil {
+		t.Error(err)
+	}
+}
+
 // quitter leaves as soon as it is given the job.
 type quitter struct {
 	conformance.Member
