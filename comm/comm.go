@@ -28,6 +28,10 @@ type Message struct {
 	// Sent, if set on a reply, is called once each of its vectors holds what the root will really
 	// apply for this worker. It may append to the reply's Scalars and Maxima.
 	Sent func(*Message)
+	// Void says that a worker could not work out its part, and that its numbers only stand in for it. The sum
+	// would show the other workers' parts without it, so under masks the root receives zeros with Void set, and
+	// the replies' streams start again from zero. Without masks it has no effect.
+	Void bool
 }
 
 // Vector is one message of a stream.

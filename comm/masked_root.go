@@ -29,6 +29,8 @@ type MaskedRoot struct {
 	grids     map[series]*mask.Series
 	// next holds the forecasts that the workers have yet to be told.
 	next []instruction
+	// void says that some worker had no part to give in the last exchange.
+	void bool
 }
 
 // NewMaskedRoot returns the end for so many workers in all. Both ends of a link need the same seed.
@@ -43,7 +45,11 @@ func (r *MaskedRoot) Round(request Message, exchange Exchange) (Message, error) 
 	if err != nil {
 		return Message{}, err
 	}
-	replies, err := exchange(append(appendInstructions(askAnew, r.next), frame...))
+	ask := byte(askAnew)
+	if r.void {
+		ask = askAfterVoid
+	}
+	replies, err := exchange(append(appendInstructions(ask, r.next), frame...))
 	if err != nil {
 		return Message{}, err
 	}
@@ -66,6 +72,9 @@ func (r *MaskedRoot) Round(request Message, exchange Exchange) (Message, error) 
 	totals, err := r.collect(blocks, header, replies, exchange)
 	if err != nil {
 		return Message{}, err
+	}
+	if r.void {
+		return r.voidMessage(&s, blocks), nil
 	}
 	r.forecast(blocks, totals)
 	return r.message(&s, blocks, totals)
@@ -93,7 +102,7 @@ func (r *MaskedRoot) shapeOf(replies [][]byte) (s shape, header []byte, err erro
 	return s, header, err
 }
 
-// add returns the sum of the replies' fields, from which the masks are gone.
+// add returns the sum of the replies' fields, from which the masks are gone, and notes whether it is void.
 func (r *MaskedRoot) add(blocks []block, header []byte, replies [][]byte) (*mask.Packed, error) {
 	runs := runsOf(blocks, r.workers)
 	if len(replies[0]) != len(header)+mask.Size(runs) { // This is checked before so much is allocated.
@@ -106,6 +115,7 @@ func (r *MaskedRoot) add(blocks []block, header []byte, replies [][]byte) (*mask
 	if err := sum.Check(); err != nil {
 		return nil, malformed("%v", err)
 	}
+	r.void = sum.Void(r.workers)
 	return sum, nil
 }
 
@@ -118,8 +128,10 @@ func (r *MaskedRoot) measure(blocks []block, header []byte, replies [][]byte, ex
 	grids := make([]instruction, len(blocks))
 	for i, b := range blocks {
 		total := mask.Total{Task: b.Task, Members: r.workers}
-		if err := total.Read(sum); err != nil {
-			return nil, malformed("%v", err)
+		if !r.void { // A void round is finished on any grid, since the workers' Sent hooks are still to be called.
+			if err := total.Read(sum); err != nil {
+				return nil, malformed("%v", err)
+			}
 		}
 		grid := r.seriesOf(b).Measured(total.Largest)
 		grids[i] = instruction{grid.Task(), grid.Step}
@@ -138,12 +150,12 @@ func (r *MaskedRoot) seriesOf(b block) *mask.Series {
 	return s
 }
 
-// collect reads the replies, and asks again until every block's total is complete.
+// collect reads the replies, and asks again until every block's total is complete, or the sum is void.
 func (r *MaskedRoot) collect(blocks []block, header []byte, replies [][]byte, exchange Exchange) ([]mask.Total, error) {
 	var totals []mask.Total
 	for range maxExchanges {
 		sum, err := r.add(blocks, header, replies)
-		if err != nil {
+		if err != nil || r.void {
 			return nil, err
 		}
 		tasks, complete := make([]instruction, len(blocks)), true
@@ -178,6 +190,17 @@ func (r *MaskedRoot) forecast(blocks []block, totals []mask.Total) {
 		}
 	}
 	r.forecasts.update(blocks, r.next)
+}
+
+// voidMessage returns zeros in the shape of the replies, and forgets their streams and forecasts.
+func (r *MaskedRoot) voidMessage(s *shape, blocks []block) Message {
+	r.end.sums, r.next = references{}, make([]instruction, len(blocks))
+	r.forecasts.update(blocks, r.next)
+	m := Message{Op: s.op, Scalars: make([]float64, s.scalars), Maxima: make([]float64, s.maxima), Void: true}
+	for _, f := range s.formats {
+		m.Vectors = append(m.Vectors, Vector{Stream: f.Stream, Values: make([]float64, f.length), Error: math.Inf(1)})
+	}
+	return m
 }
 
 // message turns the blocks' totals into the sum of the replies.

@@ -15,9 +15,10 @@ import (
 
 // The low four bits of a masked request's first byte say what its instructions are.
 const (
-	askAnew   = iota // forecasts for the blocks of the last reply; a request's frame follows
-	askResume        // grids for the vectors that were measured; the reply is still to be sent
-	askAgain         // a task for each block of this reply
+	askAnew      = iota // forecasts for the blocks of the last reply; a request's frame follows
+	askResume           // grids for the vectors that were measured; the reply is still to be sent
+	askAgain            // a task for each block of this reply
+	askAfterVoid        // as askAnew, but the last sum was void, so the replies' streams start again from zero
 )
 
 const (
@@ -188,7 +189,8 @@ func (table forecasts) blocks(op uint8, s *shape) (blocks []block) {
 }
 
 // runsOf returns the fields of a reply with these blocks.
-func runsOf(blocks []block, workers int) (runs []mask.Run) {
+func runsOf(blocks []block, workers int) []mask.Run {
+	runs := []mask.Run{mask.VoidRun(workers)}
 	for _, b := range blocks {
 		runs = append(runs, b.Runs(b.length, workers)...)
 	}
@@ -256,7 +258,7 @@ func parseInstructions(request []byte, blocks []block) (ask byte, instructions [
 			r.fail("a task that cannot be done")
 		}
 	}
-	if ask > askAgain || (ask != askAnew && len(r.Rest) > 0) {
+	if ask > askAfterVoid || ((ask == askResume || ask == askAgain) && len(r.Rest) > 0) {
 		r.fail("an unknown kind of masked request")
 	}
 	return ask, instructions, r.Rest, r.err()

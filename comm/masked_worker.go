@@ -54,7 +54,10 @@ func (w *MaskedWorker) Serve(ctx context.Context, request []byte) error {
 	w.request = request
 	w.exchanges++
 	switch {
-	case ask == askAnew && !w.measuring:
+	case (ask == askAnew || ask == askAfterVoid) && !w.measuring:
+		if ask == askAfterVoid {
+			w.end.up.references = references{}
+		}
 		w.forecasts.update(w.blocks, instructions)
 		if !w.end.features.full() {
 			return errors.New("a worker whose sums are masked must take part for all features")
@@ -171,8 +174,11 @@ func (w *MaskedWorker) Reply(children [][]byte) ([]byte, error) {
 	}
 	workers := w.masks.Members()
 	fields := mask.NewPacked(runsOf(w.blocks, workers))
-	for i, b := range w.blocks {
-		b.Put(fields, w.values[i], workers)
+	if fields.PutVoid(w.end.reply.Void, workers); !w.end.reply.Void {
+		for i, b := range w.blocks {
+			b.Rotated = b.series.bits > 0
+			b.Put(fields, w.values[i], workers)
+		}
 	}
 	err := w.masks.Apply(fields, w.request)
 	if w.request = nil; err != nil {

@@ -120,6 +120,7 @@ func (w *Worker) formHessian(request HessianRequest) (h Hessian, err error) {
 	h.Packed, h.Quantum = w.hessians.Form(coordinates, request.Sample, request.Damping)
 	if !kernel.AllFinite(h.Packed...) { // at a diverged trial, which the root will turn down
 		clear(h.Packed)
+		w.Void()
 	}
 	return h, nil
 }

@@ -24,6 +24,9 @@ type lossReply struct {
 	Overflow bool              `wire:"sum"`
 }
 
+// SetVoid implements [Voidable].
+func (l *lossReply) SetVoid() { l.Overflow = true }
+
 // cancellation is how many times the residuals the terms of a score may be, and leave the objective ten good
 // digits.
 const cancellation = 1e6
@@ -74,7 +77,8 @@ func serveLoss(_ context.Context, w *Worker, request *lossRequest, reply *lossRe
 	if loss, ceiling := w.shard.PreciseLoss(w.x, request.Model); kernel.AllFinite(loss, ceiling) {
 		reply.Loss = proof.PreciseLoss{Mean: loss, Ceiling: ceiling}
 	} else {
-		reply.Overflow = true
+		reply.SetVoid()
+		w.Void()
 	}
 	return nil
 }

@@ -89,8 +89,25 @@ func (op *Op[Request, Reply]) Ask(r *Run, request Request) (reply Reply, err err
 	if op.reply.unpackAll(sum, &reply, d) != nil {
 		return reply, errors.New("the workers' reply is malformed")
 	}
+	if sum.Void {
+		voidable, ok := any(&reply).(Voidable)
+		if !ok {
+			return reply, errOverflow
+		}
+		voidable.SetVoid()
+	}
 	return reply, nil
 }
+
+// Voidable is a reply that can tell of an overflow. After [Worker.Void] under masks, the root has only zeros, on
+// which it calls SetVoid. A reply of any other type then gives an error.
+type Voidable interface{ SetVoid() }
+
+var errOverflow = errors.New("a worker's sums have overflowed: rescale the largest columns")
+
+// Void says that the reply in hand has zeros in place of sums that overflowed. Masks then hide the whole total,
+// which would be that of the other workers alone.
+func (w *Worker) Void() { w.void = true }
 
 // About is embedded in a request that carries a model. The worker finds it in [Worker.Model].
 type About struct {
@@ -130,11 +147,11 @@ func (op *Op[Request, Reply]) answer(ctx context.Context, w *Worker, m comm.Mess
 	if carrier, ok := any(request).(aboutModel); ok {
 		w.receive(carrier.about().Model)
 	}
-	w.onceSent = nil
+	w.onceSent, w.void = nil, false
 	if err := op.serve(ctx, w, request, reply); err != nil {
 		return comm.Message{}, err
 	}
-	out := comm.Message{Op: op.code}
+	out := comm.Message{Op: op.code, Void: w.void}
 	op.reply.packVectors(&out, reply, d)
 	finish := w.onceSent
 	if finish == nil {

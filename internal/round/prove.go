@@ -2,6 +2,7 @@ package round
 
 import (
 	"context"
+	"errors"
 	"slices"
 
 	"github.com/laconic-ml/laconic/internal/kernel"
@@ -91,7 +92,9 @@ func (r *Run) prove() error {
 			return err
 		}
 		point, err := r.sumUp(factors)
-		if err != nil {
+		if errors.Is(err, errOverflow) {
+			return nil // These dual variables prove nothing.
+		} else if err != nil {
 			return err
 		}
 		finding := r.checker.Check(model, point)
@@ -142,7 +145,7 @@ func (r *Run) sumUp(factors []float64) (proof.Point, error) {
 	if last.point != nil && last.point.Round == r.link.exchanges && !r.spec.Intercept {
 		return *last.point, nil
 	}
-	whole := r.Costs().Free || (r.Bits() == 0 && r.spec.Size() <= shortVector)
+	whole := r.Costs().Free || last.overflow || (r.Bits() == 0 && r.spec.Size() <= shortVector)
 	reply, err := certifyOp.Ask(r, certifyRequest{whole, factors})
 	point := proof.Point{Round: r.link.exchanges, Sums: reply.Sums, Imbalance: reply.Imbalance, U: reply.U}
 	if !whole {

@@ -81,6 +81,7 @@ func (w *Worker) Sweep(sweep func(u []float64) solve.Sums) Pass {
 	if !kernel.AllFinite(sums.Loss, sums.Smoothed, sums.Conjugate, sums.Square) || !kernel.AllFinite(w.u...) {
 		clear(w.u)
 		w.ClearDuals()
+		w.Void()
 		return Pass{Overflow: true, u: w.u}
 	}
 	return Pass{Loss: sums.Loss, Smoothed: sums.Smoothed, sums: proof.Sums{Conjugate: sums.Conjugate, Square: sums.Square}, u: w.u}
@@ -103,6 +104,9 @@ type PassSums struct {
 	Sums     proof.Sums   `wire:"sum"`
 	Errors   proof.Errors `wire:"sum"`
 }
+
+// SetVoid implements [Voidable].
+func (s *PassSums) SetVoid() { s.Overflow = true }
 
 // MeanLoss returns the loss, or +Inf after an overflow.
 func (s *PassSums) MeanLoss() float64 {
@@ -176,6 +180,8 @@ type Dual struct {
 	proof.Guess
 	// point is set if the workers summed them up in a pass.
 	point *proof.Point
+	// overflow says that U may not be the total of the workers' shares, so that no proof can build on it.
+	overflow bool
 }
 
 // Guess returns the Dual of a method that keeps its own account of the dual variables. It can show that a
@@ -199,14 +205,18 @@ func (r *Run) Receive(reply PassReply) (loss float64, d Dual) {
 		s.anchored = s.anchored && !reply.Overflow && !(reply.Loss > divergedLoss*r.Best())
 	}
 	loss, d = r.Described(reply.PassSums, s.incoming)
-	d.point.Compressed = compressed
+	if d.point != nil {
+		d.point.Compressed = compressed
+	}
 	return loss, d
 }
 
 // Described reads the sums of [Worker.Describe], given u, the total of the workers' shares.
 func (r *Run) Described(s PassSums, u []float64) (loss float64, d Dual) {
 	d.Guess = proof.Guess{Conjugate: s.Sums.Conjugate, U: u, Errors: s.Errors}
-	d.point = &proof.Point{Round: r.link.exchanges, Sums: s.Sums, U: u, Compressed: true, Errors: s.Errors}
+	if d.overflow = s.Overflow; !d.overflow {
+		d.point = &proof.Point{Round: r.link.exchanges, Sums: s.Sums, U: u, Compressed: true, Errors: s.Errors}
+	}
 	return s.MeanLoss(), d
 }
 

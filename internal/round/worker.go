@@ -43,6 +43,7 @@ type Worker struct {
 	// warm says that the dual variables may not be zero.
 	warm     bool
 	onceSent func()
+	void     bool
 	served   Handler
 
 	// The rest is the state of the requests that go on from one round to the next.

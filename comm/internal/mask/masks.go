@@ -27,6 +27,20 @@ func (p *Packed) Check() error {
 	return nil
 }
 
+// VoidRun is the field that opens every masked message. It counts the members that have no part to give.
+func VoidRun(members int) Run { return Run{1, countBits(members)} }
+
+// PutVoid writes that field. A member with no part also fills all its other fields but the check with random
+// bits, since zeros would lay bare the sum over the other members.
+func (p *Packed) PutVoid(void bool, members int) {
+	if p.putFlag(void, countBits(members)); void {
+		p.putRandom(p.bits - checkBits - p.cursor)
+	}
+}
+
+// Void reads that field of a sum, and reports whether the rest is noise.
+func (p *Packed) Void(members int) bool { return p.get(countBits(members)) != 0 }
+
 // Masks is one member's share of the masks of one epoch. It lives only in memory, and cannot be copied or
 // set back, so no mask is used twice.
 type Masks struct {

@@ -30,6 +30,8 @@ type Toy struct {
 
 	Init        []float64
 	AllFeatures bool
+	// Masked needs AllFeatures.
+	Masked bool
 	// Around, if set, stands between the root and the group.
 	Around  func(request comm.Message, exchange func() (comm.Message, error)) (comm.Message, error)
 	Members []*round.Worker
@@ -86,7 +88,7 @@ func (job *Toy) Run(t *testing.T) *round.Outcome {
 	}
 	group := round.Direct(job.Members[0])
 	if job.Workers > 0 {
-		group = comm.NewLocal(workers, comm.LocalOptions{Threads: 1})
+		group = comm.NewLocal(workers, comm.LocalOptions{Threads: 1, Masked: job.Masked})
 	}
 	if job.Around != nil {
 		group = toyGroup{group, job}

@@ -209,6 +209,9 @@ type interiorStepReply struct {
 	Failed bool `wire:"sum"`
 }
 
+// SetVoid implements [round.Voidable].
+func (s *interiorStepReply) SetVoid() { s.Failed = true }
+
 type interiorState struct {
 	*solve.Interior
 	pull []float64
@@ -247,7 +250,8 @@ func serveInteriorStep(_ context.Context, w *round.Worker, request *interiorStep
 	}
 	c, limit := p.Step(request.Step)
 	if !kernel.AllFinite(c[0], c[1], c[2], limit) {
-		reply.Failed = true
+		reply.SetVoid()
+		w.Void()
 		return nil
 	}
 	*reply = interiorStepReply{Constant: c[0], Linear: c[1], Quadratic: c[2], Limit: limit}

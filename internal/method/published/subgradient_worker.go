@@ -46,7 +46,8 @@ func serveSubgradient(_ context.Context, w *round.Worker, request *subgradientRe
 	if loss := s.evaluate(w); kernel.Finite(loss) {
 		reply.Loss = loss
 	} else {
-		reply.Overflow = true
+		reply.SetVoid()
+		w.Void()
 	}
 	s.rounds++
 	if request.Prove {
