@@ -12,6 +12,8 @@ const (
 	usualWidth = 96
 	// margin is the least room for a block's magnitudes to move from one round to the next.
 	margin = 2
+	// Members round their largest magnitudes up by a factor between 1 and 2.
+	usualRounding = 1.5
 	// A block gets more room, up to maxSlack, so long as that takes no more than slackBudget in all.
 	maxSlack    = 16
 	slackBudget = 1024
@@ -40,8 +42,8 @@ func (t *Total) Forecast() Task {
 	}
 	n := len(t.Values)
 	room := margin + slack(n)
-	least := exponentAbove(t.Largest) - 1 // The members have rounded their magnitudes up by as much as a bit.
-	next := Task{Kind: All, Low: max(t.lowest-room, minExponent), High: min(least+1+room, maxHigh), Scales: t.scales}
+	likely := exponentAbove(t.Largest / usualRounding)
+	next := Task{Kind: All, Low: max(t.lowest-room, minExponent), High: min(likely+1+room, maxHigh), Scales: t.scales}
 	if t.descents > 0 {
 		next.Low = max(next.Low-maxSlack, minExponent) // The lowest bits have fallen, and may go on falling.
 	}

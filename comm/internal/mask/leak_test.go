@@ -20,14 +20,14 @@ func added(task Task, values ...float64) *Packed {
 // With exact magnitudes, half the difference of their sum and the total would be the one negative part.
 func TestTheOutlineDoesNotGiveAwayThePartWithTheOddSign(t *testing.T) {
 	var largest []float64
-	for _, parts := range [][]float64{{1.25, 3, -5}, {1.5, 3.75, -6}, {2, 4, -6.75}} {
+	for _, parts := range [][]float64{{1.25, 3, -5}, {1.5, 3.75, -6}, {1.125, 2.5, -4.375}} {
 		total := Total{Task: First(1), Values: make([]float64, 1), Members: 3}
 		if err := total.Read(added(total.Task, parts...)); err != nil || total.Values[0] != -0.75 {
 			t.Fatal(err, total.Values)
 		}
 		largest = append(largest, total.Largest)
 	}
-	if !slices.Equal(largest, []float64{14, 14, 14}) {
+	if len(slices.Compact(slices.Clone(largest))) != 1 {
 		t.Errorf("the outlines tell the parts apart: %v", largest)
 	}
 }

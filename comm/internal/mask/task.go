@@ -49,10 +49,11 @@ const (
 	lowestSpacing = 4
 	// gaugeHeadroom is how many bits past a task's own range the largest magnitude can be told.
 	gaugeHeadroom = 32
-	// A member rounds its largest magnitude up to a power of two. If all members have it at the same place, the
-	// exact sum of the magnitudes, beside that of the values, would give the part of one whose sign is the odd
-	// one out. A rotated block has it at a random place, and keeps rotatedDigits bits for choosing grids.
-	rotatedDigits = 5
+	// If all members have their largest magnitude at one place, the exact sum of those, beside that of the values,
+	// would give the part whose sign is the odd one out. So a member rounds its own up to plainDigits bits that
+	// are all 1, which is just under a power of two. A rotated block has it at a random place, and keeps
+	// rotatedDigits true bits for choosing grids.
+	plainDigits, rotatedDigits = 20, 5
 	// maxHigh is above any sum of float64 values.
 	maxHigh = maxExponent + 64
 )
@@ -77,7 +78,7 @@ func (t Task) Valid(n int) bool {
 func countBits(members int) int { return bits.Len(uint(members)) }
 
 // gauge returns the range of the field for the largest magnitude. A member rounds its own up to a multiple
-// of 2^low and caps it at 2^limit, so that the sum over all fits in width bits.
+// of 2^low and caps it between 2^(limit-1) and 2^limit, so that the sum over all fits in width bits.
 func (t Task) gauge(members int) (low, limit, width int) {
 	low, limit = t.Low, t.High+gaugeHeadroom
 	if t.Kind == Measure {
@@ -148,16 +149,24 @@ func (t Task) putOutline(p *Packed, x []float64, members int, rounded bool) {
 		}
 	}
 	low, limit, width := t.gauge(members)
-	fraction, exponent := math.Frexp(min(largest, math.Ldexp(1, limit)))
-	unit := exponent - 1
-	if t.Rotated {
-		unit = exponent - rotatedDigits
-	}
-	unit = max(unit, low)
-	units := math.Ceil(math.Ldexp(fraction, max(exponent-unit, 0)))
-	p.putFixed(units, low-unit, width)
+	units, unit := t.roundUp(min(largest, math.Ldexp(1, limit-1)), low)
+	p.putFixed(float64(units), low-unit, width)
 	count := countBits(members)
 	p.putOneOf(lowestPlaces, min((lowestSpacing-1-lowest)/lowestSpacing, lowestPlaces-1), count)
 	p.putFlag(rounded, count)
 	p.putFlag(infinite, count)
+}
+
+// roundUp returns a coarse bound on a magnitude, as units of 2^unit, where unit is at least low.
+func (t Task) roundUp(magnitude float64, low int) (units uint64, unit int) {
+	digits := plainDigits
+	if t.Rotated {
+		digits = rotatedDigits
+	}
+	fraction, exponent := math.Frexp(magnitude)
+	unit = max(exponent-digits, low)
+	if units = uint64(math.Ceil(math.Ldexp(fraction, max(exponent-unit, 0)))); t.Rotated {
+		return units, unit
+	}
+	return 1<<bits.Len64(units) - 1, unit
 }
