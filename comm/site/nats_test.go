@@ -98,7 +98,7 @@ func (w wide) Serve(_ context.Context, m comm.Message) (comm.Message, error) {
 func (w wide) Lead(ctx context.Context, _ []byte, g comm.Group) ([]byte, error) {
 	x := make([]float64, w.features)
 	for j := range x {
-		x[j] = 1 / float64(j+1)
+		x[j] = 1000 / float64(j+1000) // Under masks, values of this range take under 9 bytes each.
 	}
 	sum, err := g.Round(ctx, comm.Message{Vectors: []comm.Vector{{Values: x}}})
 	if err == nil && !slices.Equal(sum.Vectors[0].Values, x) {
