@@ -1,6 +1,7 @@
 package kernel
 
 import (
+	"sync"
 	"unsafe"
 
 	"github.com/laconic-ml/laconic/internal/memory"
@@ -31,7 +32,31 @@ func Alloc[T Plain](n int) []T {
 	if !onHugePages(size) {
 		return make([]T, n)
 	}
+	if size <= hugePage/2 {
+		return view[T](sharePage(size), n)
+	}
 	return view[T](slab(roundUp(size, hugePage)), n)
+}
+
+// lastPage is what is left of the huge page that [sharePage] cut from last.
+var lastPage struct {
+	sync.Mutex
+	free []byte
+}
+
+// sharePage returns zeros from a huge page that several arrays share, since clearing a page for each would take
+// up to four times as long, and as much more memory.
+func sharePage(size int) []byte {
+	lastPage.Lock()
+	defer lastPage.Unlock()
+	if size = roundUp(size, cacheLine); size > len(lastPage.free) {
+		lastPage.free = slab(hugePage)
+	}
+	taken := lastPage.free[:size]
+	if lastPage.free = lastPage.free[size:]; len(lastPage.free) < hugeFrom {
+		lastPage.free = nil
+	}
+	return taken
 }
 
 // onHugePages readies the heap for so many bytes, and reports whether they are worth a slab.

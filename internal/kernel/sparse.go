@@ -67,14 +67,27 @@ func SparseAxpy(a float64, index []uint32, values, w []float64) {
 	SparseAccumulate([]float64{a}, []uint32{0, uint32(len(index))}, index, values, w)
 }
 
-// Lookup sets dst[k] to table[levels[index[k]]]. Inlined into a large loop, it would lose its registers.
+// ScaleRow sets dst[k] to values[k] times table[levels[index[k]]], and returns the inner product of dst with
+// the row. Inlined into a large loop, it would lose its registers.
 //
 //go:noinline
-func Lookup(dst []float64, index []uint32, levels []uint8, table *[256]float64) {
+func ScaleRow(dst []float64, index []uint32, values []float64, levels []uint8, table *[256]float64) (product float64) {
 	dst, _ = dst[:len(index)], table[0]
-	for k, j := range index {
-		dst[k] = table[levels[j]]
+	if values == nil {
+		for k, j := range index {
+			factor := table[levels[j]]
+			dst[k] = factor
+			product += factor
+		}
+		return product
 	}
+	values = values[:len(index)]
+	for k, j := range index {
+		scaled := values[k] * table[levels[j]]
+		dst[k] = scaled
+		product += scaled * values[k]
+	}
+	return product
 }
 
 // OuterProduct adds weight x x' to the upper triangle of h, whose rows are stride apart, for a row x

@@ -244,4 +244,3 @@ func (s *Shard) gap(t *thread, y, weights, z, dual []float64) (gap float64) {
 	}
 	return gap
 }
-

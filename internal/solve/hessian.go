@@ -28,7 +28,7 @@ type Coordinate struct{ Column, Class int }
 // Hessians forms Hessians of a shard's loss, and keeps its memory from one to the next.
 type Hessians struct {
 	Shard   *Shard
-	slots   [][]uint32 // for each class and column, 1 + its place among the coordinates, or 0
+	slots   [][]uint16 // for each class and column, 1 + its place among the coordinates, or 0
 	threads []hessianThread
 	packed  []float64
 	calls   uint64
@@ -135,18 +135,18 @@ func (s *Shard) curve(dz []float64, lo, hi int, damping float64) {
 // assign fills h.slots and returns the classes that have a coordinate.
 func (h *Hessians) assign(coordinates []Coordinate) (classes []int) {
 	if h.slots == nil {
-		h.slots = make([][]uint32, h.Shard.Outputs)
+		h.slots = make([][]uint16, h.Shard.Outputs)
 	}
 	for slot, c := range coordinates {
 		if len(classes) == 0 || classes[len(classes)-1] != c.Class {
 			classes = append(classes, c.Class)
 			if h.slots[c.Class] == nil {
-				h.slots[c.Class] = kernel.Alloc[uint32](h.Shard.X.Cols + 1)
+				h.slots[c.Class] = kernel.Alloc[uint16](h.Shard.X.Cols + 1)
 			}
 			clear(h.slots[c.Class])
 		}
 		if c.Column >= 0 {
-			h.slots[c.Class][c.Column] = uint32(slot + 1)
+			h.slots[c.Class][c.Column] = uint16(slot + 1)
 		}
 	}
 	return classes
@@ -221,26 +221,34 @@ func (h *Hessians) addTile(t *hessianThread, reader *tile.Reader, rows tile.Tile
 
 // pick appends those of a row's values that have a slot, and the intercept's 1. It writes every value
 // and then moves on or not, since a branch here could not be predicted.
-func (t *hessianThread) pick(slotOf, index []uint32, values []float64, dense bool) {
+func (t *hessianThread) pick(slotOf []uint16, index []uint32, values []float64, dense bool) {
 	n, room := len(t.slots), len(t.slots)+len(values)+1
 	slots, picked := slices.Grow(t.slots, room-n)[:room], slices.Grow(t.values, room-n)[:room]
 	if dense {
 		for j, slot := range slotOf[:len(values)] {
-			slots[n], picked[n] = slot-1, values[j]
+			slots[n], picked[n] = uint32(slot)-1, values[j]
 			n += int(min(slot, 1))
 		}
 	} else {
-		values = values[:len(index)]
-		for k, j := range index {
-			slot := slotOf[j]
-			slots[n], picked[n] = slot-1, values[k]
-			n += int(min(slot, 1))
-		}
+		n += pickSparse(slots[n:], picked[n:], slotOf, index, values)
 	}
 	slot := slotOf[len(slotOf)-1]
-	slots[n], picked[n] = slot-1, 1
+	slots[n], picked[n] = uint32(slot)-1, 1
 	n += int(min(slot, 1))
 	t.slots, t.values = slots[:n], picked[:n]
+}
+
+// pickSparse is the inner loop of pick, which would lose its registers there.
+//
+//go:noinline
+func pickSparse(slots []uint32, picked []float64, slotOf []uint16, index []uint32, values []float64) (n int) {
+	values, picked = values[:len(index)], picked[:len(slots)]
+	for k, j := range index {
+		slot := uint32(slotOf[j]) - 1
+		slots[n], picked[n] = slot, values[k]
+		n += int(^slot >> 31)
+	}
+	return n
 }
 
 // uniform hashes a row's number to [0, 1), so that a sample does not depend on the threads.

@@ -89,7 +89,7 @@ func (w *walker) load(a *Ascent, rows []fetched, k int) {
 	} else {
 		w.index = f.block.Index[f.lo:f.hi]
 	}
-	if w.values == nil && (a.s.Outputs > 1 || a.levels != nil) {
+	if w.values == nil && a.s.Outputs > 1 {
 		w.values = w.ones[:len(w.index)]
 	}
 }
@@ -120,12 +120,10 @@ func (w *walker) direction(a *Ascent) (factor float64, values []float64, square 
 	switch {
 	case a.levels != nil:
 		scaled := w.scaled[:len(w.index)]
-		if w.dense {
-			kernel.Multiply(scaled, w.values, a.denseSteps)
-		} else {
-			kernel.Lookup(scaled, w.index, a.levels, &a.steps)
-			kernel.Multiply(scaled, w.values, scaled)
+		if !w.dense {
+			return 1, scaled, kernel.ScaleRow(scaled, w.index, w.values, a.levels, &a.steps) + a.intercept
 		}
+		kernel.Multiply(scaled, w.values, a.denseSteps)
 		return 1, scaled, kernel.Dot(scaled, w.values) + a.intercept
 	case w.values == nil:
 		return a.uniform, nil, a.uniform*float64(len(w.index)) + a.intercept

@@ -40,6 +40,8 @@ type state struct {
 	// balanced says that a proof will scale the dual variables class by class.
 	balanced bool
 	v, u     []float64
+	// distance is the gap after the last pass, over the goal.
+	distance float64
 	// pull is (r - l2) times the centre. It is nil if only the intercept has a centre.
 	pull []float64
 }
@@ -69,7 +71,7 @@ func serveAscend(ctx context.Context, w *round.Worker, request *ascendRequest, r
 	if ready {
 		s.findDual()
 	}
-	for passes := 0; !ready && passes < maxPasses && s.Work() < limit && ctx.Err() == nil; passes++ {
+	for passes := 0; !ready && passes < maxPasses && s.hasTime(limit) && ctx.Err() == nil; passes++ {
 		if request.Start == nil || passes > 0 {
 			s.recentre()
 		}
@@ -83,6 +85,13 @@ func serveAscend(ctx context.Context, w *round.Worker, request *ascendRequest, r
 	reply.Loss, reply.Conjugate, reply.Passes = s.Measure(s.v, nil), w.Shard().Conjugate(), s.Work()
 	reply.Model, reply.U = s.v, s.u
 	return nil
+}
+
+// hasTime reports whether a round may take another pass. One that is close to its goal may go a little past
+// its limit, which saves a measure.
+func (s *state) hasTime(limit float64) bool {
+	const closeToGoal, overtime = 30, firstWork / 2
+	return s.Work() < limit || (s.distance < closeToGoal && s.Work() < limit+overtime)
 }
 
 // ascend makes one pass, and reports whether it is time to measure the model.
@@ -106,7 +115,9 @@ func (s *state) ascend(request *ascendRequest) bool {
 		goal = max(goal/2, lastGap/100)
 	}
 	gap += s.findDual()
-	return gap+s.balancingCost()*(loss+penalty) <= goal
+	gap += s.balancingCost() * (loss + penalty)
+	s.distance = gap / goal
+	return gap <= goal
 }
 
 // balancingCost estimates the share of the bound that balancing softmax's dual variables will take. A class
