@@ -55,3 +55,13 @@ func TestManyClassesTakeFewRoundsToTheSameOptimum(t *testing.T) {
 		}
 	}
 }
+
+// So tight a gap takes the passes in twice the precision, whose tiles must be as short as many classes need.
+func TestManyClassesReachATightGap(t *testing.T) {
+	rows := manyClasses(t, 700, 80, 70)
+	spec := round.Spec{Problem: problem.Problem{Loss: "logistic", L2: 1e-2, Intercept: true, Features: 80, Classes: 70}, Tol: 1e-11, Method: "auto"}
+	outcome, err := Run(t.Context(), round.Direct(NewWorker(rows, &spec, 0, round.WorkerOptions{Threads: 2})), &spec, round.Hooks{})
+	if err != nil || outcome.Status != objective.Converged {
+		t.Fatalf("%+v, %v", outcome, err)
+	}
+}

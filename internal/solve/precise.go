@@ -148,7 +148,7 @@ func (p *Precise) Conjugate() (conjugate, magnitude float64) {
 // PreciseLoss returns the mean loss of a model of the original columns, from scores that are rounded only
 // once. The ceiling takes each row's greatest loss within that rounding.
 func (s *Shard) PreciseLoss(original *data.Matrix, model []float64) (loss, ceiling float64) {
-	width, tiles := s.Outputs, tile.Split(original, 1)
+	width, tiles := s.Outputs, tile.Split(original, s.Outputs)
 	losses, ceilings := make([]kernel.Wide, len(s.threads)), make([]kernel.Wide, len(s.threads))
 	s.parallel(len(s.threads), func(k int) {
 		t, near := s.threads[k], newNearScores(s)
