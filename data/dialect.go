@@ -90,7 +90,7 @@ func (h *heading) dialect(o *ReadOptions) *Dialect {
 	if h.typed {
 		return d
 	}
-	d.Encoding, d.Separator = o.Encoding, string(h.separator)
+	d.Encoding, d.Separator, d.Header = o.Encoding, string(h.separator), o.Header
 	if h.mark != markUnknown {
 		d.Decimal = string(h.mark)
 	}

@@ -71,7 +71,11 @@ func (r *reading) hasRequired(row sampled) bool {
 
 // findHeader returns the header's position, or the first row's if there is no header.
 func (r *reading) findHeader(rows []sampled, width int) (at int, named bool) {
-	if r.given.Header != "no" {
+	header := r.given.Header
+	if header == "" && r.usual != nil && r.usual.Header == "no" {
+		header = "no" // the training file needed telling, and so would this one
+	}
+	if header != "no" {
 		if at := r.matchHeader(rows, width); at >= 0 {
 			return at, true
 		}
@@ -80,7 +84,7 @@ func (r *reading) findHeader(rows []sampled, width int) (at int, named bool) {
 		row := rows[i]
 		if row.first == '#' && isComment(append(slices.Clip(row.cells[0]), ' '), len(row.cells)) {
 			// The last comment is the header, as NumPy writes it, if it has the table's width.
-			return r.given.Header == "no" || len(row.cells) != width || rows[i+1].first == '#' || r.wordAboveNumbers(rows[i+1:])
+			return header == "no" || len(row.cells) != width || rows[i+1].first == '#' || r.wordAboveNumbers(rows[i+1:])
 		}
 		return width > 1 && countFilled(row.cells) == 1 && r.isWord(row.cells[0])
 	}
@@ -89,8 +93,8 @@ func (r *reading) findHeader(rows []sampled, width int) (at int, named bool) {
 	}
 	top := rows[at].cells
 	switch {
-	case r.given.Header != "":
-		return at, r.given.Header == "yes"
+	case header != "":
+		return at, header == "yes"
 	case r.wordAboveNumbers(rows[at:]), countsColumns(top, rows[at+1:]):
 		return at, true
 	case r.unnamed, !r.scanning && !r.named && isDigits(r.expected[0]):

@@ -114,6 +114,9 @@ func TestHeadersOfNumbersAndRowsOfWords(t *testing.T) {
 		same(t, "rows", rowsOf(d), []string{"eat 2=grey:1", "avoid 2=red:1"})
 		same(t, "scanned rows", scanRows(t, &d.Schema, ReadOptions{}, path), rowsOf(d))
 	}
+	path = writeFile(t, "rows", "V45,1\n250,2\n250,3\n")
+	d := mustRead(t, ReadOptions{Header: "no"}, path)
+	same(t, "scanned rows", scanRows(t, &d.Schema, ReadOptions{}, path), []string{"V45 2:1", "250 2:2", "250 2:3"})
 	same(t, "rows", rowsOf(mustRead(t, ReadOptions{Header: "yes", Label: "1"}, writeFile(t, "rows", "1,7\n0,5\n1,6\n"))), []string{"0 7:5", "1 7:6"})
 }
 

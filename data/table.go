@@ -43,6 +43,7 @@ type Table struct {
 type Dialect struct {
 	Encoding  string   `json:"encoding,omitempty"`
 	Separator string   `json:"separator,omitempty"`
+	Header    string   `json:"header,omitempty"`
 	Decimal   string   `json:"decimal,omitempty"`
 	Quote     string   `json:"quote,omitempty"`
 	Dates     string   `json:"dates,omitempty"`
