@@ -92,6 +92,7 @@ func (c *compression) load(cmd *cobra.Command, path string, m *model.Model) (*da
 		return nil, nil
 	}
 	c.read.Notice = func(notice string) { notef(cmd, "%s", notice) }
+	c.read.MissingDrop = m.Schema.Table != nil && m.Schema.Table.MissingDrop // as in training
 	all := &data.Dataset{X: &data.Matrix{Cols: m.Features()}, Schema: m.Schema}
 	err := data.Scan(cmd.Context(), []string{path}, &m.Schema, c.read, func(batch *data.Batch) error {
 		all.X.Rows, all.X.Blocks = all.X.Rows+batch.X.Rows, append(all.X.Blocks, batch.X.Blocks...)
