@@ -133,22 +133,10 @@ type columnScales struct{ smallest, median, largest, perRow float64 }
 // sumSquares returns each column's sum of squares and its count of non-zeros.
 func sumSquares(x *data.Matrix) (squares, counts []float64) {
 	squares, counts = make([]float64, x.Cols), make([]float64, x.Cols)
-	var reader tile.Reader
-	for _, t := range tile.Split(x, 1) {
-		reader.Load(t)
-		for i := range t.Rows() {
-			index, values := reader.Row(i)
-			for j, value := range reader.Spell(index, values) {
-				if index != nil {
-					j = int(index[j])
-				}
-				if value != 0 {
-					squares[j] += value * value
-					counts[j]++
-				}
-			}
-		}
-	}
+	tile.EachValue(x, func(_, j int, value float64) {
+		squares[j] += value * value
+		counts[j]++
+	}, nil)
 	return squares, counts
 }
 

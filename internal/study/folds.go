@@ -9,6 +9,7 @@ import (
 	"github.com/laconic-ml/laconic/comm"
 	"github.com/laconic-ml/laconic/data"
 	"github.com/laconic-ml/laconic/internal/round"
+	"github.com/laconic-ml/laconic/internal/tile"
 )
 
 // Folds says how the rows are dealt for cross-validation. The zero value leaves them whole.
@@ -171,7 +172,7 @@ func (s *Site) sumSquares(*struct{}) ([]float64, error) {
 		return nil, err
 	}
 	answer := make([]float64, 2*rows.X.Cols)
-	eachValue(rows.X, func(row, j int, value float64) {
+	tile.EachValue(rows.X, func(row, j int, value float64) {
 		if weightOf(rows, row) > 0 {
 			answer[j] += value * value
 			answer[rows.X.Cols+j]++

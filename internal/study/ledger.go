@@ -15,6 +15,7 @@ import (
 
 	"github.com/laconic-ml/laconic/data"
 	"github.com/laconic-ml/laconic/internal/checkpoint"
+	"github.com/laconic-ml/laconic/internal/tile"
 )
 
 // Two totals over nearly the same rows differ by just the rows that are not in both. So a site keeps a sketch
@@ -173,7 +174,7 @@ func NewSketch(rows *data.Dataset) Sketch {
 	} else {
 		add(kind, label)
 		features := make([]uint64, len(rows.Y))
-		eachValue(rows.X, func(row, j int, value float64) {
+		tile.EachValue(rows.X, func(row, j int, value float64) {
 			features[row] += Mix(Mix(uint64(rows.Schema.Index[j])+1) + hashNumber(value))
 		}, nil)
 		add("features", features)

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/laconic-ml/laconic/data"
+	"github.com/laconic-ml/laconic/internal/tile"
 )
 
 // Policy is what a site allows, whatever the job.
@@ -62,7 +63,7 @@ func NewOffer(name string, rows *data.Dataset, p Policy, notice func(string)) (*
 	}
 	if o.Schema.Table == nil {
 		t := newTally(rows, rows.X.Cols, p.Least)
-		eachValue(rows.X, func(row, j int, _ float64) { t.add(j, row) }, nil)
+		tile.EachValue(rows.X, func(row, j int, _ float64) { t.add(j, row) }, nil)
 		o.Schema.Index = common(rows.Schema.Index, t.counts, p.Least)
 		return o, nil
 	}
@@ -132,7 +133,7 @@ type Exposure struct {
 // ExposureOf finds the features and classes that some rows have, but fewer than least.
 func ExposureOf(rows *data.Dataset, least int) (e Exposure) {
 	t := newTally(rows, rows.X.Cols, least)
-	eachValue(rows.X, func(row, j int, _ float64) { t.add(j, row) }, nil)
+	tile.EachValue(rows.X, func(row, j int, _ float64) { t.add(j, row) }, nil)
 	for _, n := range t.counts {
 		if n > 0 && n < least {
 			e.RareFeatures++

@@ -127,28 +127,6 @@ func countUnits(rows *data.Dataset) int {
 	return n + len(groups)
 }
 
-// eachValue visits the values of a matrix that are not 0, row by row, and calls endRow after each row.
-func eachValue(x *data.Matrix, visit func(row, column int, value float64), endRow func(row int)) {
-	var reader tile.Reader
-	for _, t := range tile.Split(x, 1) {
-		reader.Load(t)
-		for i := range t.Rows() {
-			index, values := reader.Row(i)
-			for j, value := range reader.Spell(index, values) {
-				if index != nil {
-					j = int(index[j])
-				}
-				if value != 0 {
-					visit(t.First+i, j, value)
-				}
-			}
-			if endRow != nil {
-				endRow(t.First + i)
-			}
-		}
-	}
-}
-
 // A column that has one value in all but a few rows singles those rows out, whatever that value is. Three
 // counts tell so without naming the value.
 const (
@@ -214,7 +192,7 @@ func variation(rows *data.Dataset, values []float64, limit int) []int {
 func featureVariation(rows *data.Dataset, limit int) (counts, dense []int) {
 	t := newTally(rows, variationSize*rows.X.Cols, limit)
 	votes, filled, n := make([]vote, rows.X.Cols), make([]int, rows.X.Cols), 0
-	eachValue(rows.X, func(row, j int, value float64) {
+	tile.EachValue(rows.X, func(row, j int, value float64) {
 		if weightOf(rows, row) > 0 {
 			t.add(variationSize*j+nonzeros, row)
 			votes[j].add(value)
@@ -235,7 +213,7 @@ func featureVariation(rows *data.Dataset, limit int) (counts, dense []int) {
 	}
 	if dense != nil {
 		values := make([]float64, rows.X.Cols)
-		eachValue(rows.X, func(_, j int, value float64) { values[j] = value }, func(row int) {
+		tile.EachValue(rows.X, func(_, j int, value float64) { values[j] = value }, func(row int) {
 			for _, j := range dense {
 				t.addVariation(variationSize*j, row, values[j], votes[j].value)
 				values[j] = 0
