@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"math"
-	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -48,8 +47,9 @@ func newCompareCommand() *cobra.Command {
 		Long: `Race methods on one problem. It reads the data once, finds the optimum, and runs each method until
 its true relative error is --tol. The table gives the rounds, bytes and simulated time to each error.
 
-A method is a NAME or the FILE of a description, then any of :BITS, :CODEC, :step=X, :local-steps=H, :workers=K
-and :PARAMETER=X, which replace the flags of those names. Each gets 2,000 rounds (50,000 on a --graph) unless --max-rounds says otherwise.`,
+A method is a NAME or the FILE of a description, then any of :BITS, :CODEC, :step=X,
+:local-steps=H, :workers=K and :PARAMETER=X, which replace the flags of those names. Each gets
+2,000 rounds (50,000 on a --graph) unless --max-rounds says otherwise.`,
 		Example: `  laconic compare train.svm --workers 8 --methods auto,lbfgs,gd,ef21:2 --report race.html
   laconic compare train.svm --workers 4 --no-intercept --methods ef21:2:top-k,ef21:2:top-k:step=theory
   laconic compare train.svm --workers 8 --no-intercept --loss hinge --methods cocoa,cocoa:local-steps=100
@@ -75,7 +75,7 @@ and :PARAMETER=X, which replace the flags of those names. Each gets 2,000 rounds
 	c.addMethodFlags()
 	c.addGraphFlags()
 	cmd.Flags().Lookup("method").Hidden = true
-	cmd.Flags().Lookup("tol").Usage = "stop each method once its objective is within `X` of the optimum, relatively"
+	cmd.Flags().Lookup("tol").Usage = "stop each method once its objective's relative error is at most `X`"
 	cmd.RunE = func(_ *cobra.Command, paths []string) error { return c.run(paths) }
 	return cmd
 }
@@ -122,8 +122,8 @@ func (c *comparison) run(paths []string) error {
 
 func (c *comparison) checkOutputs(paths []string) error {
 	c.csv = outputPath(c.csv)
-	if extension := strings.ToLower(filepath.Ext(c.csv)); !slices.Contains([]string{"", ".csv", ".txt"}, extension) {
-		return usagef("--csv writes CSV, which does not belong in a %s file; name it FILE.csv", extension)
+	if err := checkExtension("--csv", c.csv, ".csv"); err != nil {
+		return err
 	}
 	return checkOutputs(c.cmd, slices.Concat(paths, slices.Compact(c.descriptions), []string{c.init}), c.csv, c.report)
 }

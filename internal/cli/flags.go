@@ -80,7 +80,7 @@ func (t *training) addWorkerFlags() {
 func (t *training) addMethodFlags() {
 	o := &t.options
 	flagGroup(t.cmd, researchFlags, func(f *pflag.FlagSet) {
-		f.StringVar(&o.Method, "method", "auto", "`NAME` of the method, or a file that describes one: "+strings.Join(laconic.Methods(), ", "))
+		f.StringVar(&o.Method, "method", "auto", "a file that describes the `METHOD`, or one of "+strings.Join(laconic.Methods(), ", "))
 		f.Func("param", "set a parameter that a described method declares, as `NAME=X`", func(s string) error {
 			return parseParams(s, &o.Params)
 		})
