@@ -52,6 +52,7 @@ func flagged(t *testing.T, random *rand.Rand, rows int, draws ...func(normal flo
 		scales[k] = s.scale(values)
 		floats.Add(total, scales[k])
 	}
+	blurSizes(total)
 	for k := range draws {
 		if shifted(scales[k], total, sizeRatio) {
 			sites = append(sites, k)

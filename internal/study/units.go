@@ -145,6 +145,25 @@ func shifted(own, total []float64, ratio float64) bool {
 	return rescaled || moved
 }
 
+// blurSizes rounds down the variance of the sites' sizes in one column's total. From the exact sum and sum of
+// squares, each of three sites could solve for the other two's sizes.
+func blurSizes(total []float64) {
+	// Of three sites, the nearer two lie at half the variance, so a step well under 2 still tells them from the third.
+	// Sizes that vary by under leastVariance are too alike for any to be in another unit.
+	const step, leastVariance = 1.25, 1e-3
+	sites := total[scaleSites]
+	if sites == 0 {
+		return
+	}
+	centre := total[scaleSize] / sites
+	variance := total[scaleSizeSquare]/sites - centre*centre
+	blurred := 0.0
+	if variance > leastVariance {
+		blurred = math.Pow(step, math.Floor(math.Log(variance)/math.Log(step)))
+	}
+	total[scaleSizeSquare] = sites * (blurred + centre*centre)
+}
+
 // checkUnits finds the columns that look to be in another unit at some site.
 func (l *Leader) checkUnits(ctx context.Context) error {
 	names := scaled(&l.schema)
@@ -153,6 +172,9 @@ func (l *Leader) checkUnits(ctx context.Context) error {
 	}
 	totals, err := scalesQuestion.ask(ctx, l, struct{}{}, scaleParts*len(names))
 	if err == nil {
+		for total := range slices.Chunk(totals, scaleParts) {
+			blurSizes(total)
+		}
 		totals, err = shiftQuestion.ask(ctx, l, shiftRequest{totals}, 2*len(names))
 	}
 	for i := 0; err == nil && i < len(names); i++ {
