@@ -6,6 +6,7 @@ laconic's was not certified, or was further from the optimum than it claimed.
 
 import argparse
 import itertools
+import os
 import re
 import sys
 import time
@@ -15,11 +16,13 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import psutil
 from cases import BENCH, TARGET, Case, Floats, Model, load, objective, read_cases, read_csv
 from fit import estimator
 from sklearn import datasets, linear_model, metrics, preprocessing, svm
 from sklearn.base import clone
 from tables import Row, print_table
+from threadpoolctl import threadpool_limits
 from training import ROUNDING
 
 import laconic
@@ -41,13 +44,28 @@ OWN_BEST = {
 PATIENCE = 1.0
 
 
+class Clock:
+    """Wall time or, after use_cpu, the CPU time of this process and its children on Linux."""
+
+    def __init__(self) -> None:
+        self.now: Callable[[], float] = time.perf_counter
+
+    def use_cpu(self) -> None:
+        # This is how clock_getcpuclockid numbers the clock of a process.
+        clocks = [(~child.pid << 3) | 2 for child in psutil.Process().children()]
+        self.now = lambda: time.process_time() + sum(map(time.clock_gettime, clocks))
+
+
+CLOCK = Clock()
+
+
 def seconds(run: Callable[[], object], patience: float = PATIENCE) -> float:
     """Return the lower quartile of the times of as many runs as there is patience for."""
     times: list[float] = []
     while sum(times) < patience:
-        start = time.perf_counter()
+        start = CLOCK.now()
         run()
-        times.append(time.perf_counter() - start)
+        times.append(CLOCK.now() - start)
     return float(np.quantile(times, 0.25, method="lower"))
 
 
@@ -217,9 +235,14 @@ def main() -> int:
     parser.add_argument("data", type=Path, help="the folder that make_data.py filled")
     parser.add_argument("--parts", default=",".join(titles), help="any of %(default)s")
     parser.add_argument("--cases", default="", help="a regular expression, such as 'text|Lasso'")
+    parser.add_argument("--cpu", action="store_true", help="use one thread, and count CPU time")
     args = parser.parse_args()
     warnings.simplefilter("ignore")
     laconic.Ridge().fit([[0], [1]], [0, 1])  # this starts the child process
+    if args.cpu:
+        os.environ["OMP_NUM_THREADS"] = "1"
+        threadpool_limits(1)
+        CLOCK.use_cpu()
     failed = False
     for wanted in args.parts.split(","):
         rows: list[Row] = [
