@@ -10,6 +10,7 @@ import (
 	"runtime/debug"
 
 	"github.com/laconic-ml/laconic/internal/atomicfile"
+	"github.com/laconic-ml/laconic/internal/cli"
 )
 
 // maxSegment is a terabyte, more than any array that is sent outside the window.
@@ -91,11 +92,20 @@ func (s *server) answer(r *request, arrays [][]byte) error {
 	case r.Decode != nil:
 		return s.decode(r.Decode, arrays[0])
 	case r.Save != "":
-		err := atomicfile.WriteBytes(r.Save, arrays[0])
-		if err == nil {
-			s.send(object{"done": true})
-		}
-		return err
+		return s.save(r.Save, arrays[0])
 	}
 	return errors.New("the request is unknown")
+}
+
+// save refuses a bad name, and answers with any failure of the system under a key of its own.
+func (s *server) save(path string, file []byte) error {
+	if err := cli.CheckSavedName(path); err != nil {
+		return err
+	}
+	answer := object{"done": true}
+	if err := atomicfile.WriteBytes(path, file); err != nil {
+		answer["failure"] = err.Error()
+	}
+	s.send(answer)
+	return nil
 }

@@ -186,10 +186,9 @@ class Model:
     def save(self, path: FilePath) -> None:
         """Write the model's file, which `load` and every command open."""
         with _bridge.borrow() as bridge:
-            try:
-                list(bridge.ask({"save": os.path.abspath(path)}, self._content))
-            except ValueError as error:
-                raise OSError(str(error)) from None
+            ((answer, _),) = bridge.ask({"save": os.path.abspath(path)}, self._content)
+        if "failure" in answer:
+            raise OSError(answer["failure"])
 
     def export(self, path: FilePath, format: str, **options: object) -> None:
         """Write the model in another format, such as "onnx" or "csv", as `laconic export` does."""

@@ -115,6 +115,8 @@ def test_the_command_s_refusals_are_value_errors(claims, tmp_path):
         model.predict(claims.drop(columns="age"))
     with pytest.raises(ValueError, match="no probabilities"):
         model.predict_proba(claims)
+    with pytest.raises(ValueError, match="use export"):
+        model.save(tmp_path / "model.onnx")
     with pytest.raises(OSError, match="none"):
         model.save(tmp_path / "none" / "model")
 
