@@ -32,8 +32,8 @@ Matrix = Any
 
 # scikit-learn's fastest settings for an error of 1e-4, where peers.csv names another peer or none.
 OWN_BEST = {
-    "adult logistic": "LogisticRegression solver=newton-cholesky tol=0.001",
-    "adult-raw logistic": "LogisticRegression solver=newton-cholesky tol=0.001",
+    "adult logistic": "LogisticRegression solver=newton-cg tol=0.0003",
+    "adult-raw logistic": "LogisticRegression solver=newton-cholesky tol=3",
     "flights ridge": "Ridge solver=lsqr tol=1e-5",
     "cov-like logistic": "LogisticRegression solver=newton-cg tol=1e-4",
     "fashion-shirt squared-hinge": "LinearSVC dual=false tol=0.0003",
