@@ -8,6 +8,12 @@
 //	go run ./bench/engines mpi DATA       2 ranks against 2 workers in one process; needs Open MPI
 //	go run ./bench/engines workers DATA   rounds and bytes for 2 to 256 workers
 //
+// Two parts take the folder that bench/make_data.py filled, and a regular expression for the cases of
+// bench/defaults.csv, which is all by default.
+//
+//	go run ./bench/engines defaults DATA  rounds and bytes to the proof, with 8 workers
+//	go run ./bench/engines ranks DATA     the time of 2 ranks, against L-BFGS and one process; needs Open MPI
+//
 // It builds laconic, unless the variable LACONIC names a binary.
 package main
 
@@ -45,9 +51,10 @@ func run(args []string) error {
 	}
 	parts := map[string]func(*bench, context.Context) error{
 		"sites": (*bench).sites, "masks": (*bench).masks, "mpi": (*bench).mpi, "workers": (*bench).workers,
+		"defaults": (*bench).defaults, "ranks": (*bench).ranks,
 	}
 	if len(args) < 2 || parts[args[0]] == nil {
-		return errors.New("usage: engines sites|masks|mpi|workers DATA [training options]")
+		return errors.New("usage: engines sites|masks|mpi|workers DATA [training options], or engines defaults|ranks FOLDER [CASES]")
 	}
 	scratch, err := os.MkdirTemp("", "laconic-bench")
 	if err != nil {
@@ -70,6 +77,7 @@ func run(args []string) error {
 type summary struct {
 	Method       string
 	Objective    float64
+	Gap          float64
 	Rounds       int
 	Bytes        int64
 	LoadSeconds  float64 `json:"load_seconds"`

@@ -31,8 +31,6 @@ PARTS: dict[str, tuple[Part, list[Case]]] = {
     "speed": (training.speed, MAIN),
     "one-thread": (training.one_thread, MAIN),
     "intercept": (training.intercept, [*MAIN, SOFTMAX]),
-    "rounds": (training.rounds, MAIN),
-    "bytes": (training.traffic, MAIN),
     "table": (daily.table, [daily.TABLE]),
     "formulas": (formulas.formula, formulas.CASES),
     "path": (daily.path, list(daily.PATHS)),
@@ -45,7 +43,7 @@ PARTS: dict[str, tuple[Part, list[Case]]] = {
     "liblinear": (daily.same_flags, daily.SOLVERS),
     "shapes": (shapes.shape, shapes.CASES),
 }
-DEFAULT_PARTS = "speed,one-thread,intercept,rounds,bytes"
+DEFAULT_PARTS = "speed,one-thread,intercept"
 
 
 def arguments() -> argparse.Namespace:

@@ -29,8 +29,6 @@ class Run:
     method: str = ""
     gap: float = nan
     rounds: float = nan
-    rounds_to_target: float = nan
-    bytes_to_target: float = nan
 
 
 def worth_repeating(runs: list[Run]) -> bool:
@@ -114,22 +112,15 @@ class Bench:
         return self.done[case, options]
 
     def train(self, case: Case, options: tuple[str, ...]) -> Run:
-        trace = self.scratch / "trace.csv"
-        traced = "--workers" in options
         command = ["train", self.data / case.data, "-o", self.model, "--json", *options]
-        command += problem_options(case) + (["--trace", str(trace)] if traced else [])
-        run = launch(self.program, *command, once=traced)
+        command += problem_options(case)
+        run = launch(self.program, *command, once="--workers" in options)
         if run.code not in (0, 3):
             return Run()
         said = json.loads(run.output)
         run = replace(run, **{key: said[key] for key in ("status", "method", "rounds")})
         gap = nan if said["gap"] is None else said["gap"]
-        run = replace(run, gap=gap, objective=self.score(case, self.weights(case)))
-        for row in read_csv(trace) if traced else []:
-            if case.error(float(row["objective"] or nan)) <= TARGET:
-                rounds, sent = float(row["round"]), float(row["bytes"])
-                return replace(run, rounds_to_target=rounds, bytes_to_target=sent)
-        return run
+        return replace(run, gap=gap, objective=self.score(case, self.weights(case)))
 
     def saved(self, key: str, measure: Callable[[], Run]) -> Run:
         """Measure a peer and save its figures, or reuse those that were saved."""

@@ -1,13 +1,12 @@
-"""The main job: the cases of optima.csv, on one machine and with workers."""
+"""The main job: the cases of optima.csv, on one machine."""
 
 from collections.abc import Iterator
 from math import nan
 
-from cases import BENCH, TARGET, Case, load, read_cases, read_csv
+from cases import TARGET, Case, load, read_cases
 from programs import Bench, Run
 from tables import Row
 
-WORKERS = 8
 # The optima are written with 12 digits.
 ROUNDING = 1e-11
 
@@ -28,13 +27,6 @@ def accuracy(case: Case, run: Run) -> Row:
 
 def with_intercept(case: Case) -> Case:
     return next(c for c in read_cases("optima-fitted.csv") if c.name == case.name and c.intercept)
-
-
-def rival_rounds(case: Case) -> float:
-    for row in read_csv(BENCH / "rounds.csv"):
-        if f"{row['data']} {row['loss']}" == case.name:
-            return float(row["rival_rounds"])
-    return nan
 
 
 def peers(bench: Bench, case: Case) -> Iterator[tuple[str, Row]]:
@@ -81,36 +73,3 @@ def intercept(bench: Bench, case: Case) -> Iterator[tuple[str, Row]]:
     row: Row = {"solve s": run.solve, "without s": without.solve}
     row |= {"cost ratio": run.solve / without.solve}
     yield "With an intercept", row | accuracy(full, run)
-
-
-def with_workers(bench: Bench, case: Case, *options: str) -> Run:
-    return bench.laconic(case, "--workers", str(WORKERS), *options)
-
-
-def rounds(bench: Bench, case: Case) -> Iterator[tuple[str, Row]]:
-    """Rounds to 1e-4 with workers that send float64, and with an intercept where a rival ran."""
-    run = with_workers(bench, case, "--bits", "64")
-    rival = rival_rounds(case)
-    row: Row = {"method": run.method, "rounds to 1e-4": run.rounds_to_target, "rival's": rival}
-    row |= {"rounds ratio": rival / run.rounds_to_target, "bytes to 1e-4": run.bytes_to_target}
-    row |= {"rounds to the end": run.rounds, "solve s": run.solve}
-    yield f"{WORKERS} workers, --bits 64", row | accuracy(case, run)
-    if rival > 0:
-        full = with_intercept(case)
-        other = with_workers(bench, full, "--bits", "64")
-        row = {"rounds to 1e-4": other.rounds_to_target, "without": run.rounds_to_target}
-        row |= {"cost ratio": other.rounds_to_target / run.rounds_to_target}
-        yield f"{WORKERS} workers, --bits 64, with an intercept", row | accuracy(full, other)
-
-
-def traffic(bench: Bench, case: Case) -> Iterator[tuple[str, Row]]:
-    """Bytes and rounds to 1e-4 with workers at the defaults. Ratios are for 784 columns or more."""
-    run = with_workers(bench, case)
-    columns = load(bench.data / case.data)[0].shape[1]
-    rival = rival_rounds(case) if columns >= 784 else nan
-    rival_bytes = rival * WORKERS * 2 * 8 * columns
-    row: Row = {"method": run.method, "rounds to 1e-4": run.rounds_to_target}
-    row |= {"rounds ratio": rival / run.rounds_to_target, "bytes to 1e-4": run.bytes_to_target}
-    row |= {"bytes ratio": rival_bytes / run.bytes_to_target}
-    row |= {"rounds to the end": run.rounds, "solve s": run.solve}
-    yield f"{WORKERS} workers, default compression", row | accuracy(case, run)

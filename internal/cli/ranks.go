@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"runtime"
+	"time"
 
 	"github.com/spf13/pflag"
 
@@ -76,6 +77,10 @@ func (t *training) trainOnRanks(launcher mpi.Launcher, paths []string) error {
 	return &exitError{code: code}
 }
 
+// Without --link, ranks are taken to have the network of an ordinary cluster. With --bits they do as the workers
+// of one process would.
+const clusterBandwidth, clusterRoundTrip = 10e9, 100 * time.Microsecond
+
 func (t *training) runRank(world *mpi.World, paths []string) (*laconic.Result, error) {
 	own, err := t.prepareRank(world, paths)
 	if err != nil {
@@ -84,6 +89,9 @@ func (t *training) runRank(world *mpi.World, paths []string) (*laconic.Result, e
 	rows, err := t.load(own)
 	if err != nil {
 		return nil, err
+	}
+	if t.options.Bandwidth == 0 && t.options.RoundTrip == 0 && t.options.Bits == 0 {
+		t.options.Bandwidth, t.options.RoundTrip = clusterBandwidth, clusterRoundTrip
 	}
 	member, err := laconic.NewMember(rows, t.options, laconic.MemberOptions{Name: fmt.Sprint("rank ", world.Rank), SameProblem: true})
 	if err != nil {

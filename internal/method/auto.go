@@ -17,7 +17,7 @@ var auto = round.Method{
 	Ops: slices.Concat(sdca.Method.Ops, consensus.Method.Ops, newton.Ops),
 	Detail: func(s *round.Spec) round.Detail {
 		// The first round cannot depend on the rows, of which nothing is known yet.
-		if choice := choiceOf(s); choice.startsWithConsensus() || choice.compressesGradients() {
+		if choice := choiceOf(s); !choice.narrow() && !choice.savesTime() && (s.HasL2() || choice.compressesNewton()) {
 			return round.RoughSquares
 		}
 		return round.RoughMoments
@@ -46,11 +46,15 @@ func (s stage) run(r *round.Run, w []float64) error {
 	case dualAscent:
 		return sdca.Solve(r, w, s.limit)
 	case splitting:
-		return consensus.Solve(r, w, s.limit)
+		return consensus.Solve(r, w, s.least, s.limit)
 	case quasiNewton:
 		return newton.LBFGS(r, w, int(s.limit))
 	case compressedNewton:
-		r.SetBits(gradientBits)
+		if r.Penalty().L1 > 0 {
+			r.SetBits(sparseBits)
+		} else { // a smaller budget has had its turn
+			r.ForceBits(max(r.Spec().Bits, denseBits))
+		}
 	default:
 		r.SetExact()
 	}

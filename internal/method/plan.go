@@ -7,7 +7,8 @@ import (
 	"github.com/laconic-ml/laconic/internal/round"
 )
 
-// Dual coordinate ascent, alone or inside consensus, is the fastest on wide problems but cannot finish every
+// Where exchanges are cheap, a plan saves passes over the rows, and elsewhere it saves rounds and bytes. Dual
+// coordinate ascent, alone or inside consensus, does best at either on most problems, but cannot finish every
 // one. So every plan ends with Newton's method, with no codec, since a codec may be what held the others back.
 
 // solver names what a stage runs.
@@ -17,15 +18,16 @@ const (
 	dualAscent       solver = "sdca"
 	splitting        solver = "consensus"
 	quasiNewton      solver = "lbfgs"
-	compressedNewton solver = "newton with compressed gradients"
+	compressedNewton solver = "newton, compressed"
 	exactNewton      solver = "newton"
 )
 
 // stage is one step of a plan.
 type stage struct {
 	solver solver
-	// limit is how many more passes or rounds it may expect to need before the next stage takes over.
-	limit float64
+	// limit is how many more passes or rounds it may expect to need before the next stage takes over. Consensus
+	// first takes the least number of rounds.
+	limit, least float64
 }
 
 // choice holds what a plan depends on besides the shape of the rows.
@@ -38,15 +40,19 @@ type choice struct {
 
 // plan returns the stages for a problem. It is a pure function, so runs repeat.
 func plan(c choice, shape *round.Shape) (stages []stage) {
-	if c.costs.Free && c.suitsAscent(shape) {
-		stages = append(stages, stage{dualAscent, c.tolerable(shape, tolerablePasses)})
+	switch {
+	case c.costs.Free && c.suitsAscent(shape):
+		stages = append(stages, stage{solver: dualAscent, limit: c.tolerable(shape, tolerablePasses)})
+	case c.savesTime():
+		stages = c.inCluster(shape)
+	case c.suitsConsensus(shape):
+		stages = append(stages, c.consensus(shape))
 	}
-	if c.startsWithConsensus() {
-		stages = append(stages, stage{splitting, c.tolerable(shape, tolerableRounds)})
-	}
-	if c.costs.Relayed {
-		stages = append(stages, stage{quasiNewton, float64(evaluationsOnGraph + evaluationsPerWeight*c.size())})
-	} else if c.compressesGradients() {
+	// L-BFGS sends less than Newton's method, unless the problem is ill-conditioned.
+	illConditioned := len(stages) > 0 || shape.Coupling() >= hopelessCoupling
+	if c.costs.Relayed && !(illConditioned && c.smoothWithL2() && c.hasWholeHessian(shape)) {
+		stages = append(stages, stage{solver: quasiNewton, limit: float64(evaluationsOnGraph + evaluationsPerWeight*c.size())})
+	} else if c.compressesNewton() {
 		stages = append(stages, stage{solver: compressedNewton})
 	}
 	return append(stages, stage{solver: exactNewton})
@@ -55,9 +61,22 @@ func plan(c choice, shape *round.Shape) (stages []stage) {
 // size returns the number of weights that are trained together.
 func (c choice) size() int { return (c.problem.Features + 1) * c.problem.Width() }
 
+// narrow reports whether the whole Hessian is small enough to come with an evaluation.
+func (c choice) narrow() bool { return c.size() <= newton.Narrow+1 }
+
+// savesTime reports whether the plan is that of one machine. A user who asks for a codec wants few bytes.
+func (c choice) savesTime() bool { return c.costs.Free || (c.costs.Cheap() && !c.compress) }
+
+func (c choice) smoothWithL2() bool { return c.problem.Family().Smooth && c.problem.HasL2() }
+
+// hasWholeHessian reports whether Newton's method on workers would have all of the Hessian.
+func (c choice) hasWholeHessian(shape *round.Shape) bool {
+	return c.size() <= round.MaxHessian/2 && !shape.Private
+}
+
 const (
-	// Newton's method would finish a smooth problem in about the time of so many passes of dual ascent, or so
-	// many rounds of consensus.
+	// Newton's method would finish a smooth problem in about the time of so many passes of dual ascent or, with
+	// only part of the Hessian, so many rounds of consensus.
 	tolerablePasses, tolerableRounds = 60, 150
 	// On corners, its Hessians cost about a pass for every few columns. With no whole Hessian, it is slower by
 	// far than on a smooth loss.
@@ -85,13 +104,15 @@ const (
 	tallRows, tightCoupling = 10, 2
 	// On rows of fewer values than this, a pass of dual ascent takes as long as ten evaluations.
 	shortRow = 16
+	// A Hessian of fewer products than this takes less time than setting dual ascent up.
+	trivialHessian = 1e6
 	// Many classes would need as many Hessians, so on sparse rows dual ascent wins up to this coupling.
 	manyClassesCoupling = 24
 )
 
-// suitsAscent reports whether dual coordinate ascent should beat Newton's method on one machine.
+// suitsAscent reports whether dual coordinate ascent should take less time than Newton's method.
 func (c choice) suitsAscent(shape *round.Shape) bool {
-	if !c.problem.HasL2() || c.problem.L1 > 0 {
+	if !c.problem.HasL2() || c.problem.L1 > 0 || shape.Rows*float64(c.size())*float64(c.size()) < trivialHessian {
 		return false
 	}
 	smooth, hessian := c.problem.Family().Smooth, shape.WholeHessianCost()
@@ -108,37 +129,84 @@ func (c choice) suitsAscent(shape *round.Shape) bool {
 	return true
 }
 
-const (
-	// wideModel is the size from which gradients outweigh the Hessians of an L1 penalty's few weights.
-	wideModel = 10 * newton.Narrow
-	// gradientBits is the budget for them, which costs no rounds.
-	gradientBits = 8
-)
+// In a cluster, a round of consensus takes about as long as five of L-BFGS. That needs so many more only under
+// corners, or from tightCoupling on. It gets so many evaluations before Newton's method takes over.
+const evaluationsInCluster = 200
 
-// compressesGradients reports whether Newton's method would send mostly gradients. Under a piecewise
-// quadratic loss, exact steps end so soon that the extra Hessians would cost more than the codec saved.
-func (c choice) compressesGradients() bool {
-	p := c.problem
-	return !c.costs.Free && !c.exact && !p.HasL2() && p.L1 > 0 && p.Family().Probabilistic && c.size()-p.Width() > wideModel
+// inCluster returns the stages before Newton's method, where exchanges are cheap but not free.
+func (c choice) inCluster(shape *round.Shape) []stage {
+	smooth := c.problem.Family().Smooth
+	switch {
+	case c.costs.Free:
+	case c.suitsAscent(shape) && (!smooth || shape.Coupling() > tightCoupling):
+		return []stage{c.consensus(shape)}
+	case c.smoothWithL2() && c.problem.L1 == 0 && shape.Features >= newton.Narrow && shape.WholeHessianCost() > cheapHessian:
+		return []stage{{solver: quasiNewton, limit: evaluationsInCluster}}
+	}
+	return nil
+}
+
+// hopelessCoupling is that of columns so large beside the penalty that no dual ascent gets near a proof.
+const hopelessCoupling = 1e4
+
+// Up to smallModel weights, a run's few coarse Hessians weigh little more than its messages' headers. A quadratic
+// loss needs only one.
+const smallModel, smallQuadratic = 32, 64
+
+// suitsConsensus reports whether consensus should take fewer rounds or bytes than Newton's method.
+func (c choice) suitsConsensus(shape *round.Shape) bool {
+	switch {
+	case !c.problem.HasL2():
+		return false
+	case !c.narrow() || c.compress:
+		return true
+	case c.size() <= smallModel || (c.size() <= smallQuadratic && c.problem.Family().Quadratic):
+		return false
+	}
+	return c.problem.Family().Smooth && !c.exact && shape.Coupling() < hopelessCoupling
 }
 
 const (
-	// wideOnGraph is the size from which consensus sends less over a graph than L-BFGS does.
-	wideOnGraph = 1000
-	// On a narrow problem, Newton's method sends about so many Hessians, and consensus takes so many more rounds.
-	usualHessians, extraRounds = 8, 30
+	// With the whole Hessian, Newton's method finishes from a fair model in about so many rounds, and with so
+	// many Hessians.
+	newtonRounds, newtonHessians = 10, 2
+	// roundBits prices a Hessian in rounds: one is worth the bits of a weight and its gradient in float64.
+	roundBits = 128
+	// The rate of consensus says little before so many rounds. It wavers for longer on the wide problems that are
+	// worth a long wait, and for longer still under corners.
+	leastRounds, leastWideRounds, leastCornerRounds = 6, 30, 100
 )
 
-// startsWithConsensus reports whether consensus should take fewer rounds or bytes than the alternative.
-func (c choice) startsWithConsensus() bool {
+// consensus returns that stage. Where a Hessian would end the run, it goes on until it has spent about what one
+// costs, and after that for as long as it expects to finish more cheaply.
+func (c choice) consensus(shape *round.Shape) stage {
 	switch {
-	case c.costs.Free || !c.problem.HasL2():
-		return false
-	case c.costs.Relayed:
-		return c.size() > wideOnGraph
-	case c.size() > newton.Narrow+1 || c.compress:
-		return true
+	case !c.problem.Family().Smooth:
+		return stage{splitting, c.tolerable(shape, tolerableRounds), leastCornerRounds}
+	case c.compress || c.costs.Relayed || !c.hasWholeHessian(shape):
+		return stage{splitting, tolerableRounds, leastWideRounds}
 	}
-	hessianBits := usualHessians * 64 * float64(c.size()*c.size()) / 2
-	return c.problem.Family().Smooth && c.costs.Bandwidth > 0 && hessianBits/c.costs.Bandwidth > extraRounds*c.costs.RoundTrip
+	price := newton.HessianBits(c.size()) * float64(c.size()) / 2 / roundBits
+	return stage{splitting, newtonRounds + newtonHessians*price, max(leastRounds, price)}
+}
+
+const (
+	// wideModel is the size from which gradients outweigh the Hessians of an L1 penalty's few weights.
+	wideModel = 10 * newton.Narrow
+	// sparseBits is the budget for those gradients, which costs no rounds. Under an L2 penalty, Newton's method
+	// gets the ill-conditioned problems, whose gradients need more.
+	sparseBits, denseBits = 8, 16
+)
+
+// compressesNewton reports whether a codec should save Newton's method bytes at little cost in rounds. Under
+// L1 and a piecewise quadratic loss, exact steps end so soon that the extra Hessians would cost more.
+func (c choice) compressesNewton() bool {
+	p := c.problem
+	switch {
+	case c.savesTime() || c.exact:
+		return false
+	case p.L1 > 0:
+		return !p.HasL2() && p.Family().Probabilistic && c.size()-p.Width() > wideModel
+	}
+	return c.smoothWithL2()
 }

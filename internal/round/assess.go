@@ -19,6 +19,10 @@ type watch struct {
 	spare []float64
 	// estimate is the best guess at the bound, and unrounded the best that only rounding has spoilt.
 	estimate, unrounded proof.Estimate
+	// latest is the guess from the dual variables last assessed.
+	latest proof.Estimate
+	// needsOwnRounds says that the last proof that a request carried needed steps that none can.
+	needsOwnRounds bool
 	// failures counts the proofs that fell short, and wait the models until the next may be tried.
 	failures, wait int
 
@@ -50,9 +54,9 @@ func (r *Run) Assess(w []float64, loss float64, d Dual) error {
 		r.accept(r.checker.Check(w, *d.point))
 	}
 	estimate := r.checker.Estimate(w, d.Guess)
-	watch.estimate = max(watch.estimate, estimate)
+	watch.estimate, watch.latest = max(watch.estimate, estimate), estimate
 	watch.wait--
-	if watch.wait < 0 && !r.solved() && r.wouldSolve(estimate) {
+	if watch.wait < 0 && !r.solved() && r.wouldSolve(estimate) && !r.waitsForCarry(estimate) {
 		if err := r.prove(); err != nil {
 			return err
 		}

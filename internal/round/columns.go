@@ -205,7 +205,9 @@ func (r *Run) askMoments(request momentsRequest) (solve.Moments, error) {
 	return solve.Moments{Count: r.keep(m.Count), Sum: r.keep(m.Sum), Square: r.keep(m.Square)}, err
 }
 
-func (r *Run) setMoments(m solve.Moments) { r.survey.moments, r.survey.Squares = &m, m.Square }
+func (r *Run) setMoments(m solve.Moments) {
+	r.survey.moments, r.survey.Squares, r.survey.Means = &m, m.Square, m.Sum
+}
 
 func serveMoments(_ context.Context, w *Worker, request *momentsRequest, reply *momentsReply) error {
 	if (request.Shift == nil) != (request.Scale == nil) || (request.Curved && !w.shard.Evaluated()) {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"math"
+	"slices"
 
 	"github.com/laconic-ml/laconic/comm"
 	"github.com/laconic-ml/laconic/internal/kernel"
@@ -18,20 +19,25 @@ type Probe struct {
 	// of that smoothing.
 	Width    float64
 	Recentre bool
-	// Hessian, if not nil, lists the coordinates of a Hessian to bring along.
-	Hessian []int `wire:"optional"`
+	// Hessian, if not nil, lists the coordinates of a Hessian to bring along. HessianBits is as in
+	// [HessianRequest].
+	Hessian     []int `wire:"optional"`
+	HessianBits float64
 }
 
 type evaluateRequest struct {
 	About
 	Probe
+	// Flow asks for the flows of the dual variables, which saves a proof one round.
+	Flow bool
 }
 
 type evaluateReply struct {
 	PassReply
 	// Smoothed is 0 unless the corners were rounded.
 	Smoothed float64   `wire:"sum"`
-	Hessian  []float64 `wire:"sum,optional"`
+	Flow     []float64 `wire:"sum,scalars"`
+	Hessian  Hessian   `wire:"sum"`
 }
 
 // Evaluation is the answer to a [Probe].
@@ -48,20 +54,24 @@ type Evaluation struct {
 // workers received.
 func (r *Run) Evaluate(w []float64, p Probe) (e Evaluation, err error) {
 	// A codec would fill in the zeros of a sparse model, which is cheap to send exactly.
-	reply, err := evaluateOp.AskAbout(r, w, Precision(r.Penalty().L1 > 0), evaluateRequest{Probe: p})
+	reply, err := evaluateOp.AskAbout(r, w, Precision(r.Penalty().L1 > 0), evaluateRequest{Probe: p, Flow: r.wantsFlow()})
 	if err != nil {
 		return e, err
 	}
-	if len(reply.Hessian) != solve.Triangle(len(p.Hessian)) {
-		return e, ErrMalformed
+	hessian, err := r.unpackHessian(reply.Hessian, p.Hessian)
+	if err != nil {
+		return e, err
 	}
 	e.Loss, e.Dual = r.Receive(reply.PassReply)
+	if len(reply.Flow) > 0 {
+		e.flow = slices.Clone(reply.Flow)
+	}
 	e.Smoothed = e.Loss
 	if p.Width > 0 && !reply.Overflow {
 		e.Smoothed = reply.Smoothed
 	}
 	if p.Hessian != nil {
-		e.Hessian = append(kernel.Alloc[float64](len(reply.Hessian))[:0], reply.Hessian...)
+		e.Hessian = append(kernel.Alloc[float64](len(hessian))[:0], hessian...)
 	}
 	return e, r.Assess(w, e.Loss, e.Dual)
 }
@@ -94,8 +104,11 @@ func serveEvaluate(_ context.Context, w *Worker, request *evaluateRequest, reply
 	if request.Width > 0 {
 		reply.Smoothed = pass.Smoothed
 	}
+	if request.Flow {
+		reply.Flow = w.shard.Flow()
+	}
 	if request.Hessian != nil {
-		reply.Hessian, err = w.Hessian(request.Hessian)
+		reply.Hessian, err = w.formHessian(HessianRequest{Coordinates: request.Hessian, Bits: request.HessianBits})
 	}
 	return err
 }

@@ -3,8 +3,10 @@ package round
 import (
 	"context"
 	"errors"
+	"math"
 	"slices"
 
+	"github.com/laconic-ml/laconic/comm"
 	"github.com/laconic-ml/laconic/internal/kernel"
 	"github.com/laconic-ml/laconic/internal/solve"
 )
@@ -27,23 +29,63 @@ type HessianRequest struct {
 	Sample float64
 	// Damping is added to every row's curvature, under a loss of one score.
 	Damping float64
+	// Bits, if positive, asks for a coarse Hessian, with so many bits for an entry. The run must have a scale.
+	Bits float64
 }
 
 // Hessian is the reply.
 type Hessian struct {
 	// Packed is the upper triangle. It is valid until the next round.
-	Packed []float64 `wire:"sum"`
+	Packed []float64 `wire:"sum,optional"`
 	// Quantum is the weighted curvature that one drawn row stands for, or 0 if no row was left out.
 	Quantum float64 `wire:"sum"`
+	// Coarse takes the place of Packed on the wire, if the request has a budget.
+	Coarse comm.Vector `wire:"sum,optional"`
 }
 
 // Hessian asks for a Hessian.
 func (r *Run) Hessian(request HessianRequest) (Hessian, error) {
+	shards := float64(r.Costs().Shards)
+	request.Sample /= shards
 	h, err := hessianOp.Ask(r, request)
-	if err == nil && len(h.Packed) != solve.Triangle(len(request.Coordinates)) {
-		err = ErrMalformed
+	if err != nil {
+		return h, err
 	}
+	h.Quantum /= shards
+	h.Packed, err = r.unpackHessian(h, request.Coordinates)
 	return h, err
+}
+
+// unpackHessian returns a reply's upper triangle. A coarse one travels over the run's scale, which gives its
+// entries one size. Its errors could make it indefinite, so the most that they should move an eigenvalue is added
+// to its diagonal. For independent errors of size s in a matrix of n rows, that is 2 s sqrt(n) (Wigner).
+func (r *Run) unpackHessian(h Hessian, coordinates []int) ([]float64, error) {
+	n, coarse := len(coordinates), h.Coarse.Values
+	if coarse == nil && len(h.Packed) == solve.Triangle(n) {
+		return h.Packed, nil
+	}
+	if len(coarse) != solve.Triangle(n) || r.settings.scale == nil {
+		return nil, ErrMalformed
+	}
+	// The bound adds up the workers' norms, whereas their squares add up.
+	size := h.Coarse.Error / math.Sqrt(float64(r.Costs().Shards*len(coarse)))
+	packed, scales := slices.Clone(coarse), make([]float64, n)
+	for k, position := range coordinates {
+		packed[len(packed)-solve.Triangle(n-k)] += 2 * size * math.Sqrt(float64(n))
+		scales[k] = r.settings.scale.At(position / r.spec.Width())
+	}
+	scalePacked(packed, scales)
+	return packed, nil
+}
+
+// scalePacked multiplies the rows and the columns of a packed triangle by these factors.
+func scalePacked(packed, factors []float64) {
+	for i, factor := range factors {
+		for k, other := range factors[i:] {
+			packed[k] *= factor * other
+		}
+		packed = packed[len(factors)-i:]
+	}
 }
 
 type multiplyRequest struct {
@@ -106,6 +148,8 @@ func (w *Worker) formHessian(request HessianRequest) (h Hessian, err error) {
 		return h, errors.New("a Hessian of a sample was asked for, which could spell out a row")
 	case n == 0 || n > MaxHessian || !w.shard.Evaluated() || !(request.Damping >= 0):
 		return h, ErrMalformed
+	case request.Bits != 0 && (w.settings.scale == nil || !(request.Bits > 0 && request.Bits <= 32)):
+		return h, ErrMalformed
 	}
 	width, features := w.shard.Outputs, w.spec.Features+1
 	coordinates, last := make([]solve.Coordinate, len(request.Coordinates)), -1
@@ -121,6 +165,16 @@ func (w *Worker) formHessian(request HessianRequest) (h Hessian, err error) {
 	if !kernel.AllFinite(h.Packed...) { // at a diverged trial, which the root will turn down
 		clear(h.Packed)
 		w.Void()
+	}
+	if request.Bits > 0 {
+		inverses := make([]float64, len(coordinates))
+		for k, c := range coordinates {
+			if c.Column >= 0 {
+				inverses[k] = 1 / w.settings.scale.At(c.Column)
+			}
+		}
+		scalePacked(h.Packed, inverses)
+		h.Packed, h.Coarse = nil, comm.Vector{Stream: comm.Stream{ID: StreamUp, Bits: request.Bits}, Values: h.Packed}
 	}
 	return h, nil
 }

@@ -121,21 +121,32 @@ func (r *Run) prove() error {
 
 // balance returns the factors that make the dual variables sum to 0, or nil if there are none.
 func (r *Run) balance() ([]float64, error) {
-	groups := proof.Groups(r.spec.Width())
-	if !r.spec.Intercept {
-		return slices.Repeat([]float64{1}, groups), nil
+	if !r.spec.Intercept || r.watch.dual.flow != nil {
+		return r.factorsOf(r.watch.dual.flow), nil
 	}
 	reply, err := flowOp.Ask(r, struct{}{})
 	if err != nil {
 		return nil, err
 	}
-	if len(reply.Flow) != groups*groups {
+	if groups := proof.Groups(r.spec.Width()); len(reply.Flow) != groups*groups {
 		return nil, ErrMalformed
 	}
-	if factors := proof.Balance(slices.Clone(reply.Flow), groups); kernel.AllFinite(factors...) {
-		return factors, nil
+	return r.factorsOf(reply.Flow), nil
+}
+
+// factorsOf is balance for flows that are at hand. With no intercept it needs none.
+func (r *Run) factorsOf(flow []float64) []float64 {
+	groups := proof.Groups(r.spec.Width())
+	if !r.spec.Intercept {
+		return slices.Repeat([]float64{1}, groups)
 	}
-	return nil, nil
+	if len(flow) != groups*groups {
+		return nil
+	}
+	if factors := proof.Balance(slices.Clone(flow), groups); kernel.AllFinite(factors...) {
+		return factors
+	}
+	return nil
 }
 
 // sumUp returns the dual point of the dual variables times these factors. It asks the workers for it, unless
@@ -169,6 +180,10 @@ func (w *Worker) areFactors(factors []float64) bool {
 }
 
 func serveCertify(_ context.Context, w *Worker, request *certifyRequest, reply *certifyReply) error {
+	return w.certify(request, reply)
+}
+
+func (w *Worker) certify(request *certifyRequest, reply *certifyReply) error {
 	if !w.areFactors(request.Factors) {
 		return ErrMalformed
 	}
@@ -177,10 +192,31 @@ func serveCertify(_ context.Context, w *Worker, request *certifyRequest, reply *
 	if request.Whole {
 		reply.U = pass.u
 	} else {
-		reply.Errors = w.ErrorsOf(pass.u)
-		reply.Errors.Checksum = w.checksum()
+		reply.Errors = w.errorsOfBalanced(pass.u)
 	}
 	return nil
+}
+
+// Centred is the state of a method whose [Worker.Share] is a sum over columns less some means, which are the
+// same at every worker.
+type Centred interface {
+	// RestoreSum adds the means times u's own last values, which are sum_i weight_i a_i, to its others.
+	RestoreSum(u []float64)
+}
+
+// errorsOfBalanced returns how far the worker's share is from the u of balanced dual variables. A centred
+// share first gets its means back. Those add up to 0 over the workers, so the root's U stays as it is, and the
+// checksum shows it if they do not.
+func (w *Worker) errorsOfBalanced(u []float64) proof.Errors {
+	share := w.Share()
+	if state, ok := w.state.(Centred); ok {
+		share = slices.Clone(share)
+		copy(share[len(w.Weights(u)):], u[len(w.Weights(u)):])
+		state.RestoreSum(share)
+	}
+	e := proof.Measure(w.Weights(u), share, w.Model())
+	e.Checksum = proof.Checksum(w.Weights(share), w.Model(), w.own, w.spec.Width())
+	return e
 }
 
 func serveScaled(_ context.Context, w *Worker, request *scaledRequest, reply *scaledReply) error {

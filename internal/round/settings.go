@@ -54,10 +54,17 @@ func (s *settings) message() *settingsMessage {
 
 // stream returns a stream of model-sized vectors that sends differences, under the current budget.
 func (s *settings) stream(id uint8, spec *Spec) comm.Stream {
-	stream := comm.Stream{ID: id, Bits: s.bits, Codec: spec.Codec, Delta: s.bits > 0}
-	if spec.Bits == 0 && s.bits > 0 {
+	stream := spec.Stream(id, s.bits)
+	stream.Delta = s.bits > 0
+	return stream
+}
+
+// Stream returns a stream that sends each vector whole, with so many bits a coordinate, or with 0 exactly.
+func (s *Spec) Stream(id uint8, bits float64) comm.Stream {
+	stream := comm.Stream{ID: id, Bits: bits, Codec: s.Codec}
+	if s.Bits == 0 && bits > 0 {
 		// An automatic budget stands for an accuracy, which heavy-tailed vectors reach in fewer bits.
-		stream.Tolerance = 2 * math.Exp2(-2*s.bits)
+		stream.Tolerance = 2 * math.Exp2(-2*bits)
 	}
 	return stream
 }

@@ -13,12 +13,14 @@ type Shape struct {
 	solve.Shape
 	Rows            float64
 	Features, Width int
+	// Shards is the number of workers, or 0 on one machine.
+	Shards int
 	// Curvature is a typical second derivative of the loss, and L2 the penalty.
 	Curvature, L2 float64
 	// RowSquare is at least the weighted mean of the rows' squared norms, once the columns are prepared.
 	RowSquare float64
-	// Private says that some worker sends no Hessian.
-	Private bool
+	// Private says that some worker sends no Hessian, and Guarded that some worker sends none of a sample.
+	Private, Guarded bool
 }
 
 // PassCost returns the cost of an evaluation: for the sparse and dense values, the losses and the model.
@@ -33,8 +35,14 @@ func (s *Shape) rowCost(values, n float64) float64 {
 	return min(0.3*values*values, 0.012*n*n+values) + 1.2*(s.Sparse+s.Dense)/s.Rows + 15
 }
 
-// factorCost returns the cost of a Cholesky factor.
-func factorCost(n float64) float64 { return (0.02*n + 3) * n * n }
+// factorCost returns the cost of a Cholesky factor. Any workers first send their Hessians, and then all wait.
+func (s *Shape) factorCost(n float64) float64 {
+	const entryCost = 20 // to encode, send and add one
+	if s.Shards == 0 {
+		return (0.02*n + 3) * n * n
+	}
+	return float64(s.Shards) * (0.02*n + 3 + entryCost/2) * n * n
+}
 
 // HessianCost returns how many rows to draw for a Hessian of n coordinates, or 0 for all, and what it then
 // costs in passes. A row has this many values among the coordinates. Effort multiplies the rows drawn, and
@@ -47,10 +55,10 @@ func (s *Shape) HessianCost(values, n, effort float64) (sample, passes float64) 
 	)
 	row, pass := s.rowCost(values, n), s.PassCost()
 	sample = effort * max(rowsPerCoordinate*n, pass/row)
-	if sample == 0 || worthSampling*sample >= s.Rows || s.Rows*row < negligibleCost {
-		return 0, (s.Rows*row + factorCost(n)) / pass
+	if sample == 0 || s.Guarded || worthSampling*sample >= s.Rows || s.Rows*row < negligibleCost {
+		return 0, (s.Rows*row + s.factorCost(n)) / pass
 	}
-	return sample, (sample*row + factorCost(n)) / pass
+	return sample, (sample*row + s.factorCost(n)) / pass
 }
 
 // WholeHessianCost returns the cost in passes of a sampled Hessian of all of one score's coordinates.

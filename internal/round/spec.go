@@ -55,6 +55,15 @@ type Costs struct {
 	Bandwidth, RoundTrip float64
 }
 
+// A link of at least FastBandwidth carries a vector sooner than a codec could compress it. With a round trip of
+// at most shortDelay too, as in a cluster, a round costs less than a pass over any rows worth sharing out.
+const FastBandwidth, shortDelay = 5e9, 1e-3
+
+// Cheap reports whether computing costs more than the exchanges do, so that it pays to save passes, not rounds.
+func (c Costs) Cheap() bool {
+	return c.Free || (c.Bandwidth >= FastBandwidth && c.RoundTrip <= shortDelay && !c.Relayed)
+}
+
 // Costs returns those of the job's workers.
 func (s *Spec) Costs() Costs {
 	return Costs{

@@ -182,6 +182,10 @@ type Dual struct {
 	point *proof.Point
 	// overflow says that U may not be the total of the workers' shares, so that no proof can build on it.
 	overflow bool
+	// flow is set if they sent the flows that balancing takes.
+	flow []float64
+	// carried says that the method's next request can carry their proof.
+	carried bool
 }
 
 // Guess returns the Dual of a method that keeps its own account of the dual variables. It can show that a

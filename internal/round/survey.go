@@ -18,9 +18,10 @@ type Detail int
 // The levels of detail.
 const (
 	NoDetail Detail = iota
-	// RoughSquares is whether each worker has the column, and its sum of squares to a few bits.
+	// RoughSquares is whether each worker has the column, and its sum of squares to a few bits. With an intercept,
+	// it is also the sum of each column whose mean is of any size beside its values.
 	RoughSquares
-	// RoughMoments is its [solve.Moments] as float32.
+	// RoughMoments is whether each worker has it, and its [solve.Moments] as float32.
 	RoughMoments
 )
 
@@ -34,6 +35,8 @@ type Survey struct {
 	// Holders counts the workers that have each column, and Squares is its mean square, roughly. Either is
 	// nil if no round has told it.
 	Holders, Squares []float64
+	// Means holds the larger means, roughly, and 0 for the others. It is nil if no round has told it.
+	Means []float64
 
 	// classShares holds each class's share of the weight.
 	classShares []float64
@@ -61,7 +64,9 @@ type totals struct {
 type describeReply struct {
 	Totals totals `wire:"sum"`
 	// Private says that some worker sends no Hessian.
-	Private        bool `wire:"sum"`
+	Private bool `wire:"sum"`
+	// Guarded says that some worker sends none of a sample of its rows.
+	Guarded        bool `wire:"sum"`
 	NearlyConstant bool `wire:"sum"`
 
 	Holders []float64 `wire:"sum,features,optional"`
@@ -125,7 +130,7 @@ func (r *Run) readTotals(reply *describeReply) error {
 		return errTooLarge
 	}
 	r.survey = Survey{
-		Shape:  Shape{Shape: t.Shape, Rows: t.Rows, Features: spec.Features, Width: spec.Width(), Private: reply.Private},
+		Shape:  Shape{Shape: t.Shape, Rows: t.Rows, Features: spec.Features, Width: spec.Width(), Shards: spec.Workers, Private: reply.Private, Guarded: reply.Guarded},
 		Labels: labelsOf(spec, t),
 	}
 	if check := spec.Family().CheckMean; check != nil && spec.Intercept {
@@ -184,7 +189,10 @@ func (r *Run) readDetail(detail Detail, reply *describeReply) error {
 	case detail == NoDetail:
 	case detail == RoughSquares && reply.Holders != nil && reply.Square != nil:
 		r.survey.Holders, r.survey.Squares = slices.Clone(reply.Holders), mean(reply.Square)
-	case detail == RoughMoments && reply.Count != nil && reply.Sum != nil && reply.Square != nil:
+		r.survey.Means = make([]float64, len(reply.Square))
+		copy(r.survey.Means, mean(reply.Sum))
+	case detail == RoughMoments && reply.Holders != nil && reply.Count != nil && reply.Sum != nil && reply.Square != nil:
+		r.survey.Holders = slices.Clone(reply.Holders)
 		r.setMoments(solve.Moments{Count: slices.Clone(reply.Count), Sum: mean(reply.Sum), Square: mean(reply.Square)})
 	default:
 		return ErrMalformed
@@ -287,11 +295,14 @@ func (w *Worker) describeColumns(detail Detail, reply *describeReply) error {
 		return errTooLarge
 	}
 	w.hessians.forbidden = w.options.NoHessians
-	reply.Private = w.hessians.forbidden
+	reply.Private, reply.Guarded = w.hessians.forbidden, w.options.MinRows > 0
 	reply.NearlyConstant = w.spec.Intercept && nearlyConstant(m, largeMean) != nil
+	if detail != NoDetail {
+		reply.Holders = slices.Repeat([]float64{1}, len(m.Count))
+	}
 	switch detail {
 	case RoughSquares:
-		reply.Holders, reply.Square = slices.Repeat([]float64{1}, len(m.Count)), w.roughen(m.Square)
+		reply.Sum, reply.Square = w.roughen(m)
 	case RoughMoments:
 		reply.Count, reply.Sum, reply.Square = shorten(m.Count), shorten(m.Sum), shorten(m.Square)
 	}
@@ -308,19 +319,37 @@ func shorten(values []float64) []float64 {
 	return values
 }
 
-// roughen rounds sums of squares to three bits, and to whole multiples of a power of two below which
-// the penalty outweighs them. Most then take a bit or two to send.
-func (w *Worker) roughen(squares []float64) []float64 {
-	workers, penalty := float64(w.spec.Workers), 1.0
+// notableMean is the share of a column's mean square that its squared mean must make up to be worth sending.
+const notableMean = 0.01
+
+// roughen returns the columns' sums and sums of squares, with few bits. Most squares keep three, and are
+// whole multiples of a power of two below which the penalty outweighs them, so they take a bit or two to
+// send. Their sums are left out. A column with a notable mean keeps enough of both to tell its variance.
+func (w *Worker) roughen(m solve.Moments) (sums, squares []float64) {
+	workers, penalty, weight := float64(w.spec.Workers), 1.0, m.Sum[len(m.Sum)-1]
 	if w.spec.C > 0 {
 		penalty = 1 / w.spec.C
 	} else if w.spec.L2 > 0 {
-		penalty = w.spec.L2 * workers * max(squares[len(squares)-1], 1)
+		penalty = w.spec.L2 * workers * max(weight, 1)
 	}
 	unit := math.Exp2(math.Floor(math.Log2(penalty / math.Sqrt(workers))))
-	for j, square := range squares {
-		fraction, exponent := math.Frexp(math.Round(square / unit))
-		squares[j] = math.Ldexp(math.Round(8*fraction)/8, exponent) * unit
+	for j, square := range m.Square {
+		share := m.Sum[j] / weight * m.Sum[j] / square
+		if w.spec.Intercept && share > notableMean && j < w.x.Cols {
+			bits := 5 - int(math.Log2(max(1-share, 0x1p-24)))
+			m.Sum[j], m.Square[j] = KeepBits(m.Sum[j], bits), KeepBits(square, bits)
+		} else {
+			m.Sum[j], m.Square[j] = 0, KeepBits(math.Round(square/unit), 3)*unit
+		}
 	}
-	return squares
+	if !w.spec.Intercept {
+		return nil, m.Square
+	}
+	return m.Sum, m.Square
+}
+
+// KeepBits rounds x to so many significant bits, which is then about all that it takes to send exactly.
+func KeepBits(x float64, bits int) float64 {
+	fraction, exponent := math.Frexp(x)
+	return math.Ldexp(math.Round(math.Ldexp(fraction, bits)), exponent-bits)
 }

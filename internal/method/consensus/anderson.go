@@ -13,15 +13,26 @@ import (
 // products of their residuals.
 type anderson struct {
 	depth           int
+	mostRatio       float64
 	iterates, spare [][]float64
 	gram            [][]float64
+	// excused says that the next residual follows a reset, and need not fall.
+	excused bool
 }
 
-// A history holds at most maxDepth rounds, and fewer where all workers' together would take over about
-// historyValues numbers.
-const maxDepth, historyValues = 9, 200_000_000
+// A history holds smoothDepth rounds, or maxDepth under corners, where the iterates go round in slow spirals. It
+// holds fewer where all workers' together would take over about historyValues numbers.
+const smoothDepth, maxDepth, historyValues = 9, 20, 200_000_000
 
-func depthFor(values int) int { return max(2, min(maxDepth, historyValues/values)) }
+// newAnderson returns an empty history, of which a round takes so many numbers.
+func newAnderson(values int, smooth bool) anderson {
+	a := anderson{depth: maxDepth, mostRatio: cornerRatio}
+	if smooth {
+		a = anderson{depth: smoothDepth, mostRatio: smoothRatio}
+	}
+	a.depth = max(2, min(a.depth, historyValues/values))
+	return a
+}
 
 func (a *anderson) len() int { return len(a.iterates) }
 
@@ -37,9 +48,9 @@ func (a *anderson) next(vector func() []float64) []float64 {
 }
 
 const (
-	// leastFall is the factor by which the squared residual must fall. Extrapolation can stall, and then the
-	// history is dropped for a plain step.
-	leastFall = 0.98
+	// Extrapolation can stall, so the history is dropped for a plain step if the squared residual is over this
+	// many times the last. Under corners it often falls more slowly than that, and plain steps do far worse.
+	smoothRatio, cornerRatio = 0.98, 4
 	// The weights are regularised by these shares of the newest squared residual, and of the sum of all.
 	newestRidge, traceRidge = 1e-3, 1e-10
 )
@@ -50,9 +61,10 @@ func (a *anderson) mix(m, products []float64) []float64 {
 	a.gram = append(a.gram, slices.Clone(products))
 	n := len(a.gram)
 	keep := min(n, a.depth)
-	if n > 1 && !(products[n-1] < leastFall*a.gram[n-2][n-2]) {
+	if n > 1 && !a.excused && !(products[n-1] < a.mostRatio*a.gram[n-2][n-2]) {
 		keep = 1
 	}
+	a.excused = false
 	a.spare, a.iterates, a.gram = append(a.spare, a.iterates[:n-keep]...), a.iterates[n-keep:], a.gram[n-keep:]
 	gram, trace := solve.NewSymmetric(keep), 0.0
 	for i := range a.gram {

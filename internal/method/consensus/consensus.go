@@ -1,7 +1,7 @@
 // Package consensus minimises sum_k loss_k(v_k) + penalty(z) subject to v_k = z, by Douglas-Rachford
 // splitting (consensus ADMM; Boyd et al., 2011) with Anderson acceleration (Walker and Ni, 2011). It keeps
-// CoCoA's local solver, but ties the workers together with a penalty parameter r_j that suits each feature's
-// curvature.
+// CoCoA's local solver, but works on centred columns, and ties the workers together with a penalty parameter
+// r_j that suits each feature's curvature.
 //
 // Worker k holds s_k, and the root m = sum_k r s_k. With R = r times the workers that have the feature:
 //
@@ -10,6 +10,11 @@
 //	f_k = relaxation sqrt(r) (v_k - z)                       sent up
 //	s_k = s_k + f_k/sqrt(r), mixed with the last rounds' by the weights that make the mixed f least
 //
+// The multiplier r (s_k - z) tends to minus the gradient of loss_k, but slowly along directions that are far
+// more curved than r. Where each worker has many rows, a reset therefore sets it to that gradient outright, and
+// shifts all multipliers alike so that they add up as they must at the optimum. The next step is then that of
+// DANE (Shamir, Srebro and Zhang, 2014), and r can be small.
+//
 // Only differences are quantised, and both ends apply the decoded ones, so the limit is the optimum.
 package consensus
 
@@ -17,6 +22,8 @@ import (
 	"math"
 	"slices"
 
+	"github.com/laconic-ml/laconic/comm"
+	"github.com/laconic-ml/laconic/internal/kernel"
 	"github.com/laconic-ml/laconic/internal/problem"
 	"github.com/laconic-ml/laconic/internal/proof"
 	"github.com/laconic-ml/laconic/internal/round"
@@ -24,168 +31,175 @@ import (
 
 // Method is consensus, run to the end however slow it is.
 var Method = round.Method{
-	Name: "consensus", Detail: round.Always(round.RoughSquares), Ops: []round.Handler{stepOp},
-	Solve:   func(r *round.Run, w []float64) error { return Solve(r, w, math.Inf(1)) },
+	Name: "consensus", Detail: round.Always(round.RoughSquares), Ops: []round.Handler{stepOp, resumeOp},
+	Solve:   func(r *round.Run, w []float64) error { return Solve(r, w, 0, math.Inf(1)) },
 	Refuses: round.Needs(func(s *round.Spec) string { return round.RefuseIf(!s.Penalised(), "needs a penalty") }, round.OwnStep),
 }
 
 // relaxation over-relaxes each step, within the range of 1.5 to 1.8 that Boyd et al. suggest.
 const relaxation = 1.6
 
-// Solve returns [round.ErrSlow] once the model has settled and it expects to need more than so many further
-// rounds.
-func Solve(r *round.Run, z []float64, tolerableRounds float64) error {
+// Solve starts from the model w. Once it has taken the least rounds, it returns [round.ErrSlow] if it expects
+// to need more than the tolerable number of further ones.
+func Solve(r *round.Run, w []float64, least, tolerable float64) error {
 	r.SetName("consensus")
-	c, err := newRoot(r, z)
+	c, err := newRoot(r, w)
 	if err != nil {
 		return err
 	}
-	request := stepRequest{Passes: c.passes, Factor: 1}
-	if c.thresholds != nil {
-		request.Holders = slices.Clone(c.holders)
+	steering := newSteering(r, c.metric.crowding, c.effort)
+	request := stepRequest{Orders: steering.orders(), Reset: steering.reset, Means: c.metric.means}
+	if r.Penalty().L1 > 0 {
+		request.Holders = slices.Clone(c.metric.holders)
 	}
-	// The model travels as y, before it is shrunk, so that its zeros are exact whatever the codec does.
-	y, u := slices.Clone(z), r.Vector()
-	steering := steering{base: 1, tolerable: tolerableRounds}
-	for {
-		reply, err := stepOp.AskAbout(r, y, round.Coded, request)
+	var pace round.Pace
+	for rounds, resume := 1.0, false; ; rounds++ {
+		var reply stepReply
+		if resume {
+			reply, err = c.resume(request.Orders)
+		} else {
+			reply, err = c.ask(request)
+		}
 		if err != nil {
 			return err
 		}
-		copy(z, y)
-		if request.Mix != nil {
-			softThreshold(z, c.thresholds)
-		}
-		c.setFactor(z, request.Factor)
-		if len(reply.Products) != c.history.len()+1 {
-			return round.ErrMalformed
-		}
-		c.step(c.history.next(r.Vector), u, z, reply.Residual.Values)
-		mix := c.history.mix(c.m, reply.Products)
-		if err := r.Assess(z, reply.Loss, round.Guess(proof.Guess{Conjugate: reply.Conjugate, U: u, Errors: reply.Errors})); err != nil {
+		mix, err := c.update(request, &reply)
+		if err != nil {
 			return err
 		}
-		factor, slow := steering.next(r, reply.Loss)
-		if slow {
+		parts := c.split(&reply)
+		if err := r.Assess(c.model, reply.Loss, r.Carried(c.model, request.Orders.Proof, reply.Proof, c.guess(&reply))); err != nil {
+			return err
+		}
+		if pace.Remaining(r, rounds, least) > tolerable {
 			return round.ErrSlow
 		}
-		c.propose(y)
-		request = stepRequest{Factor: factor, Mix: mix}
+		steering.next(reply.Loss, parts)
+		resume, request = request.Reset, stepRequest{Orders: steering.orders(), Reset: steering.reset, Mix: mix}
+		request.Orders.Proof = r.Carry()
 	}
 }
 
 // root is the root's side of the method.
 type root struct {
-	run *round.Run
+	run    *round.Run
+	metric metric
+	means  means
+	effort effort
 	// scale is the square root of r before the factor, which steering changes.
 	scale  *round.Scale
 	factor float64
-	// For each feature, holders counts the workers that have it, total is R, and thresholds is l1/(R + l2).
-	holders, total, thresholds []float64
-	m                          []float64
-	history                    anderson
-	passes                     float64
+	// For each feature, total is R, and thresholds is l1/(R + l2).
+	total, thresholds []float64
+	// The model travels as y, before it is shrunk, so that its zeros are exact whatever the codec does. Once
+	// shrunk it is z and, for the columns as they are, model.
+	y, z, model []float64
+	m           []float64
+	// u is that of the workers' dual variables, for the centred columns. A proof may still need the one before.
+	u, earlierU []float64
+	history     anderson
 }
 
-func newRoot(r *round.Run, z []float64) (*root, error) {
-	survey, width := r.Survey(), r.Spec().Width()
-	if survey.Squares == nil {
+func newRoot(r *round.Run, w []float64) (*root, error) {
+	if r.Survey().Squares == nil {
 		if _, err := r.Moments(); err != nil {
 			return nil, err
 		}
 	}
-	c := &root{run: r, factor: 1, holders: survey.Holders, m: r.Vector(), total: make([]float64, len(survey.Squares))}
-	if c.holders == nil { // one worker has all rows
-		c.holders = slices.Repeat([]float64{1}, len(survey.Squares))
-	}
-	c.history.depth = depthFor(len(z) * r.Costs().Shards)
-	bits, passes := effort(&survey.Shape, r.Costs())
-	r.SetBits(bits)
-	c.passes, c.scale = passes, r.SetScale(penaltyParameters(r, c.holders))
-	c.updateTotals(z)
-	for k := range z {
-		if c.total[k/width] == 0 { // no worker has the feature
-			z[k] = 0
+	width := r.Spec().Width()
+	c := &root{run: r, metric: newMetric(r), model: w, m: r.Vector(), u: r.Vector(), earlierU: r.Vector()}
+	c.means, c.total = newMeans(c.metric.means, width), make([]float64, len(c.metric.holders))
+	c.history = newAnderson(len(w)*r.Costs().Shards+int(r.Survey().Rows)*width, r.Spec().Family().Smooth)
+	c.effort = effortFor(&r.Survey().Shape, r.Costs(), r.Spec().Family().Smooth)
+	r.SetBits(c.effort.bits)
+	c.scale = r.SetScale(c.metric.parameters)
+	for k := range w {
+		if c.metric.holders[k/width] == 0 { // no worker has the feature
+			w[k] = 0
 		}
 	}
+	c.y, c.z = slices.Clone(w), r.Vector()
+	c.means.centre(c.y)
 	return c, nil
 }
 
-// penaltyParameters returns each feature's r. ADMM on a quadratic is fastest at the geometric mean of its
-// least and greatest curvature, which are taken to be the penalty's and the column's.
-func penaltyParameters(r *round.Run, holders []float64) []float64 {
-	const leastShare = 0.04 // of the column's curvature, so that a weak penalty does not leave r far too small
-	survey, base := r.Survey(), r.Penalty().L2
-	if base == 0 {
-		base = 1 / r.Weight()
+// ask sends y with a request, and works out the model that the workers make of it.
+func (c *root) ask(request stepRequest) (stepReply, error) {
+	reply, err := stepOp.AskAbout(c.run, c.y, round.Coded, request)
+	copy(c.z, c.y)
+	softThreshold(c.z, c.thresholds)
+	copy(c.model, c.z)
+	c.means.restore(c.model)
+	return reply, err
+}
+
+// resume follows a reset, which leaves the multipliers adding up to minus the loss's gradient. It shifts them
+// all alike, so that they add up to the penalty's nearest subgradient, and has the workers take a step.
+func (c *root) resume(o orders) (stepReply, error) {
+	spec, penalty := c.run.Spec(), c.run.Penalty()
+	width, shift := spec.Width(), c.run.Vector()
+	trained := func(j int) bool { return c.total[j] > 0 && (j < spec.Features || spec.Intercept) }
+	for k, z := range c.z {
+		j := k / width
+		sum, slope := c.m[k]-c.total[j]*z, 0.0
+		switch {
+		case !trained(j):
+			continue
+		case j == spec.Features:
+		case z == 0:
+			slope = sum - problem.Soft(sum, penalty.L1)
+		default:
+			slope = penalty.L2*z + math.Copysign(penalty.L1, z)
+		}
+		shift[k] = (slope - sum) / c.total[j] * c.scale.At(j)
 	}
-	parameters := make([]float64, len(survey.Squares))
-	for j, square := range survey.Squares {
-		h := survey.Curvature * square
-		parameters[j] = max(2*math.Sqrt(base)*math.Sqrt(base+h), leastShare*h) / max(holders[j], 1)
-		if !r.Spec().Family().Smooth {
-			parameters[j] *= 2
+	stream := spec.Stream(round.StreamDown, resetBits(c.run))
+	reply, err := resumeOp.Ask(c.run, resumeRequest{o, comm.Vector{Stream: stream, Values: shift}})
+	for k, x := range shift {
+		if j := k / width; trained(j) {
+			c.m[k] += c.total[j] * x / c.scale.At(j)
 		}
 	}
-	return parameters
+	return reply, err
 }
 
-// setFactor changes the factor on r, keeping z and each worker's multiplier r (s_k - z).
-func (c *root) setFactor(z []float64, factor float64) {
-	if factor != c.factor {
-		c.factor = factor
-		c.history.clear()
-		c.updateTotals(z)
+// update takes the step that a reply asks for. Unless that is a reset, it sets y to the next model, and
+// returns the weights with which it mixed the last rounds.
+func (c *root) update(request stepRequest, reply *stepReply) (mix []float64, err error) {
+	if reply.Overflow {
+		return nil, c.run.Stall()
 	}
-}
-
-func (c *root) updateTotals(z []float64) {
-	width := c.run.Spec().Width()
-	for j, old := range c.total {
-		c.total[j] = c.factor * c.scale.At(j) * c.scale.At(j) * c.holders[j]
-		for k := j * width; k < (j+1)*width; k++ {
-			c.m[k] += (c.total[j] - old) * z[k]
-		}
+	c.setFactor(request.Orders.Factor)
+	c.u, c.earlierU = c.earlierU, c.u
+	if request.Reset {
+		c.step(c.m, reply.Residual.Values, 1)
+		c.history.excused = true
+		return nil, nil
 	}
-	c.thresholds = thresholds(c.run.Penalty(), c.scale, c.holders, c.factor)
-}
-
-// thresholds returns l1/(R + l2) for each feature and 0 for the intercept, or nil with no L1 penalty.
-func thresholds(p problem.Penalty, scale *round.Scale, holders []float64, factor float64) []float64 {
-	if p.L1 == 0 || holders == nil {
-		return nil
+	if len(reply.Products) != c.history.len()+1 {
+		return nil, round.ErrMalformed
 	}
-	thresholds := make([]float64, len(holders))
-	for j := range len(holders) - 1 {
-		thresholds[j] = p.L1 / (float64(factor*scale.At(j)*scale.At(j)*max(holders[j], 1)) + p.L2)
-	}
-	return thresholds
-}
-
-func softThreshold(z, thresholds []float64) {
-	for j, threshold := range thresholds {
-		width := len(z) / len(thresholds)
-		for k := j * width; k < (j+1)*width; k++ {
-			z[k] = problem.Soft(z[k], threshold)
-		}
-	}
+	c.step(c.history.next(c.run.Vector), reply.Residual.Values, relaxation)
+	mix = c.history.mix(c.m, reply.Products)
+	c.propose()
+	return mix, nil
 }
 
 // step sets next to m plus the step that the sum f of the workers' residuals asks for. From the same message
 // it recovers u = sum_k r (v_k - 2z + s_k).
-func (c *root) step(next, u, z, f []float64) {
+func (c *root) step(next, f []float64, relaxation float64) {
 	width := c.run.Spec().Width()
-	c.scale.Multiply(next, f)
 	for j, total := range c.total {
+		root := c.factor * c.scale.At(j)
 		for k := j * width; k < (j+1)*width; k++ {
-			u[k] = c.factor*next[k]/relaxation + c.m[k] - total*z[k]
-			next[k] = c.factor*next[k] + c.m[k]
+			c.u[k] = root*f[k]/relaxation + c.m[k] - total*c.z[k]
+			next[k] = root*f[k] + c.m[k]
 		}
 	}
 }
 
 // propose sets y to m/(R + l2).
-func (c *root) propose(y []float64) {
+func (c *root) propose() {
 	spec, l2 := c.run.Spec(), c.run.Penalty().L2
 	width := spec.Width()
 	for j, total := range c.total {
@@ -193,10 +207,53 @@ func (c *root) propose(y []float64) {
 			total += l2
 		}
 		for k := j * width; k < (j+1)*width && total > 0; k++ {
-			y[k] = c.m[k] / total
+			c.y[k] = c.m[k] / total
 		}
 	}
-	if _, intercepts := c.run.Split(y); !spec.Intercept {
+	if _, intercepts := c.run.Split(c.y); !spec.Intercept {
 		clear(intercepts)
 	}
+}
+
+// split returns the parts of the duality gap that a reply shows.
+func (c *root) split(reply *stepReply) (parts gapParts) {
+	penalty := c.run.Penalty()
+	parts.disagreement = reply.Loss - reply.Conjugate + kernel.Dot(c.u, c.z) + reply.Errors.Along
+	if n := len(reply.Products); n > 0 {
+		parts.distance = c.factor * reply.Products[n-1] / (2 * relaxation * relaxation)
+	}
+	u, _ := c.run.Split(c.u)
+	for k, x := range u {
+		x = problem.Soft(x, penalty.L1) - penalty.L2*c.z[k]
+		parts.drift += x * x
+	}
+	parts.drift /= 2 * baseCurvature(c.run)
+	return parts
+}
+
+// guess returns what is known of the dual variables, as they will be once they are balanced. Over centred
+// columns that leaves their u nearly as it is. It clears the imbalance in u.
+func (c *root) guess(reply *stepReply) proof.Guess {
+	_, imbalance := c.run.Split(c.u)
+	_, intercepts := c.run.Split(c.z)
+	conjugate := reply.Conjugate - kernel.Dot(intercepts, imbalance)
+	clear(imbalance)
+	return proof.Guess{Conjugate: conjugate, U: c.u, Errors: reply.Errors}
+}
+
+// setFactor changes the factor on r, keeping z and each worker's multiplier r (s_k - z).
+func (c *root) setFactor(factor float64) {
+	if factor == c.factor {
+		return
+	}
+	c.factor = factor
+	c.history.clear()
+	width := c.run.Spec().Width()
+	for j, old := range c.total {
+		c.total[j] = c.factor * c.scale.At(j) * c.scale.At(j) * c.metric.holders[j]
+		for k := j * width; k < (j+1)*width; k++ {
+			c.m[k] += (c.total[j] - old) * c.z[k]
+		}
+	}
+	c.thresholds = thresholds(c.run.Penalty(), c.scale, c.metric.holders, c.factor)
 }

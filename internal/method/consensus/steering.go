@@ -6,61 +6,103 @@ import (
 	"github.com/laconic-ml/laconic/internal/round"
 )
 
-// steering watches a run, and sets the factor on its penalty parameters.
-//
-// They are chosen for a typical curvature, so they are lowered when the classes prove nearly separable. And
-// no one value suits every direction: it is too weak for the most curved, and too strong along collinear
-// columns. So when the gap lingers, the factor sweeps from high to low, as in the alternating-direction
-// implicit method, for as long as that helps.
-type steering struct {
-	base       float64
-	tolerable  float64
-	objectives []float64
-	pace       round.Pace
-	// sweep holds the factors of the rounds to come, and before is the gap at which it began.
-	sweep   []float64
-	before  float64
-	useless bool
+// gapParts splits the duality gap after a step.
+type gapParts struct {
+	// disagreement is what the workers' losses at z lie above their tangents at their own v. A larger r lowers it.
+	disagreement float64
+	// drift is the rest, |u - l2 z|^2/(2 l2), which shows that z is still on the move. A smaller r lowers it.
+	drift float64
+	// distance is sum_k |v_k - z|^2_r/2. The disagreement over it is the curvature that the step met, over r.
+	distance float64
 }
 
-var sweepFactors = []float64{1000, 1000, 100, 100, 10, 10, 1, 1, 0.1, 0.1, 0.1, 1, 1, 1}
+// steering decides when to reset the multipliers, and sets the factor on the penalty parameters. It keeps the
+// two parts of the gap of a size, as residual balancing does (Boyd et al., 2011, section 3.4.1).
+type steering struct {
+	run    *round.Run
+	passes float64
+	// crowding is the metric's, or 1 if there can be no resets.
+	crowding float64
+	// The factor is first times change.
+	first, change float64
+	// reset says that the next round is one. The others count the steps since the last, and since a change.
+	reset                   bool
+	sinceReset, sinceChange int
+}
 
 const (
-	// firstForecast is the number of rounds before which the rate says little of the rest.
-	firstForecast = 12
-	// A sweep starts if more rounds than it takes lie ahead, and the objective has gained under this share of
-	// itself in the last third of the run. It was useful if it cut the gap by this factor.
-	roundsWorthASweep, settledForSweep, usefulSweep = 20, 3e-4, 1.5
-	// The factor follows the loss, every few rounds, once that is well below the loss of a typical fit. It does
-	// so only where the rows are coupled tightly enough for it to matter.
-	typicalLoss, lossPower, leastLoss, tightCoupling, roundsBetweenChanges = 0.3, 0.75, 1e-4, 3, 4
-	// Hessians are dear, so another method takes over only after so many rounds, and then only if the model has
-	// settled, or the gap is still hopeless, or very many rounds have gone by.
-	leastRounds, hopelessGap, manyRounds = 20, 0.5, 100
+	// A reset helps if the crowding, among the rows that have any curvature, is below mostCrowding. The factor
+	// starts at its root, or at that of leastCrowding.
+	mostCrowding, leastCrowding = 0.5, 0.01
+	// typicalLoss is that of a classifier whose rows have the usual curvature. Below it, they have that much less.
+	typicalLoss = 0.3
+	// A step that met this many times the curvature of r has all but failed to move the multipliers.
+	stiffCurvature = 10
+	// stepsBetweenResets gives the model time to gain from one before the next.
+	stepsBetweenResets = 2
+	// One part of the gap outweighs the other from this ratio on.
+	outweighs = 5
+	// Under corners a larger r helps only once the rows at the corners are known, which they are when the
+	// disagreement is down to this share of the objective.
+	settledCorners = 5e-3
+	// mostChange bounds the factor's rise, after which z would hardly move.
+	mostChange = 30
 )
 
-// next takes note of a round's loss. It returns the next round's factor, and whether another method would
-// now do better.
-func (s *steering) next(r *round.Run, loss float64) (factor float64, slow bool) {
-	s.objectives = append(s.objectives, r.Best())
-	rounds := len(s.objectives)
-	remaining := s.pace.Remaining(r, float64(rounds), firstForecast)
-	gap, earlier := s.pace.Gap(), s.objectives[rounds*2/3]
-	gained := (earlier - r.Best()) / earlier
-	smooth := r.Spec().Family().Smooth
+// tempo says how the factor changes: by this much, after so many steps, and upward only once the disagreement
+// is so many times the drift. Each change drops the history, and under corners the disagreement always leads.
+type tempo struct {
+	step  float64
+	wait  int
+	ratio float64
+}
 
-	if len(s.sweep) == 0 && smooth && remaining > roundsWorthASweep && gained < settledForSweep && gap < 1 && !s.useless {
-		s.sweep, s.before = sweepFactors, gap
+var smoothTempo, cornerTempo = tempo{3, 3, 10}, tempo{2, 8, 30}
+
+func newSteering(r *round.Run, crowding float64, e effort) *steering {
+	s := &steering{run: r, passes: e.passes, crowding: 1, change: 1}
+	if r.Spec().Family().Smooth && (resetBits(r) == 0 || resetBits(r) >= leastResetBits) {
+		// From a given model, the gradients are a far better start for the multipliers than 0.
+		s.crowding, s.reset = min(max(crowding, leastCrowding), 1), r.Warm()
 	}
-	if len(s.sweep) > 0 {
-		factor, s.sweep = s.sweep[0], s.sweep[1:]
-		s.useless = len(s.sweep) == 0 && gap > s.before/usefulSweep
-		return s.base * factor, false
+	s.first = math.Sqrt(s.crowding)
+	return s
+}
+
+// orders returns those of the next round.
+func (s *steering) orders() orders {
+	o := orders{Factor: s.first * s.change, Passes: s.passes, Bits: s.run.Bits()}
+	if s.reset {
+		o.Bits = resetBits(s.run)
 	}
-	if smooth && r.Spec().Classes > 0 && r.Survey().Coupling() > tightCoupling && rounds%roundsBetweenChanges == 0 {
-		if want := math.Pow(max(loss/typicalLoss, leastLoss), lossPower); want < s.base/3 {
-			s.base = want
+	return o
+}
+
+// next takes note of a round, and plans the one after.
+func (s *steering) next(loss float64, p gapParts) {
+	if s.reset {
+		s.reset, s.sinceReset = false, 0
+		return
+	}
+	s.sinceReset++
+	s.sinceChange++
+	family, curved, tempo := s.run.Spec().Family(), 1.0, smoothTempo
+	if !family.Smooth {
+		if p.disagreement > settledCorners*s.run.Best() {
+			return
 		}
+		tempo = cornerTempo
+	} else if family.Classifier {
+		curved = min(loss/typicalLoss, 1)
 	}
-	return s.base, rounds >= leastRounds && remaining > s.tolerable && (gained < r.Tolerance() || gap > hopelessGap || rounds > manyRounds)
+	stiff := p.disagreement > stiffCurvature*p.distance
+	resets := s.crowding < mostCrowding*curved
+	s.reset = resets && s.sinceReset >= stepsBetweenResets && (stiff || p.disagreement > outweighs*p.drift)
+	switch {
+	case s.sinceChange < tempo.wait:
+	case p.drift > outweighs*p.disagreement && s.change/tempo.step > curved:
+		s.change, s.sinceChange = s.change/tempo.step, 0
+	case p.disagreement > tempo.ratio*p.drift && stiff && !resets && s.change < mostChange:
+		s.change, s.sinceChange = s.change*tempo.step, 0
+	}
 }

@@ -11,36 +11,60 @@ import (
 	"github.com/laconic-ml/laconic/internal/solve"
 )
 
-var stepOp = round.NewOp(round.FirstCode+16, "residual of a consensus step", serveStep)
+var (
+	stepOp   = round.NewOp(round.FirstCode+16, "residual of a consensus step", serveStep)
+	resumeOp = round.NewOp(round.FirstCode+17, "residual of a consensus step after a reset", serveResume)
+)
+
+// orders are what both requests say.
+type orders struct {
+	// Factor multiplies every penalty parameter, and Passes is the local work.
+	Factor, Passes float64
+	// Bits is the reply's budget for a coordinate, or 0 to send it exactly.
+	Bits  float64
+	Proof round.ProofRequest
+}
 
 type stepRequest struct {
 	round.About
-	// Factor multiplies every penalty parameter.
-	Factor float64
-	// Mix has the weights of the newest rounds. It is empty in the first request, which alone has the local
-	// passes of a round and, under an L1 penalty, the number of workers that have each feature.
+	Orders orders
+	// Reset asks for the multiplier to be set to the gradient at the model, in place of a local solve.
+	Reset bool
+	// Mix has the weights of the newest rounds. It is empty in the first request, which alone has the columns'
+	// means and, under an L1 penalty, the number of workers that have each feature.
 	Mix     []float64 `wire:"scalars"`
-	Passes  float64
+	Means   []float64 `wire:"features,optional"`
 	Holders []float64 `wire:"features,optional"`
+}
+
+// resumeRequest follows a reset, and leaves the model as it is.
+type resumeRequest struct {
+	Orders orders
+	// Shift is added to every worker's s, once it has been divided by the scale.
+	Shift comm.Vector `wire:"model"`
 }
 
 type stepReply struct {
 	Loss, Conjugate float64      `wire:"sum"`
 	Errors          proof.Errors `wire:"sum"`
+	// Overflow says that the model's scores were too large for float64. The reply then means nothing.
+	Overflow bool `wire:"sum"`
 	// Products are those of the residual with the earlier ones that are held, and last with itself.
-	Products []float64   `wire:"sum,scalars"`
-	Residual comm.Vector `wire:"sum,model"`
+	Products []float64        `wire:"sum,scalars"`
+	Residual comm.Vector      `wire:"sum,model"`
+	Proof    round.ProofReply `wire:"sum"`
 }
 
-// state is a worker's side of the method.
+// state is a worker's side of the method. Its z and s are for the centred columns.
 type state struct {
-	worker         *round.Worker
-	ascent         *solve.Ascent
-	passes, factor float64
-	// holders and thresholds are nil without an L1 penalty.
-	holders, thresholds []float64
-	s, v, exact         []float64
-	history, spare      []past
+	worker *round.Worker
+	ascent *solve.Ascent
+	factor float64
+	means  means
+	// allMeans is nil if there are none, and holders and thresholds without an L1 penalty.
+	allMeans, holders, thresholds []float64
+	z, s, v, exact                []float64
+	history, spare                []past
 	// With more rows than features, it pays to keep each round's u too. The u of their mix then needs a pass
 	// over only the rows that were clipped, by these amounts. Otherwise both are nil.
 	u, clipped []float64
@@ -55,14 +79,14 @@ const maxPasses = 100
 
 func start(w *round.Worker, request *stepRequest) *state {
 	s := &state{
-		worker: w, ascent: w.NewAscent(), passes: min(request.Passes, maxPasses), holders: slices.Clone(request.Holders),
-		s: slices.Clone(w.Model()), v: w.Vector(), exact: w.Vector(),
+		worker: w, ascent: w.NewAscent(), means: newMeans(request.Means, w.Shard().Outputs),
+		allMeans: slices.Clone(request.Means), holders: slices.Clone(request.Holders),
+		z: slices.Clone(w.Model()), s: slices.Clone(w.Model()), v: w.Vector(), exact: w.Vector(),
 	}
 	if x := w.Shard().X; x.Rows > x.Cols {
 		s.u = w.Vector()
 	}
 	w.Warm()
-	s.setFactor(request.Factor)
 	return s
 }
 
@@ -100,8 +124,11 @@ func (s *state) remember() past {
 
 // setFactor follows [root.setFactor].
 func (s *state) setFactor(factor float64) {
+	if factor == s.factor {
+		return
+	}
 	w, scale := s.worker, s.worker.Scale()
-	for k, z := range w.Model() {
+	for k, z := range s.z {
 		s.s[k] = z + (s.s[k]-z)*s.factor/factor
 	}
 	s.keep(0)
@@ -112,58 +139,132 @@ func (s *state) setFactor(factor float64) {
 		intercept = stepSize(scale.Levels[len(scale.Levels)-1])
 	}
 	s.ascent.SetLevels(scale.Levels, stepSize, intercept)
+	if s.allMeans != nil {
+		s.ascent.Centre(s.allMeans)
+	}
+}
+
+func (o *orders) valid(w *round.Worker) bool {
+	return w.Scale() != nil && o.Factor > 0 && o.Passes <= maxPasses && o.Bits >= 0 && o.Bits <= 32
 }
 
 func serveStep(ctx context.Context, w *round.Worker, request *stepRequest, reply *stepReply) error {
 	s := round.StateOf[state](w)
 	switch {
-	case w.Scale() == nil:
+	case !request.Orders.valid(w):
 		return round.ErrMalformed
 	case len(request.Mix) == 0:
 		s = round.Keep(w, start(w, request))
 	case s == nil || len(request.Mix) > min(len(s.history), maxDepth):
 		return round.ErrMalformed
-	default:
+	}
+	softThreshold(w.Model(), s.thresholds)
+	copy(s.z, w.Model())
+	s.means.restore(w.Model())
+	if err := w.SumUp(request.Orders.Proof, &reply.Proof); err != nil {
+		return err
+	}
+	if len(request.Mix) > 0 {
 		s.mix(request.Mix)
-		softThreshold(w.Model(), s.thresholds)
-		if request.Factor != s.factor {
-			s.setFactor(request.Factor)
-		}
 	}
-	reply.Loss = s.solveLocally(ctx)
-	reply.Conjugate = w.Shard().Conjugate()
-
-	now, z := s.remember(), w.Model()
-	copy(now.duals, w.Shard().Dual)
-	for k, v := range s.v {
-		s.exact[k] = relaxation * (v - z[k])
+	s.setFactor(request.Orders.Factor)
+	if request.Reset {
+		s.reset(request.Orders, reply)
+	} else {
+		s.step(ctx, request.Orders, reply)
 	}
-	w.Scale().Multiply(s.exact, s.exact)
-	copy(now.f, s.exact)
-	reply.Residual = comm.Vector{Stream: w.Stream(), Values: now.f}
-	w.OnceSent(func() { s.apply(now, reply) })
 	return nil
 }
 
-// apply takes the step of the residual as the root received it, and completes the reply.
-func (s *state) apply(now past, reply *stepReply) {
+func serveResume(ctx context.Context, w *round.Worker, request *resumeRequest, reply *stepReply) error {
+	s := round.StateOf[state](w)
+	if s == nil || !request.Orders.valid(w) || len(s.history) > maxDepth {
+		return round.ErrMalformed
+	}
+	if err := w.SumUp(request.Orders.Proof, &reply.Proof); err != nil {
+		return err
+	}
+	w.Scale().Divide(s.v, request.Shift.Values)
+	w.DropIntercepts(s.v)
+	kernel.Axpy(1, s.v, s.s)
+	s.setFactor(request.Orders.Factor)
+	s.step(ctx, request.Orders, reply)
+	return nil
+}
+
+// step solves the local problem, and sends the residual.
+func (s *state) step(ctx context.Context, o orders, reply *stepReply) {
+	w := s.worker
+	reply.Loss = s.solveLocally(ctx, o.Passes)
+	reply.Conjugate = w.Shard().Conjugate()
+	now := s.remember()
+	copy(now.duals, w.Shard().Dual)
+	for k, v := range s.v {
+		s.exact[k] = relaxation * (v - s.z[k])
+	}
+	s.send(now, o, reply)
+	w.OnceSent(func() {
+		s.apply(now, relaxation, reply)
+		for _, earlier := range s.history {
+			reply.Products = append(reply.Products, kernel.Dot(now.f, earlier.f))
+		}
+	})
+}
+
+// reset sets the dual variables to the slopes at the model, and sends the step of s that makes their u the
+// multiplier r (s - z).
+func (s *state) reset(o orders, reply *stepReply) {
+	w := s.worker
+	pass := w.Evaluate(w.Model())
+	reply.Loss, reply.Conjugate, reply.Overflow, s.clipped = pass.Loss, w.Shard().Conjugate(), pass.Overflow, nil
+	copy(s.v, pass.U())
+	s.means.centreSum(s.v)
+	w.DropIntercepts(s.v)
+	w.Scale().Divide(s.v, s.v)
+	w.Scale().Divide(s.v, s.v)
+	for k, u := range s.v {
+		s.exact[k] = u/s.factor - (s.s[k] - s.z[k])
+	}
+	now := past{s: s.s, f: s.v}
+	s.send(now, o, reply)
+	w.OnceSent(func() { s.apply(now, 1, reply) })
+}
+
+// send scales the step of s that is in s.exact, and puts a copy in the reply.
+func (s *state) send(now past, o orders, reply *stepReply) {
+	w := s.worker
+	w.Scale().Multiply(s.exact, s.exact)
+	if !kernel.AllFinite(reply.Loss, reply.Conjugate) || !kernel.AllFinite(s.exact...) {
+		reply.Loss, reply.Conjugate, reply.Overflow = 0, 0, true
+		clear(s.exact)
+		w.ClearDuals()
+	}
+	copy(now.f, s.exact)
+	reply.Residual = comm.Vector{Stream: w.Spec().Stream(round.StreamUp, o.Bits), Values: now.f}
+	w.AddFlow(o.Proof, &reply.Proof)
+}
+
+// apply takes the step of the residual as the root received it, and works out this worker's share of u.
+func (s *state) apply(now past, relaxation float64, reply *stepReply) {
 	w, scale := s.worker, s.worker.Scale()
-	z, share, width := w.Model(), w.Share(), w.Shard().Outputs
+	share, width := w.Share(), w.Shard().Outputs
 	w.DropIntercepts(now.f)
 	for j := range scale.Levels {
 		root := scale.At(j)
 		for k := j * width; k < (j+1)*width; k++ {
-			rest := root * (s.s[k] - z[k])
+			rest := root * (s.s[k] - s.z[k])
 			share[k], s.exact[k] = s.factor*root*(now.f[k]/relaxation+rest), s.factor*root*(s.exact[k]/relaxation+rest)
 			now.s[k] = s.s[k] + now.f[k]/root
 		}
 	}
-	copy(now.u, s.exact)
 	reply.Errors = w.ErrorsOf(s.exact)
-	for _, earlier := range s.history {
-		reply.Products = append(reply.Products, kernel.Dot(now.f, earlier.f))
+	if now.u != nil {
+		s.RestoreSum(now.u[:copy(now.u, s.exact)])
 	}
 }
+
+// RestoreSum implements [round.Centred].
+func (s *state) RestoreSum(u []float64) { s.means.restoreSum(u) }
 
 const (
 	// With few, long rows, passes over their Gram matrix are nearly free. It is formed if it costs under
@@ -174,18 +275,19 @@ const (
 )
 
 // solveLocally sets s.v to about the solution of the local problem, and returns the loss of the root's model.
-func (s *state) solveLocally(ctx context.Context) (loss float64) {
+func (s *state) solveLocally(ctx context.Context, work float64) (loss float64) {
 	w, a := s.worker, s.ascent
-	z, u := w.Model(), w.Share()
+	u := w.Share()
 	if s.clipped == nil {
-		loss = a.Measure(z, u)
+		loss = a.Measure(w.Model(), u)
 	} else {
-		loss = a.MeasureWith(z, s.clipped, u)
+		loss = a.MeasureWith(w.Model(), s.clipped, u)
 		kernel.Axpy(1, s.u, u)
 	}
 	for k := range s.v {
-		s.v[k] = 2*z[k] - s.s[k]
+		s.v[k] = 2*s.z[k] - s.s[k]
 	}
+	s.means.restore(s.v)
 	a.Add(s.v, u)
 	switch steps := w.Spec().LocalSteps; {
 	case steps > 0:
@@ -193,10 +295,15 @@ func (s *state) solveLocally(ctx context.Context) (loss float64) {
 	case a.GramCost() < gramCost:
 		a.GramPasses(s.v, gramPasses, 0, false)
 	default:
-		limit := a.Work() + s.passes - 0.01
-		for passes := 0.0; passes < passesPerWork*s.passes && a.Work() < limit && ctx.Err() == nil; passes++ {
+		limit := a.Work() + work - 0.01
+		if work > 1 { // a gradual pass needs another after it, for the rows that it met early
+			copy(u, w.Model())
+			a.PassGradually(s.v, u)
+		}
+		for passes := 0.0; passes < passesPerWork*work && a.Work() < limit && ctx.Err() == nil; passes++ {
 			a.Pass(s.v)
 		}
 	}
+	s.means.centre(s.v)
 	return loss
 }

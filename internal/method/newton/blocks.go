@@ -69,7 +69,7 @@ func planBlocks(r *round.Run, moments *solve.Moments, allowance float64) blockPl
 		return plan
 	}
 	plan.blocks = []*factor{newFactor(r, coordinatesOf(features, width, 0, width))}
-	if !r.Costs().Free && n*width <= Narrow+width {
+	if !r.Costs().Cheap() && n*width <= Narrow+width {
 		plan.attached, plan.cost = plan.blocks[0].coordinates, 0
 	}
 	return plan
@@ -86,11 +86,11 @@ func coordinatesOf(features []int, width, first, last int) (coordinates []int) {
 }
 
 // priceBlocks returns the sample and the cost of blocks on these features, each for so many classes, and
-// whether the allowance covers them. Where exchanges are not free, the cost is in rounds and not in passes.
+// whether the allowance covers them. Where exchanges are not cheap, the cost is in rounds and not in passes.
 func priceBlocks(r *round.Run, moments *solve.Moments, features []int, classes int, allowance, worth float64) (sample, cost float64, fits bool) {
 	shape := &r.Survey().Shape
 	size, count := float64(len(features)*classes), float64(shape.Width/classes)
-	if !r.Costs().Free {
+	if !r.Costs().Cheap() {
 		return 0, size * count / Narrow, size <= min(Narrow*allowance*worth/2, round.MaxHessian/2)
 	}
 	if count > 1 && count*size*size > classBlockValues*allowance {

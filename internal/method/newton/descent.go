@@ -176,7 +176,7 @@ func scaleMessages(r *round.Run) error {
 // evaluate fills in an iterate, whose model may be changed a little by the codec.
 func (d *descent) evaluate(it *iterate, recentre bool) error {
 	r := d.run
-	e, err := r.Evaluate(it.w, round.Probe{Width: d.smoothing.width, Recentre: recentre, Hessian: d.preconditioner.attached})
+	e, err := r.Evaluate(it.w, d.preconditioner.probe(r, round.Probe{Width: d.smoothing.width, Recentre: recentre}))
 	if err != nil {
 		return err
 	}

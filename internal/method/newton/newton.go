@@ -43,7 +43,7 @@ const (
 	smoothingEvaluations = 200
 )
 
-// Solve is Newton's method, at the budget that the run has been given. Hessians always travel exactly.
+// Solve is Newton's method, at the budget that the run has been given.
 func Solve(r *round.Run, w []float64) error {
 	r.SetName("newton")
 	survey := r.Survey()
@@ -78,9 +78,12 @@ func LBFGS(r *round.Run, w []float64, evaluations int) error {
 		return round.Stalled
 	}
 	r.SetName("lbfgs")
-	if r.Spec().Family().Smooth {
+	switch {
+	case r.Costs().Bandwidth >= round.FastBandwidth:
+		r.SetBits(0)
+	case r.Spec().Family().Smooth:
 		r.SetBits(smoothBits)
-	} else {
+	default:
 		r.SetBits(cornerBits)
 	}
 	return descend(r, w, false, evaluations)

@@ -28,6 +28,8 @@ type preconditioner struct {
 	// steps counts those since the blocks were planned, and lastF is the objective before the last.
 	steps int
 	lastF float64
+
+	coarse coarseness
 }
 
 // start prepares a preconditioner, with blocks if hessians is set.
@@ -76,6 +78,9 @@ func (p *preconditioner) escalate(d *descent) error {
 			return err
 		}
 	}
+	if p.coarse.refine(r, &p.blockPlan) {
+		p.stale = true
+	}
 	if p.sample > 0 && gain < settled*d.goal() {
 		// A sample hides nearly collinear columns, so an ill-conditioned problem needs all rows at any price.
 		if costOfAll := p.cost * r.Survey().Rows / p.sample; (p.whole && costOfAll < affordableHessian) || illConditioned(r) {
@@ -96,8 +101,10 @@ func (p *preconditioner) due(d *descent) bool {
 	switch {
 	case r.Spec().Family().Quadratic || float64(p.age) < p.cost/2:
 		return false
+	case p.coarse.bits(r, &p.blockPlan) > 0:
+		return moved > movedForCoarse || len(d.at.hessian) > 0
 	case p.blocks == nil:
-		return r.Costs().Free && p.age >= ageOfDiagonal && moved > movedForDiagonal
+		return r.Costs().Cheap() && p.age >= ageOfDiagonal && moved > movedForDiagonal
 	case !p.whole:
 		return p.age >= ageOfPart && moved > movedForBlocks
 	}
@@ -114,7 +121,7 @@ func (p *preconditioner) refresh(d *descent) error {
 		return err
 	}
 	if !p.stale && !p.due(d) {
-		p.exact = r.Spec().Family().Quadratic && p.complete()
+		p.exact = r.Spec().Family().Quadratic && p.complete() && p.coarse.bits(r, &p.blockPlan) == 0
 		return nil
 	}
 	if p.border != nil {
@@ -122,17 +129,24 @@ func (p *preconditioner) refresh(d *descent) error {
 		p.exact, p.age, p.formedAt, p.stale = false, 0, d.at.f, false
 		return p.border.form(r, p.blocks[0], d.damping.amount)
 	}
-	// The diagonal follows the rows' curvature where that costs no round, unless the blocks leave it no part.
-	curved := r.Costs().Free && !p.whole && (p.diagonal.inverse != nil || p.blocks != nil)
+	// The diagonal follows the rows' curvature where a round is cheap, unless the blocks leave it no part.
+	curved := r.Costs().Cheap() && !p.whole && (p.diagonal.inverse != nil || p.blocks != nil)
 	centred := r.Spec().Intercept && p.blocks == nil && r.Penalty().L1 == 0
 	if err := p.diagonal.form(r, curved, centred, d.damping.amount); err != nil {
 		return err
 	}
-	p.exact = p.whole
+	bits := p.coarse.bits(r, &p.blockPlan)
+	p.exact = p.whole && bits == 0
 	for _, block := range p.blocks {
-		h := hessianOptions{sample: p.sample, damping: d.damping.amount, careful: illConditioned(r)}
+		h := hessianOptions{sample: p.sample, damping: d.damping.amount, careful: illConditioned(r) && bits == 0}
 		if d.workersAt && len(d.at.hessian) > 0 {
 			h.packed = d.at.hessian
+		} else if bits > 0 {
+			reply, err := r.Hessian(round.HessianRequest{Coordinates: block.coordinates, Bits: bits})
+			if err != nil {
+				return err
+			}
+			h.packed = reply.Packed
 		}
 		exact, err := block.form(r, h)
 		if err != nil {

@@ -14,7 +14,9 @@ func (q quasiNewton) find(d *descent) (slope float64, err error) {
 		d.step[k] = -g
 	}
 	d.pairs.Apply(d.step, func(v []float64) { q.preconditioner.apply(d.run, v) })
-	return d.limit(kernel.Dot(d.step, d.at.g)), nil
+	slope = d.limit(kernel.Dot(d.step, d.at.g))
+	q.preconditioner.foresee(d, -slope/2)
+	return slope, nil
 }
 
 func (q quasiNewton) exact() bool { return q.preconditioner.exact }
