@@ -82,7 +82,9 @@ func (b *bench) defaults(ctx context.Context) error {
 		fmt.Printf("| %s | %s | %d | %.0f | %.1f | %.3g | %.4g | %.0f |\n", p.name, s.Method,
 			s.Rounds, p.rivalRounds, rounds[len(rounds)-1], float64(s.Bytes)/1e6, p.rivalBytes/1e6, bytes[len(bytes)-1])
 	}
-	fmt.Printf("| **geometric mean** | | | | %.1f | | | %.0f |\n", stat.GeometricMean(rounds, nil), stat.GeometricMean(bytes, nil))
+	if rounds != nil {
+		fmt.Printf("| **geometric mean** | | | | %.1f | | | %.0f |\n", stat.GeometricMean(rounds, nil), stat.GeometricMean(bytes, nil))
+	}
 	return nil
 }
 

@@ -49,7 +49,7 @@ func plan(c choice, shape *round.Shape) (stages []stage) {
 		stages = append(stages, c.consensus(shape))
 	}
 	// L-BFGS sends less than Newton's method, unless the problem is ill-conditioned.
-	illConditioned := len(stages) > 0 || shape.Coupling() >= hopelessCoupling
+	illConditioned := len(stages) > 0 || hasHugeColumns(shape)
 	if c.costs.Relayed && !(illConditioned && c.smoothWithL2() && c.hasWholeHessian(shape)) {
 		stages = append(stages, stage{solver: quasiNewton, limit: float64(evaluationsOnGraph + evaluationsPerWeight*c.size())})
 	} else if c.compressesNewton() {
@@ -149,6 +149,11 @@ func (c choice) inCluster(shape *round.Shape) []stage {
 // hopelessCoupling is that of columns so large beside the penalty that no dual ascent gets near a proof.
 const hopelessCoupling = 1e4
 
+// hasHugeColumns reports whether the columns are so large, both as they were read and once they are prepared.
+func hasHugeColumns(shape *round.Shape) bool {
+	return min(shape.Coupling(), shape.Curvature*shape.RowSquare/(shape.L2*shape.Rows)) >= hopelessCoupling
+}
+
 // Up to smallModel weights, a run's few coarse Hessians weigh little more than its messages' headers. A quadratic
 // loss needs only one.
 const smallModel, smallQuadratic = 32, 64
@@ -163,7 +168,7 @@ func (c choice) suitsConsensus(shape *round.Shape) bool {
 	case c.size() <= smallModel || (c.size() <= smallQuadratic && c.problem.Family().Quadratic):
 		return false
 	}
-	return c.problem.Family().Smooth && !c.exact && shape.Coupling() < hopelessCoupling
+	return c.problem.Family().Smooth && !c.exact && !hasHugeColumns(shape)
 }
 
 const (

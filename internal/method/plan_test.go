@@ -12,7 +12,7 @@ import (
 // shapeOf describes rows with so many values each, and this mean squared norm, under the default penalty.
 func shapeOf(rows, features, values int, square float64) round.Shape {
 	n, k := float64(rows), float64(values)
-	s := round.Shape{Shape: solve.Shape{Pairs: n * k * k, Norms: n * square}, Rows: n, Features: features, Curvature: 0.15, L2: 1 / n}
+	s := round.Shape{Shape: solve.Shape{Pairs: n * k * k, Norms: n * square}, RowSquare: square, Rows: n, Features: features, Curvature: 0.15, L2: 1 / n}
 	if s.Sparse = n * k; values == features {
 		s.Sparse, s.Dense = 0, n*k
 	}
