@@ -296,7 +296,8 @@ func (s *state) solveLocally(ctx context.Context, work float64) (loss float64) {
 		a.GramPasses(s.v, gramPasses, 0, false)
 	default:
 		limit := a.Work() + work - 0.01
-		if work > 1 { // a gradual pass needs another after it, for the rows that it met early
+		// A gradual pass does less for the rows that it meets early, which pays only where they share their features.
+		if x := w.Shard().X; work > 1 && x.Rows > x.Cols {
 			copy(u, w.Model())
 			a.PassGradually(s.v, u)
 		}
