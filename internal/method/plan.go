@@ -50,7 +50,8 @@ func plan(c choice, shape *round.Shape) (stages []stage) {
 	}
 	// L-BFGS sends less than Newton's method, unless the problem is ill-conditioned.
 	illConditioned := len(stages) > 0 || hasHugeColumns(shape)
-	if c.costs.Relayed && !(illConditioned && c.smoothWithL2() && c.hasWholeHessian(shape)) {
+	needsHessian := illConditioned && c.smoothWithL2() && c.hasWholeHessian(shape)
+	if c.costs.Relayed && !needsHessian {
 		stages = append(stages, stage{solver: quasiNewton, limit: float64(evaluationsOnGraph + evaluationsPerWeight*c.size())})
 	} else if c.compressesNewton() {
 		stages = append(stages, stage{solver: compressedNewton})

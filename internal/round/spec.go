@@ -55,8 +55,8 @@ type Costs struct {
 	Bandwidth, RoundTrip float64
 }
 
-// A link of at least FastBandwidth carries a vector sooner than a codec could compress it. With a round trip of
-// at most shortDelay too, as in a cluster, a round costs less than a pass over any rows worth sharing out.
+// FastBandwidth is that from which a link carries a vector sooner than a codec could compress it. With a round trip
+// of at most shortDelay too, as in a cluster, a round costs less than a pass over any rows worth sharing out.
 const FastBandwidth, shortDelay = 5e9, 1e-3
 
 // Cheap reports whether computing costs more than the exchanges do, so that it pays to save passes, not rounds.
