@@ -18,7 +18,7 @@ import (
 // addRankFlags adds --engine and --checkpoint.
 func (t *training) addRankFlags() {
 	flagGroup(t.cmd, workerFlags, func(f *pflag.FlagSet) {
-		f.Var(new(engineFlag), "engine", "`NAME` is local, or mpi for a worker on each rank (default: mpi under mpirun or srun)")
+		f.Var(new(engineFlag), "engine", "where the workers run: `ENGINE` is local for this process, or mpi for one on each rank (default: mpi under mpirun or srun)")
 	})
 	flagGroup(t.cmd, "Running", func(f *pflag.FlagSet) {
 		f.StringVar(&t.options.Checkpoint, "checkpoint", "", "keep the best model so far in `DIR`, and carry on from it after a crash")
