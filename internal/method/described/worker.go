@@ -7,6 +7,7 @@ import (
 	"github.com/laconic-ml/laconic/comm"
 	"github.com/laconic-ml/laconic/internal/kernel"
 	"github.com/laconic-ml/laconic/internal/round"
+	solver "github.com/laconic-ml/laconic/internal/solve"
 )
 
 // The codes of the requests.
@@ -181,13 +182,16 @@ func (s *worker) gradient(w *round.Worker, i instruction) round.Pass {
 		point = s.point
 		s.compute(point, i.register)
 	}
-	pass := w.Evaluate(point)
+	pass := w.Sweep(func(u []float64) solver.Sums {
+		sums := w.Shard().Evaluate(point, u, solver.Smoothing{})
+		if watched && elsewhere {
+			sums.Loss = w.Shard().Summarise(model, nil).Loss
+		}
+		return sums
+	})
 	g, n := s.registers[i.register], s.numbers.Workers
 	s.penaltyLess(g, n, point, n, pass.U())
 	s.dropIntercepts(g)
-	if watched && elsewhere && !pass.Overflow {
-		return w.Measure(model)
-	}
 	return pass
 }
 
