@@ -157,7 +157,7 @@ type parquetWriter struct {
 	*prediction
 	model   *model.Model
 	file    io.Writer
-	table   *parquet.Writer
+	table   *parquet.GenericWriter[any]
 	whole   []bool
 	classes []parquet.Value
 }
@@ -206,7 +206,8 @@ func (w *parquetWriter) start(whole []bool) error {
 		group.Group[name] = parquet.Optional(node)
 	}
 	w.whole = whole
-	w.table = parquet.NewWriter(w.file, parquet.NewSchema("predictions", group), parquet.Compression(&parquet.Snappy), parquet.MaxRowsPerRowGroup(groupRows))
+	w.table = parquet.NewGenericWriter[any](w.file, parquet.NewSchema("predictions", group),
+		parquet.Compression(&parquet.Snappy), parquet.MaxRowsPerRowGroup(groupRows))
 	return nil
 }
 

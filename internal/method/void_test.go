@@ -9,14 +9,15 @@ import (
 	"github.com/laconic-ml/laconic/objective"
 )
 
-// Two workers of three overflow at one trial, which would leave the third alone in the total.
+// Two workers of three overflow at one trial, which would leave the third alone in the total. With a
+// weight of 20 they only overshoot, but their gradient would be nearly a multiple of one row.
 func TestAnOverflowUnderMasksHidesTheTotalAndCostsOnlyRounds(t *testing.T) {
 	const modelStream = 0
 	for _, name := range []string{"newton", "lbfgs"} {
 		for _, variant := range []struct {
-			bits, l1  float64
-			intercept bool
-		}{{0, 0, true}, {8, 0, true}, {8, 0, false}, {8, 0.01, false}} {
+			bits, l1, weight float64
+			intercept        bool
+		}{{0, 0, 1e4, true}, {8, 0, 1e4, true}, {8, 0, 1e4, false}, {8, 0.01, 1e4, false}, {0, 0, 20, true}} {
 			spec := plainSpec(name, "poisson", 3)
 			spec.Classes, spec.Bits, spec.L1, spec.Intercept = 0, variant.bits, variant.l1, variant.intercept
 			job := methodtest.Random(methods, 1, spec, 3, 30)
@@ -27,14 +28,14 @@ func TestAnOverflowUnderMasksHidesTheTotalAndCostsOnlyRounds(t *testing.T) {
 			}
 			optimum := job.Optimum(t).Objective
 			models, voids := 0, 0
-			job.AllFeatures, job.Masked = true, true
+			job.AllFeatures, job.Masked, job.MinRows = true, true, 5
 			job.Around = func(request comm.Message, exchange func() (comm.Message, error)) (comm.Message, error) {
 				for _, v := range request.Vectors {
 					if v.Stream.ID != modelStream {
 						continue
 					}
 					if models++; models == 3 {
-						v.Values[2] = 1e4 // The last worker lacks this feature.
+						v.Values[2] = variant.weight // The last worker lacks this feature.
 					}
 				}
 				sum, err := exchange()

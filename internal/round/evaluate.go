@@ -23,6 +23,9 @@ type Probe struct {
 	// [HessianRequest].
 	Hessian     []int `wire:"optional"`
 	HessianBits float64
+	// Ceiling, if positive, is a loss beyond which the model is of no use. A site whose own part is larger answers
+	// as after an overflow, since the gradient there could be nearly a multiple of one row.
+	Ceiling float64
 }
 
 type evaluateRequest struct {
@@ -99,7 +102,13 @@ func serveEvaluate(_ context.Context, w *Worker, request *evaluateRequest, reply
 		}
 		w.smoothing.Width = request.Width
 	}
-	pass := w.Sweep(func(u []float64) solve.Sums { return w.shard.Evaluate(w.Model(), u, w.smoothing) })
+	pass := w.Sweep(func(u []float64) solve.Sums {
+		sums := w.shard.Evaluate(w.Model(), u, w.smoothing)
+		if w.options.MinRows > 0 && request.Ceiling > 0 && sums.Loss > request.Ceiling {
+			sums.Loss = infinity
+		}
+		return sums
+	})
 	w.Send(&reply.PassReply, pass)
 	if request.Width > 0 {
 		reply.Smoothed = pass.Smoothed

@@ -68,7 +68,6 @@ func TestAnotherUnitIsFoundAndAnotherPopulationIsNot(t *testing.T) {
 	skewed := func(unit float64) func(float64) float64 {
 		return func(z float64) float64 { return unit * math.Exp(1.5*z) }
 	}
-	random := rand.New(rand.NewPCG(1, 2))
 	for name, c := range map[string]struct {
 		usual, odd func(float64) float64
 		found      bool
@@ -83,7 +82,7 @@ func TestAnotherUnitIsFoundAndAnotherPopulationIsNot(t *testing.T) {
 		"moved":            {normal(0, 1), normal(2, 1), false},
 		"skewed and alike": {skewed(1), skewed(1.3), false},
 	} {
-		wrong := 0
+		wrong, random := 0, rand.New(rand.NewPCG(1, 2))
 		for trial := range 200 {
 			got := flagged(t, random, []int{60, 1000}[trial%2], c.usual, c.odd, c.usual)
 			if (c.found && !slices.Equal(got, []int{1})) || (!c.found && got != nil) {

@@ -32,6 +32,8 @@ type Toy struct {
 	AllFeatures bool
 	// Masked needs AllFeatures.
 	Masked bool
+	// MinRows makes the workers keep the rules of a site.
+	MinRows int
 	// Around, if set, stands between the root and the group.
 	Around  func(request comm.Message, exchange func() (comm.Message, error)) (comm.Message, error)
 	Members []*round.Worker
@@ -83,7 +85,8 @@ func (job *Toy) Run(t *testing.T) *round.Outcome {
 		if err != nil {
 			t.Fatal(err)
 		}
-		w := round.NewWorker(&data.Dataset{X: matrix, Y: y[k]}, &job.Spec, job.method(), k, round.WorkerOptions{Threads: 1, AllFeatures: job.AllFeatures})
+		options := round.WorkerOptions{Threads: 1, AllFeatures: job.AllFeatures, MinRows: job.MinRows}
+		w := round.NewWorker(&data.Dataset{X: matrix, Y: y[k]}, &job.Spec, job.method(), k, options)
 		workers, job.Members = append(workers, w), append(job.Members, w)
 	}
 	group := round.Direct(job.Members[0])

@@ -173,10 +173,17 @@ func scaleMessages(r *round.Run) error {
 	return nil
 }
 
+// overshoot is how many times the objective a trial's loss must be, before a line search learns little from it.
+const overshoot = 2
+
 // evaluate fills in an iterate, whose model may be changed a little by the codec.
 func (d *descent) evaluate(it *iterate, recentre bool) error {
 	r := d.run
-	e, err := r.Evaluate(it.w, d.preconditioner.probe(r, round.Probe{Width: d.smoothing.width, Recentre: recentre}))
+	probe := round.Probe{Width: d.smoothing.width, Recentre: recentre}
+	if it == &d.trial && r.Spec().Family().Exponential {
+		probe.Ceiling = overshoot * d.at.f
+	}
+	e, err := r.Evaluate(it.w, d.preconditioner.probe(r, probe))
 	if err != nil {
 		return err
 	}

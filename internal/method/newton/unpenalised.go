@@ -120,7 +120,19 @@ func (u *unpenalised) stuck(d *descent) error {
 			return err
 		}
 	}
+	if err := u.checkModel(d); err != nil {
+		return err
+	}
 	return u.separation.giveUp(d.run)
+}
+
+// checkModel looks whether the model itself separates the classes, if its loss is so small that every row is
+// likely to be on its right side.
+func (u *unpenalised) checkModel(d *descent) (err error) {
+	if family := d.run.Spec().Family(); family.Escape != nil && family.Classifier && d.at.f*d.run.Survey().Rows < math.Ln2 {
+		_, err = u.separation.check(d.run, d.at.w)
+	}
+	return err
 }
 
 // complete has the next steps use as much of the Hessian as the workers will send.
@@ -157,12 +169,9 @@ func (u *unpenalised) conclude(d *descent) error {
 		}
 		copy(u.step, d.step)
 	}
-	if family := r.Spec().Family(); family.Escape != nil {
-		// At so small a loss every row is likely on its right side, and then the model itself separates them.
-		if family.Classifier && d.at.f*r.Survey().Rows < math.Ln2 {
-			if _, err := u.separation.check(r, d.at.w); err != nil {
-				return err
-			}
+	if r.Spec().Family().Escape != nil {
+		if err := u.checkModel(d); err != nil {
+			return err
 		}
 		far, err := u.separation.check(r, u.step)
 		switch {
