@@ -114,6 +114,9 @@ func (t *coordinating) checkFlags() error {
 			return usagef("--folds is %q; give a number from 2, or sites", t.folds)
 		}
 	}
+	if err := checkExtension("--report", t.report, ".html", ".htm"); err != nil && t.plan.Describe {
+		return err
+	}
 	return cmp.Or(usageError(t.config.Check()), t.settleFlags())
 }
 

@@ -97,6 +97,9 @@ func (s *siteTerms) describe() string {
 	default:
 		parts = append(parts, fmt.Sprintf("the label %s and every column that is offered", cmp.Or(s.Label, "label")))
 	}
+	if len(s.Ignore) > 0 {
+		parts = append(parts, "but not "+strings.Join(s.Ignore, ", "))
+	}
 	for _, role := range [][2]string{{"weights", s.Weight}, {"offsets", s.Offset}, {"exposures", s.Exposure}, {"groups", s.Group}} {
 		if role[1] != "" {
 			parts = append(parts, role[0]+" from "+role[1])

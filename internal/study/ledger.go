@@ -174,9 +174,19 @@ func NewSketch(rows *data.Dataset) Sketch {
 	} else {
 		add(kind, label)
 		features := make([]uint64, len(rows.Y))
-		tile.EachValue(rows.X, func(row, j int, value float64) {
-			features[row] += Mix(Mix(uint64(rows.Schema.Index[j])+1) + hashNumber(value))
-		}, nil)
+		salts := make([]uint64, rows.X.Cols)
+		for j := range salts {
+			salts[j] = Mix(uint64(rows.Schema.Index[j]) + 1)
+		}
+		tile.EachRow(rows.X, func(row int, columns []uint32, values []float64) {
+			var sum uint64
+			for k, j := range columns {
+				if value := values[k]; value != 0 {
+					sum += Mix(salts[j] + math.Float64bits(value))
+				}
+			}
+			features[row] = sum
+		})
 		add("features", features)
 	}
 	if rows.Weight != nil {

@@ -9,7 +9,6 @@ import (
 	"strings"
 
 	"github.com/laconic-ml/laconic/data"
-	"github.com/laconic-ml/laconic/internal/tile"
 )
 
 // Policy is what a site allows, whatever the job.
@@ -62,9 +61,8 @@ func NewOffer(name string, rows *data.Dataset, p Policy, notice func(string)) (*
 		o.Schema.Classes = common(rows.Schema.Classes, classCounts(rows, p.Least), p.Least)
 	}
 	if o.Schema.Table == nil {
-		t := newTally(rows, rows.X.Cols, p.Least)
-		tile.EachValue(rows.X, func(row, j int, _ float64) { t.add(j, row) }, nil)
-		o.Schema.Index = common(rows.Schema.Index, t.counts, p.Least)
+		counts, _ := featureCounts(rows, p.Least)
+		o.Schema.Index = common(rows.Schema.Index, counts, p.Least)
 		return o, nil
 	}
 	for i := range o.Schema.Table.Columns {
@@ -132,9 +130,8 @@ type Exposure struct {
 
 // ExposureOf finds the features and classes that some rows have, but fewer than least.
 func ExposureOf(rows *data.Dataset, least int) (e Exposure) {
-	t := newTally(rows, rows.X.Cols, least)
-	tile.EachValue(rows.X, func(row, j int, _ float64) { t.add(j, row) }, nil)
-	for _, n := range t.counts {
+	counts, _ := featureCounts(rows, least)
+	for _, n := range counts {
 		if n > 0 && n < least {
 			e.RareFeatures++
 		}

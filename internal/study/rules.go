@@ -188,37 +188,75 @@ func variation(rows *data.Dataset, values []float64, limit int) []int {
 	return t.counts
 }
 
+// featureCounts returns the tally of each feature's values other than 0, and the full count of rows that have one.
+func featureCounts(rows *data.Dataset, limit int) (counts, filled []int) {
+	t, filled := newTally(rows, rows.X.Cols, limit), make([]int, rows.X.Cols)
+	tile.EachRow(rows.X, func(row int, columns []uint32, values []float64) {
+		if weightOf(rows, row) == 0 {
+			return
+		}
+		for k, j := range columns {
+			if values[k] != 0 {
+				filled[j]++
+			}
+		}
+		for k := 0; rows.Group != nil && k < len(columns); k++ {
+			if values[k] != 0 {
+				t.add(int(columns[k]), row)
+			}
+		}
+	})
+	for j := 0; rows.Group == nil && j < len(filled); j++ {
+		t.counts[j] = min(filled[j], limit)
+	}
+	return t.counts, filled
+}
+
 // featureVariation returns the three counts of each feature, and lists those that are not mostly 0.
 func featureVariation(rows *data.Dataset, limit int) (counts, dense []int) {
-	t := newTally(rows, variationSize*rows.X.Cols, limit)
-	votes, filled, n := make([]vote, rows.X.Cols), make([]int, rows.X.Cols), 0
-	tile.EachValue(rows.X, func(row, j int, value float64) {
-		if weightOf(rows, row) > 0 {
-			t.add(variationSize*j+nonzeros, row)
-			votes[j].add(value)
-			filled[j]++
-		}
-	}, func(row int) {
+	t, n := newTally(rows, variationSize*rows.X.Cols, limit), 0
+	for row := range rows.Y {
 		if weightOf(rows, row) > 0 {
 			n++
 		}
-	})
+	}
+	holders, filled := featureCounts(rows, limit)
 	units := min(countUnits(rows), limit)
 	for j := range filled {
 		if own := t.counts[variationSize*j:]; 2*filled[j] > n {
 			dense = append(dense, j)
 		} else {
-			own[differing], own[zeros] = own[nonzeros], units
+			own[nonzeros], own[differing], own[zeros] = holders[j], holders[j], units
 		}
 	}
-	if dense != nil {
-		values := make([]float64, rows.X.Cols)
-		tile.EachValue(rows.X, func(_, j int, value float64) { values[j] = value }, func(row int) {
-			for _, j := range dense {
-				t.addVariation(variationSize*j, row, values[j], votes[j].value)
-				values[j] = 0
-			}
-		})
-	}
+	votes := make([]vote, len(dense))
+	eachDense(rows, dense, func(_, k int, value float64) {
+		if value != 0 {
+			votes[k].add(value)
+		}
+	})
+	eachDense(rows, dense, func(row, k int, value float64) { t.addVariation(variationSize*dense[k], row, value, votes[k].value) })
 	return t.counts, dense
+}
+
+// eachDense visits some features, given by their places in a rising list, in each row of positive weight.
+func eachDense(rows *data.Dataset, features []int, visit func(row, place int, value float64)) {
+	if len(features) == 0 {
+		return
+	}
+	spread := make([]float64, rows.X.Cols)
+	tile.EachRow(rows.X, func(row int, columns []uint32, values []float64) {
+		if weightOf(rows, row) == 0 {
+			return
+		}
+		for k, j := range columns {
+			if int(j) <= features[len(features)-1] {
+				spread[j] = values[k]
+			}
+		}
+		for place, j := range features {
+			visit(row, place, spread[j])
+			spread[j] = 0
+		}
+	})
 }
