@@ -166,6 +166,8 @@ func (c choice) suitsConsensus(shape *round.Shape) bool {
 		return false
 	case !c.narrow() || c.compress:
 		return true
+	case c.costs.Relayed: // bytes count the most, and on peers with unlike rows L-BFGS sends fewer
+		return false
 	case c.size() <= smallModel || (c.size() <= smallQuadratic && c.problem.Family().Quadratic):
 		return false
 	}

@@ -32,7 +32,7 @@ func TestPlan(t *testing.T) {
 		unscaled = shapeOf(30_000, 100, 12, 1e10)
 		pixels   = shapeOf(60_000, 784, 784, 160)
 		text     = shapeOf(8_000, 100_000, 150, 1)
-		private  = census
+		private  = pixels
 
 		logistic = problem.Problem{Loss: "logistic", Classes: 2, C: 1}
 		hinge    = problem.Problem{Loss: "hinge", Classes: 2, C: 1}
@@ -73,7 +73,8 @@ func TestPlan(t *testing.T) {
 		{"wide hinge in a cluster", hinge, text, choice{costs: cluster}, []solver{splitting, exactNewton}},
 		{"a codec in a cluster", logistic, pixels, choice{costs: cluster, compress: true}, all},
 		{"a fast link with a long delay", logistic, pixels, choice{costs: distant}, all},
-		{"a graph", logistic, census, choice{costs: graph}, all},
+		{"narrow on a graph", logistic, census, choice{costs: graph}, []solver{quasiNewton, exactNewton}},
+		{"a graph", logistic, pixels, choice{costs: graph}, all},
 		{"a graph with no Hessian", logistic, private, choice{costs: graph}, []solver{splitting, quasiNewton, exactNewton}},
 		{"L1 on a graph", sparse, census, choice{costs: graph}, []solver{quasiNewton, exactNewton}},
 	} {
