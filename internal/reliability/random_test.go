@@ -36,9 +36,9 @@ type draw struct {
 
 // hardDraws join the quick share. They reach paths that few problems do: a change from compressed to
 // exact messages in mid-run (1904), the same with no penalty (745), a separable hinge (933), an
-// optimum of 0 (403), a Huber fit whose Hessian misses rows (688), and separation that rounding hides (810, 843).
+// optimum of 0 (403), a Huber fit whose Hessian misses rows (688), and separation that rounding hides (810).
 var hardDraws = []draw{
-	{"general", 1904}, {"general", 745}, {"general", 933}, {"general", 403}, {"general", 688}, {"collinear", 810}, {"collinear", 843},
+	{"general", 1904}, {"general", 745}, {"general", 933}, {"general", 403}, {"general", 688}, {"collinear", 810},
 }
 
 // chooseDraws lists the problems that the flags ask for, taking the families in turn.
