@@ -74,3 +74,37 @@ func TestExpectedPathGivesTheFitsOfTrain(t *testing.T) {
 		t.Errorf("the methods were %v", methods)
 	}
 }
+
+// Tuning takes short cuts through moments and working sets, which a named method does not.
+func TestTuningScoresDoNotDependOnTheMethod(t *testing.T) {
+	for _, shape := range [][2]int{{200, 12}, {40, 1100}} {
+		n, cols := shape[0], shape[1]
+		rng := rand.New(rand.NewPCG(3, 4))
+		values, y, weights := make([]float64, n*cols), make([]float64, n), make([]float64, n)
+		for k := range values {
+			j := float64(k % cols)
+			values[k] = (2 + rng.NormFloat64()) * math.Mod(j, 4)
+			y[k/cols] += values[k] / (1 + j*j)
+			weights[k/cols] = rng.Float64()
+		}
+		x, _ := data.FromDense(n, cols, values)
+		rows, _ := data.NewRegression(x, y)
+		rows.Weight = weights
+		for _, options := range []laconic.Options{{}, {Standardize: true}, {C: 0.5}, {NoIntercept: true, L2: 0.3}} {
+			var paths [2][]laconic.PathPoint
+			for k, method := range []string{"auto", "newton"} {
+				options.Loss, options.Method, options.Tol = "squared", method, 1e-8
+				tuning, err := laconic.Tune(t.Context(), rows, options, laconic.TuneOptions{Penalty: "l1", Folds: 3, Grid: []float64{1, 0.5, 0.2, 0.1, 0.05}})
+				if err != nil {
+					t.Fatal(err)
+				}
+				paths[k] = tuning.Path
+			}
+			for k, point := range paths[0] {
+				if want := paths[1][k].Score; !point.Certified || math.Abs(point.Score/want-1) > 1e-3 {
+					t.Errorf("%d columns, %+v: the score at %g is %v, want %v", cols, options, point.Value, point.Score, want)
+				}
+			}
+		}
+	}
+}

@@ -7,11 +7,19 @@
 package gram
 
 import (
+	"math"
+	"slices"
+
+	"gonum.org/v1/gonum/floats"
+
 	"github.com/laconic-ml/laconic/data"
 	"github.com/laconic-ml/laconic/internal/kernel"
 	"github.com/laconic-ml/laconic/internal/solve"
 	"github.com/laconic-ml/laconic/internal/tile"
 )
+
+// Name is the method's name in a result.
+const Name = "moments"
 
 const (
 	// Up to narrow columns, the moments take no longer than the passes of one fit, and an exact solution
@@ -87,6 +95,10 @@ type Moments struct {
 	v, g  []float64
 	// floor is the least entry that underflow cannot have harmed.
 	floor float64
+	// Weight is the total of the rows' weights.
+	Weight float64
+	// units, if not nil, has the factor by which each feature has been standardised.
+	units []float64
 }
 
 // Of returns the moments of some parts together, or of all if chosen is nil.
@@ -105,13 +117,31 @@ func (p *Parts) Of(chosen []int) *Moments {
 		add(part)
 	}
 	weight := total[len(total)-1]
-	m.floor = safeSum / min(1, weight)
+	m.floor, m.Weight = safeSum/min(1, weight), weight
 	for i := range total {
 		total[i] /= weight
 	}
 	m.a.SetPacked(n, total)
 	m.a.Mirror()
 	return m
+}
+
+// Standardize makes the fits of a problem with an intercept penalise its features as if each had unit variance.
+// Their weights are still for the features as they are.
+func (m *Moments) Standardize() {
+	m.units = slices.Repeat([]float64{1}, m.cols+2)
+	for j, mean := range m.a.Row(m.cols + 1)[:m.cols] {
+		if square := m.a.Row(j)[j]; square-mean*mean > max(m.floor, constant*square) {
+			m.units[j] = 1 / math.Sqrt(square-mean*mean)
+		}
+	}
+	for j, unit := range m.units {
+		kernel.Multiply(m.a.Row(j), m.units, m.a.Row(j))
+		floats.Scale(unit, m.a.Row(j))
+	}
+	scaled := *m.Parts
+	scaled.shifts = floats.MulTo(make([]float64, m.cols+1), m.shifts, m.units[:m.cols+1])
+	m.Parts, m.terms = &scaled, m.terms+2 // each entry has been rounded twice more
 }
 
 // multiply sets v for the weights w and the shifted rows' intercept c, and g to A v.

@@ -129,5 +129,9 @@ func (p *Path) check(penalty problem.Penalty, tol float64) Fit {
 	if objective.Value() > p.floor { // Moments cannot tell a loss of 0 from their own rounding.
 		gap = proof.Gap(objective, bound, tol)
 	}
-	return Fit{Weights: append(w, c+p.unshift(w)), Objective: objective.Value(), Gap: gap}
+	intercept := c + p.unshift(w)
+	if p.units != nil {
+		kernel.Multiply(w, w, p.units)
+	}
+	return Fit{Weights: append(w, intercept), Objective: objective.Value(), Gap: gap}
 }

@@ -7,6 +7,8 @@ import (
 
 	"github.com/laconic-ml/laconic/comm"
 	"github.com/laconic-ml/laconic/data"
+	"github.com/laconic-ml/laconic/internal/gram"
+	"github.com/laconic-ml/laconic/internal/kernel"
 	"github.com/laconic-ml/laconic/internal/problem"
 	"github.com/laconic-ml/laconic/internal/round"
 	"github.com/laconic-ml/laconic/internal/workset"
@@ -23,6 +25,8 @@ type Path struct {
 	last, previous pathFit
 	// expected lists the penalties that are to come, if they are known.
 	expected []problem.Penalty
+	// narrow is nil unless the rows' moments are known, and have given a proof at every penalty so far.
+	narrow *gram.Path
 	// wide is nil unless working sets are the faster way along this path. Misses counts their failures.
 	wide   *workset.Path
 	misses int
@@ -49,6 +53,7 @@ func NewPath(rows *data.Dataset, s *Settings) (*Path, error) {
 	if j.spec.Workers > 0 || s.Checkpoint != "" || s.MaxTime > 0 {
 		return nil, Invalidf("a path runs on one machine, without workers, checkpoints or --max-time")
 	}
+	j.spec.C, j.spec.RelativeC = 0, false
 	init, err := j.startingWeights()
 	return j.newPath(rows, init), err
 }
@@ -57,13 +62,18 @@ func (j *job) newPath(rows *data.Dataset, init []float64) *Path {
 	return &Path{job: j, rows: rows, last: pathFit{weights: init}}
 }
 
+// takesShortCuts reports whether a job's path may be fitted from moments or working sets. It must leave the method
+// and its rounds open, and have no l2 that is still to be worked out from C.
+func takesShortCuts(spec *round.Spec) bool {
+	return (spec.Method == "" || spec.Method == "auto") && spec.MaxRounds == 0 && spec.C == 0
+}
+
 // Expect names the penalties of the next fits, in order, so that the path can work on several at once.
 func (p *Path) Expect(penalties []problem.Penalty) {
 	p.expected = penalties
 	spec := p.job.spec
-	free := (spec.Method == "" || spec.Method == "auto") && spec.MaxRounds == 0
 	sparse := !slices.ContainsFunc(penalties, func(next problem.Penalty) bool { return next.L1 == 0 })
-	if p.wide == nil && free && sparse && len(penalties) >= leastExpected {
+	if p.narrow == nil && p.wide == nil && takesShortCuts(spec) && sparse && len(penalties) >= leastExpected {
 		p.wide = workset.New(p.rows, &spec.Problem)
 		if p.wide != nil && p.last.weights != nil {
 			p.wide.Restart(p.last.weights)
@@ -74,7 +84,7 @@ func (p *Path) Expect(penalties []problem.Penalty) {
 // Fit solves the problem with this penalty, which may be none.
 func (p *Path) Fit(ctx context.Context, penalty problem.Penalty) (*Result, error) {
 	spec := *p.job.spec
-	spec.L2, spec.L1, spec.C, spec.RelativeC = penalty.L2, penalty.L1, 0, false
+	spec.L2, spec.L1 = penalty.L2, penalty.L1
 	if err := spec.Validate(); err != nil {
 		return nil, Invalidf("%w", err)
 	}
@@ -90,7 +100,10 @@ func (p *Path) follow(ctx context.Context, j *job) (*Result, error) {
 	if len(p.expected) == 0 || p.expected[0] != penalty {
 		p.expected = []problem.Penalty{penalty}
 	}
-	outcome := p.followWide(ctx, j)
+	outcome := p.followNarrow(ctx, j, penalty)
+	if outcome == nil {
+		outcome = p.followWide(ctx, j)
+	}
 	if outcome == nil {
 		var err error
 		if outcome, err = p.solve(ctx, j, penalty); err != nil {
@@ -114,10 +127,29 @@ func (p *Path) followWide(ctx context.Context, j *job) *round.Outcome {
 		return nil
 	}
 	p.misses = 0
+	progress := objective.Progress{Method: workset.Name, Round: fit.Steps, Objective: fit.Objective, Gap: fit.Gap}
+	return p.converged(j, progress, fit.Weights, p.wide.Weight())
+}
+
+// followNarrow returns the next fit from the moments, or nil if they give no certified one.
+func (p *Path) followNarrow(ctx context.Context, j *job, penalty problem.Penalty) *round.Outcome {
+	if p.narrow == nil {
+		return nil
+	}
+	fit := p.narrow.Fit(ctx, penalty, j.spec.Tol)
+	if !(fit.Gap <= j.spec.Tol) || !kernel.AllFinite(fit.Weights...) {
+		p.narrow = nil
+		return nil
+	}
+	progress := objective.Progress{Method: gram.Name, Round: fit.Rounds, Objective: fit.Objective, Gap: fit.Gap}
+	return p.converged(j, progress, fit.Weights, p.narrow.Weight)
+}
+
+// converged returns the outcome of a certified fit, on rows of total weight n, that needed no workers.
+func (p *Path) converged(j *job, progress objective.Progress, weights []float64, n float64) *round.Outcome {
 	return &round.Outcome{
-		Progress: objective.Progress{Method: workset.Name, Round: fit.Steps, Objective: fit.Objective, Gap: fit.Gap, Estimate: fit.Gap},
-		Status:   objective.Converged, Weights: fit.Weights, Rows: int64(p.rows.X.Rows), N: p.wide.Weight(),
-		L2: j.spec.L2, Parameters: j.spec.Parameters,
+		Progress: progress, Status: objective.Converged, Weights: weights,
+		Rows: int64(p.rows.X.Rows), N: n, L2: j.spec.L2, Parameters: j.spec.Parameters,
 	}
 }
 

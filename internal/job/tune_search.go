@@ -10,6 +10,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"github.com/laconic-ml/laconic/data"
+	"github.com/laconic-ml/laconic/internal/gram"
 	"github.com/laconic-ml/laconic/internal/problem"
 	"github.com/laconic-ml/laconic/internal/round"
 	"github.com/laconic-ml/laconic/model"
@@ -102,14 +103,14 @@ func (s *search) walk(ctx context.Context, weights *[]float64) (*Tuning, error) 
 		fits = append(fits, nil) // one more holds nothing out
 	}
 	values := make([]chan float64, len(fits))
-	threads, grid := s.job.settings.Threads, s.penalties()
+	threads, grid, moments := s.job.settings.Threads, s.penalties(), s.measure()
 	turns, init := make(chan struct{}, threads), *weights
 	group, ctx := errgroup.WithContext(ctx)
 	for k := range fits {
 		values[k], fits[k] = make(chan float64, len(s.grid)), make(chan fit, 1)
 		group.Go(func() error {
 			defer close(fits[k])
-			path := s.path(k, init, max(1, threads/len(fits)))
+			path := s.path(k, moments, init, max(1, threads/len(fits)))
 			path.Expect(grid)
 			return s.follow(ctx, k, path, turns, values[k], fits[k])
 		})
@@ -171,13 +172,37 @@ func (s *search) penalties() (list []problem.Penalty) {
 	return list
 }
 
-// path returns one on all rows but fold k's.
-func (s *search) path(k int, init []float64, threads int) *Path {
+// measure returns the moments of each fold, or nil unless they are the faster way to fit them.
+func (s *search) measure() *gram.Parts {
+	spec := s.job.spec
+	plain := spec.Family().Quadratic && s.whole.Offset == nil && (spec.Intercept || !spec.Standardize)
+	if !plain || !takesShortCuts(spec) || !gram.Suits(spec.Features, len(s.folds), len(s.folds)*len(s.grid)) {
+		return nil
+	}
+	return gram.Measure(s.folds, spec.Intercept, s.job.settings.Threads)
+}
+
+// path returns one on all rows but fold k's. The folds' moments may be nil.
+func (s *search) path(k int, moments *gram.Parts, init []float64, threads int) *Path {
 	rows := s.whole
 	if k < len(s.folds) {
 		rows = concat(slices.Delete(slices.Clone(s.folds), k, k+1))
 	}
-	return s.at(1, &Settings{Threads: threads}).newPath(rows, init)
+	path := s.at(1, &Settings{Threads: threads}).newPath(rows, init)
+	if moments != nil {
+		var others []int
+		for fold := range s.folds {
+			if fold != k {
+				others = append(others, fold)
+			}
+		}
+		train := moments.Of(others)
+		if s.job.spec.Standardize {
+			train.Standardize()
+		}
+		path.narrow = train.Path()
+	}
+	return path
 }
 
 // follow fits a fold's path at each value, and scores the rows that it left out.

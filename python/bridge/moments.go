@@ -71,7 +71,7 @@ func (f *fitting) followMoments(request pathRequest, out *results) []float64 {
 		if test != nil {
 			score = test.MSE(fit.Weights)
 		}
-		result := laconic.Result{Status: objective.Converged, Method: "moments", Gap: fit.Gap, Objective: fit.Objective, Rounds: fit.Rounds}
+		result := laconic.Result{Status: objective.Converged, Method: gram.Name, Gap: fit.Gap, Objective: fit.Objective, Rounds: fit.Rounds}
 		f.record(out, &result, fit.Weights, score)
 	}
 	return nil
