@@ -49,6 +49,8 @@ func (s stage) run(r *round.Run, w []float64) error {
 		return consensus.Solve(r, w, s.least, s.limit)
 	case quasiNewton:
 		return newton.LBFGS(r, w, int(s.limit))
+	case roughQuasiNewton:
+		return newton.RoughLBFGS(r, w, int(s.limit))
 	case compressedNewton:
 		if r.Penalty().L1 > 0 {
 			r.SetBits(sparseBits)

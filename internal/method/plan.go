@@ -18,6 +18,7 @@ const (
 	dualAscent       solver = "sdca"
 	splitting        solver = "consensus"
 	quasiNewton      solver = "lbfgs"
+	roughQuasiNewton solver = "lbfgs, rough"
 	compressedNewton solver = "newton, compressed"
 	exactNewton      solver = "newton"
 )
@@ -46,6 +47,9 @@ func plan(c choice, shape *round.Shape) (stages []stage) {
 	case c.savesTime():
 		stages = c.inCluster(shape)
 	case c.suitsConsensus(shape):
+		if c.isCrowded(shape) {
+			stages = append(stages, stage{solver: roughQuasiNewton, limit: evaluationsWhenCrowded})
+		}
 		stages = append(stages, c.consensus(shape))
 	}
 	// L-BFGS sends less than Newton's method, unless the problem is ill-conditioned.
@@ -172,6 +176,20 @@ func (c choice) suitsConsensus(shape *round.Shape) bool {
 		return false
 	}
 	return c.problem.Family().Smooth && !c.exact && !hasHugeColumns(shape)
+}
+
+// Consensus gains from what each worker's own rows tell of the curvature, and so takes more rounds as the rows
+// are split further. L-BFGS does not. On loosely coupled rows it takes fewer, with half the work in each, from so
+// many workers on, if there are so many features to each of a worker's rows. Consensus takes over if it has not
+// finished in so many evaluations.
+const manyWorkers, featuresPerRow, evaluationsWhenCrowded = 48, 16, 25
+
+// isCrowded reports whether L-BFGS should take fewer rounds than consensus.
+func (c choice) isCrowded(shape *round.Shape) bool {
+	if !c.smoothWithL2() || c.problem.L1 > 0 || c.narrow() || shape.Width > 1 || shape.Coupling() >= looseCoupling {
+		return false
+	}
+	return c.costs.Shards >= manyWorkers && float64(shape.Features*c.costs.Shards) >= featuresPerRow*shape.Rows
 }
 
 const (

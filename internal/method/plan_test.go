@@ -25,6 +25,7 @@ func TestPlan(t *testing.T) {
 		workers = round.Costs{Shards: 8}
 		cluster = round.Costs{Shards: 2, Bandwidth: 10e9, RoundTrip: 1e-4}
 		distant = round.Costs{Shards: 2, Bandwidth: 10e9, RoundTrip: 0.05}
+		crowd   = round.Costs{Shards: 64}
 		graph   = round.Costs{Shards: 8, Relayed: true}
 
 		tiny     = shapeOf(150, 10, 10, 1)
@@ -59,6 +60,9 @@ func TestPlan(t *testing.T) {
 		{"huge columns on a graph", logistic, unscaled, choice{costs: graph}, []solver{compressedNewton, exactNewton}},
 		{"narrow", logistic, census, choice{costs: workers}, all},
 		{"wide", logistic, text, choice{costs: workers}, all},
+		{"wide among many workers", logistic, text, choice{costs: crowd}, append([]solver{roughQuasiNewton}, all...)},
+		{"dense among many workers", logistic, pixels, choice{costs: crowd}, all},
+		{"wide hinge among many workers", hinge, text, choice{costs: crowd}, []solver{splitting, exactNewton}},
 		{"huge columns", logistic, unscaled, choice{costs: workers}, []solver{compressedNewton, exactNewton}},
 		{"narrow with no codec", logistic, census, choice{costs: workers, exact: true}, []solver{exactNewton}},
 		{"wide with no codec", logistic, text, choice{costs: workers, exact: true}, []solver{splitting, exactNewton}},
