@@ -133,9 +133,13 @@ func tolerableStep(s search, k []int32, sample []float32, target float64, p Para
 // sampleOf returns one random value from each of sampleSize equal parts of x, or all of a short x.
 func sampleOf(x []float32, key uint64) *buffer[float32] {
 	sample := floatPool.get(min(len(x), sampleSize))
-	g, m := generator(Key(key, forSample)), len(sample.values)
+	if len(x) <= sampleSize {
+		copy(sample.values, x)
+		return sample
+	}
+	g := generator(Key(key, forSample))
 	for i := range sample.values {
-		from, to := i*len(x)/m, (i+1)*len(x)/m
+		from, to := i*len(x)/sampleSize, (i+1)*len(x)/sampleSize
 		sample.values[i] = x[from+g.below(to-from)]
 	}
 	return sample

@@ -77,10 +77,14 @@ func (s *featureSet) gather(own, all []float64, width int) {
 		copy(own, all)
 		return
 	}
-	for i, j := range s.own {
-		for c := range width {
-			own[i*width+c] = all[int(j)*width+c]
+	if width == 1 {
+		for i, j := range s.own {
+			own[i] = all[j]
 		}
+		return
+	}
+	for i, j := range s.own {
+		copy(own[i*width:][:width], all[int(j)*width:])
 	}
 }
 
@@ -99,6 +103,12 @@ func (s *featureSet) scatter(all, own []float64, width int) {
 func (s *featureSet) scatterAdd(all, own []float64, width int) {
 	if s.full() || width == 0 {
 		floats.Add(all, own)
+		return
+	}
+	if width == 1 {
+		for i, j := range s.own {
+			all[j] += own[i]
+		}
 		return
 	}
 	for i, j := range s.own {

@@ -242,7 +242,7 @@ func (f format) addsTo(g format) bool {
 		(f.PerFeature > 0 || f.length == g.length)
 }
 
-// sumVector adds up the i-th vectors. It decodes as many at a time as there are threads.
+// sumVector adds up the i-th vectors. It decodes them in batches, on all threads.
 func (r *RootEnd) sumVector(frames []frame, i int) (Vector, error) {
 	first, total := frames[0].parts[i].format, r.sets[0].total
 	length := first.length
@@ -261,18 +261,23 @@ func (r *RootEnd) sumVector(frames []frame, i int) (Vector, error) {
 		clear(sum.values)
 		sum.drift = 0
 	}
-	decoded := make([]*[]float64, max(1, r.Threads))
+	threads := max(1, r.Threads)
 	if length < parallelLength {
-		decoded = decoded[:1]
+		threads = 1
 	}
+	batch := min(threads*max(1, batchValues/max(first.length, 1)), len(frames))
+	decoded, norms := make([]*[]float64, batch), make([]float64, batch)
 	for start := 0; start < len(frames); start += len(decoded) {
 		n := min(len(decoded), len(frames)-start)
-		err := parallel.Try(n, n, func(b int) error {
+		err := parallel.Try(n, threads, func(b int) error {
 			k := start + b
 			p := &frames[k].parts[i]
 			decoded[b] = borrow(p.length)
 			if err := p.decode(*decoded[b], streamKey(r.seed, r.children[k].sender, r.replies, p.ID)); err != nil {
 				return &ReplyError{k, err}
+			}
+			if !first.exact() {
+				norms[b] = norm(*decoded[b])
 			}
 			return nil
 		})
@@ -282,9 +287,7 @@ func (r *RootEnd) sumVector(frames []frame, i int) (Vector, error) {
 		for b, x := range decoded[:n] {
 			r.sets[r.children[start+b].set].scatterAdd(sum.values, *x, first.PerFeature)
 			v.Error += frames[start+b].parts[i].bound
-			if !first.exact() {
-				magnitude += norm(*x)
-			}
+			magnitude += norms[b]
 			release(x)
 		}
 	}
@@ -295,5 +298,6 @@ func (r *RootEnd) sumVector(frames []frame, i int) (Vector, error) {
 	return v, nil
 }
 
-// parallelLength is the length from which decoding a vector is worth a goroutine.
-const parallelLength = 2048
+// From parallelLength on, decoding a vector is worth a goroutine. Each thread decodes about batchValues before
+// they are added up, which fit in its cache.
+const parallelLength, batchValues = 2048, 1 << 16

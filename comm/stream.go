@@ -8,6 +8,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"github.com/laconic-ml/laconic/codec"
+	"github.com/laconic-ml/laconic/internal/kernel"
 )
 
 // epsilon bounds the relative error of one floating-point addition, with a factor of 2 to spare.
@@ -48,7 +49,7 @@ func (r *references) get(s Stream, length, limit int) (*reference, error) {
 	if r.streams == nil {
 		r.streams = map[uint8]*reference{}
 	}
-	ref = &reference{values: make([]float64, length), width: s.PerFeature}
+	ref = &reference{values: kernel.Alloc[float64](length), width: s.PerFeature}
 	r.streams[s.ID] = ref
 	r.held += length
 	return ref, nil
@@ -57,7 +58,7 @@ func (r *references) get(s Stream, length, limit int) (*reference, error) {
 // apply makes a decoded payload the reference, or adds it.
 func (ref *reference) apply(decoded []float64, s Stream) {
 	if s.differences() {
-		floats.Add(ref.values, decoded)
+		kernel.Axpy(1, decoded, ref.values)
 	} else {
 		copy(ref.values, decoded)
 	}
@@ -65,9 +66,12 @@ func (ref *reference) apply(decoded []float64, s Stream) {
 
 // difference sets x to values less the reference.
 func (ref *reference) difference(x, values []float64) {
-	for i, v := range values {
+	if kernel.AllFinite(floats.SubTo(x, values, ref.values)...) {
+		return
+	}
+	for i, v := range x {
 		// An infinity would stay in the reference for good. The error bound reports it instead.
-		if x[i] = v - ref.values[i]; !(math.Abs(x[i]) <= math.MaxFloat64) {
+		if !kernel.Finite(v) {
 			x[i] = 0
 		}
 	}
@@ -139,7 +143,7 @@ func checkStreams(vectors []Vector, features int) error {
 }
 
 func norm(x []float64) float64 {
-	if squares := floats.Dot(x, x); squares > 1e-280 && squares < 1e280 {
+	if squares := kernel.Dot(x, x); squares > 1e-280 && squares < 1e280 {
 		return math.Sqrt(squares)
 	}
 	return floats.Norm(x, 2)

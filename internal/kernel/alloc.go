@@ -30,7 +30,12 @@ const (
 func Alloc[T Plain](n int) []T {
 	size := n * int(unsafe.Sizeof(T(0)))
 	if !onHugePages(size) {
-		return make([]T, n)
+		array := make([]T, n)
+		if size < hugeFrom {
+			// A fresh page that is read before it is written faults twice, and interrupts the other cores.
+			clear(array)
+		}
+		return array
 	}
 	if size <= hugePage/2 {
 		return view[T](sharePage(size), n)

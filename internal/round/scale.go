@@ -67,6 +67,13 @@ func (s *Scale) Divide(dst, src []float64) {
 
 func (s *Scale) apply(dst, src []float64, factors *[256]float64) {
 	width := len(src) / len(s.Levels)
+	if width == 1 { // The usual case is several times as quick without the inner loop.
+		dst, src = dst[:len(s.Levels)], src[:len(s.Levels)]
+		for j, level := range s.Levels {
+			dst[j] = src[j] * factors[level]
+		}
+		return
+	}
 	for j, level := range s.Levels {
 		for k := j * width; k < (j+1)*width; k++ {
 			dst[k] = src[k] * factors[level]
