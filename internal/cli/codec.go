@@ -232,6 +232,8 @@ func encodeArray[T codec.Float](c *codecCommand, path string, file *tensorfile.F
 		return fmt.Errorf("%s: %w", path, err)
 	}
 	tensorfile.Load(array, x, raw)
+	// A message holds no shape, so it lists the values in the order that NumPy's ravel and reshape expect.
+	x = tensorfile.RowMajor(array, x)
 	o, others := c.options, []string(nil)
 	if o.Codec == "" {
 		o.Codec, others = codec.Auto, codec.Names()[1:]
@@ -254,7 +256,7 @@ func encodeArray[T codec.Float](c *codecCommand, path string, file *tensorfile.F
 		}
 		trials = append(trials, trial)
 	}
-	tensorfile.Store(array, raw, decoded)
+	tensorfile.Store(array, raw, tensorfile.FileOrder(array, decoded))
 	err = c.writeOutputs(target, func(packed io.Writer, rounded *tensorfile.Writer) error {
 		if _, err := packed.Write(message); err != nil || rounded == nil {
 			return err

@@ -46,6 +46,37 @@ func Store[T Float](t *Tensor, raw []byte, x []T) {
 	swapIf(swap, raw, t.Type.Bytes())
 }
 
+// RowMajor returns all of a tensor's values, given in the file's order, with the last index varying fastest.
+func RowMajor[T Float](t *Tensor, x []T) []T {
+	if !t.fortranOrder {
+		return x
+	}
+	return reverseAxes(x, t.Shape)
+}
+
+// FileOrder is the reverse of RowMajor.
+func FileOrder[T Float](t *Tensor, x []T) []T {
+	if !t.fortranOrder {
+		return x
+	}
+	shape := slices.Clone(t.Shape)
+	slices.Reverse(shape)
+	return reverseAxes(x, shape)
+}
+
+// reverseAxes copies an array whose first index varies fastest into one whose last index does.
+func reverseAxes[T Float](x []T, shape []int64) []T {
+	out := make([]T, len(x))
+	for from, value := range x {
+		rest, to := int64(from), int64(0)
+		for _, extent := range shape {
+			rest, to = rest/extent, to*extent+rest%extent
+		}
+		out[to] = value
+	}
+	return out
+}
+
 func bytesOf[T Float](x []T) []byte {
 	return unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(x))), len(x)*int(unsafe.Sizeof(x[0])))
 }
