@@ -76,8 +76,9 @@ func NewDraft(offers []*Offer, plan Plan, notice func(string)) (*Draft, data.Sch
 		d.Uniform, d.RevealClasses = d.Uniform && o.Least == offers[0].Least, d.RevealClasses && o.RevealClasses
 	}
 	d.checkClasses(offers)
+	var shared map[string][]*data.Column
 	if !slices.ContainsFunc(offers, func(o *Offer) bool { return o.Schema.Table == nil }) {
-		d.alignColumns(offers, notice)
+		shared = d.alignColumns(offers)
 	}
 	schemas := make([]data.Schema, len(offers))
 	for k, o := range offers {
@@ -91,12 +92,19 @@ func NewDraft(offers []*Offer, plan Plan, notice func(string)) (*Draft, data.Sch
 		d.findf("%v", err)
 		return nil, schema, d.Disagreement()
 	}
+	if shared != nil && len(offers) > 1 {
+		for i := range schema.Table.Columns {
+			if c := &schema.Table.Columns[i]; c.Kind == data.Categorical {
+				d.warnOfLevels(c, shared[c.Name], notice)
+			}
+		}
+	}
 	return d, schema, nil
 }
 
 // alignColumns leaves in the offers only the columns that all have alike. It names no column that only one
-// site has, unless the user did.
-func (d *Draft) alignColumns(offers []*Offer, notice func(string)) {
+// site has, unless the user did. It returns each site's part of those columns, under all their spellings.
+func (d *Draft) alignColumns(offers []*Offer) map[string][]*data.Column {
 	var order []string
 	columns := map[string][]*data.Column{}
 	for k, o := range offers {
@@ -121,9 +129,13 @@ func (d *Draft) alignColumns(offers []*Offer, notice func(string)) {
 	}
 	strays, dropped := make([]int, len(offers)), map[*data.Column]bool{}
 	var kept []string
+	shared := map[string][]*data.Column{}
 	for _, key := range order {
-		if d.checkColumn(columns[key], offers, strays, notice) {
+		if d.checkColumn(columns[key], offers, strays) {
 			kept = append(kept, columns[key][0].Name)
+			for _, c := range columns[key] {
+				shared[c.Name] = columns[key]
+			}
 			continue
 		}
 		for _, c := range columns[key] {
@@ -143,10 +155,11 @@ func (d *Draft) alignColumns(offers []*Offer, notice func(string)) {
 		}
 		o.Schema = o.Schema.Without(names)
 	}
+	return shared
 }
 
 // checkColumn reports whether the job can use a column, given each site's or nil.
-func (d *Draft) checkColumn(parts []*data.Column, offers []*Offer, strays []int, notice func(string)) bool {
+func (d *Draft) checkColumn(parts []*data.Column, offers []*Offer, strays []int) bool {
 	first := slices.IndexFunc(parts, func(c *data.Column) bool { return c != nil })
 	name, digest := parts[first].Name, nameDigest(parts[first].Name)
 	var lacking, withholding, limiting, numeric, text []string
@@ -180,29 +193,34 @@ func (d *Draft) checkColumn(parts []*data.Column, offers []*Offer, strays []int,
 	case numeric != nil && text != nil:
 		d.findf("the column %q holds numbers at %s but text at %s: correct it, or name it in --categorical or --ignore", name, listSome(numeric), listSome(text))
 	default:
-		if text != nil && len(parts) > 1 {
-			d.warnOfLevels(name, parts, notice)
-		}
 		return true
 	}
 	return false
 }
 
-// warnOfLevels tells of levels that may be one level under two spellings.
-func (d *Draft) warnOfLevels(column string, parts []*data.Column, notice func(string)) {
-	holders, spellings := map[string]int{}, map[string]string{}
-	for _, c := range parts {
+// warnOfLevels tells of levels that may be one level under two spellings. The job's column has already merged
+// those that surely are, such as True and true.
+func (d *Draft) warnOfLevels(column *data.Column, parts []*data.Column, notice func(string)) {
+	holders, spellings, named := map[string]int{}, map[string]string{}, make([][]string, len(parts))
+	for k, c := range parts {
 		for _, level := range c.Levels {
+			if at, ok := column.Level(level); ok {
+				named[k] = append(named[k], column.Levels[at])
+			}
+		}
+		slices.Sort(named[k])
+		named[k] = slices.Compact(named[k])
+		for _, level := range named[k] {
 			if other, ok := spellings[fold(level)]; ok && holders[level] == 0 {
-				notice(fmt.Sprintf("warning: the column %q has the levels %q and %q, which count as different", column, other, level))
+				notice(fmt.Sprintf("warning: the column %q has the levels %q and %q, which count as different", column.Name, other, level))
 			}
 			spellings[fold(level)] = level
 			holders[level]++
 		}
 	}
-	for k, c := range parts {
-		if own := slices.DeleteFunc(slices.Clone(c.Levels), func(level string) bool { return holders[level] > 1 }); len(own) > 0 {
-			notice(cell.Printable(fmt.Sprintf("warning: in the column %q, only %s names %s", column, d.Sites[k], listSome(own))))
+	for k, levels := range named {
+		if own := slices.DeleteFunc(levels, func(level string) bool { return holders[level] > 1 }); len(own) > 0 {
+			notice(cell.Printable(fmt.Sprintf("warning: in the column %q, only %s names %s", column.Name, d.Sites[k], listSome(own))))
 		}
 	}
 }

@@ -14,6 +14,26 @@ import (
 	"github.com/laconic-ml/laconic/data"
 )
 
+func TestWarningsOfLevelsFollowWhatTheJobMerges(t *testing.T) {
+	for sites, want := range map[string]int{"False True|false true": 0, "1.0 2.0|1 2": 0, "No Yes|Yes no": 3, "a b|a b c": 1} {
+		var offers []*Offer
+		for site := range strings.SplitSeq(sites, "|") {
+			column := data.Column{Name: "smoker", Kind: data.Categorical}
+			column.SetLevels(strings.Fields(site))
+			offers = append(offers, &Offer{Name: site, Schema: data.Schema{Table: &data.Table{Columns: []data.Column{column}}}, Least: 5})
+		}
+		var warnings []string
+		_, _, err := NewDraft(offers, Plan{}, func(notice string) {
+			if strings.HasPrefix(notice, "warning") {
+				warnings = append(warnings, notice)
+			}
+		})
+		if err != nil || len(warnings) != want {
+			t.Errorf("%s: %q, %v; want %d warnings", sites, warnings, err, want)
+		}
+	}
+}
+
 func TestClassesThatAreSpeltDifferently(t *testing.T) {
 	for sites, refused := range map[string]bool{
 		"No Yes|0 1": true, "no yes|No Yes": true, "0 1|-1 1": true, "0 1|1 2|0 1": true, "alive dead|alive died": true,
