@@ -87,10 +87,14 @@ func (s *survey) settle(schema Schema) (Schema, error) {
 func (s *survey) tellOfCategories(t *Table) {
 	var categories []string
 	for _, c := range t.Columns {
-		if c.Kind != Categorical || c.LeftOut != "" {
+		if c.Kind != Categorical || c.LeftOut != "" || c.Doubt.verdict(c.Levels) != "" {
 			continue
 		}
-		categories = append(categories, fmt.Sprintf("%s (%s)", quote(c.Name), count(len(c.Levels), "level")))
+		if s.options.Shares == 0 {
+			categories = append(categories, fmt.Sprintf("%s (%s)", quote(c.Name), count(len(c.Levels), "level")))
+		} else {
+			categories = append(categories, quote(c.Name)) // The other shares may have more levels.
+		}
 		s.warnOfLookalikes(quote(c.Name), c.Levels)
 		marker := slices.IndexFunc(c.Levels, func(level string) bool { return s.plan.reading.gaps.amongWords([]byte(level)) })
 		if marker >= 0 && slices.Contains(c.Levels, MissingLevel) {

@@ -32,6 +32,8 @@ type terms struct {
 	Spec *round.Spec `json:"spec,omitempty"`
 	// Problem is the problem that the member was given, if all must have been given the same.
 	Problem problem.Flags `json:"problem,omitempty"`
+	// Notices holds what reading the rows has told of them.
+	Notices notices `json:"notices,omitzero"`
 	// Draft is set in a job among members that keep the rules of package study.
 	Draft *study.Draft `json:"draft,omitempty"`
 }
@@ -69,7 +71,7 @@ func mergeOffers(first, second terms) (terms, error) {
 	}
 	schema, err := data.Merge([]data.Schema{first.Schema, second.Schema}, names)
 	name := strings.TrimSuffix(first.Name, others) + others
-	return terms{Name: name, Schema: schema, Rows: first.Rows + second.Rows, Problem: first.Problem}, err
+	return terms{Name: name, Schema: schema, Rows: first.Rows + second.Rows, Problem: first.Problem, Notices: first.Notices.merge(second.Notices)}, err
 }
 
 // decodeJob reads the job that a member decided, and refuses one that it could not have decided.

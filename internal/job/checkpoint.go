@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/laconic-ml/laconic/data"
 	"github.com/laconic-ml/laconic/internal/checkpoint"
 	"github.com/laconic-ml/laconic/internal/problem"
 	"github.com/laconic-ml/laconic/internal/round"
@@ -105,10 +106,13 @@ func (r *savedRun) addWorker(worker *round.Worker, rank int, rows fingerprint) {
 }
 
 // resume returns the saved model, or nil if there is none. It refuses one of another problem or other rows.
-func (r *savedRun) resume() ([]float64, error) {
+func (r *savedRun) resume(schema *data.Schema) ([]float64, error) {
 	weights, rows, err := r.store.load(r.spec)
 	if weights == nil {
 		return nil, err
+	}
+	if converted := withoutReferences(weights, schema, modelSize(r.spec)/(r.spec.Features+1), r.spec.Intercept); converted != nil {
+		weights = converted
 	}
 	if r.anyRows && len(weights) != modelSize(r.spec) {
 		r.store.notice("starting afresh, since the job has other features than " + r.store.modelPath())

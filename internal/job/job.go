@@ -62,7 +62,7 @@ func (j *job) limitTime(ctx context.Context) (context.Context, context.CancelFun
 // If the group fails, solve returns the error, with an interrupted outcome if there was a model by then.
 func (j *job) solve(ctx context.Context, group comm.Group, init []float64, saved *savedRun) (*round.Outcome, error) {
 	if saved != nil {
-		weights, err := saved.resume()
+		weights, err := saved.resume(&j.schema)
 		if err != nil {
 			return nil, err
 		}

@@ -36,6 +36,9 @@ type MemberOptions struct {
 	// SameProblem refuses a job with members that set it too and were given another problem. It is for
 	// the ranks of an MPI job, where each has options of its own and none should win silently.
 	SameProblem bool
+	// Notices holds what reading the rows has told of them, for the member that decides the job to pass on. They
+	// may quote the rows, and are not sent with MinRows.
+	Notices []string
 	// Agreed, if set, is shown each job, as a model without weights, with its C and number of workers.
 	Agreed func(job *model.Model, c float64, workers int)
 }
@@ -89,7 +92,7 @@ func NewMember(rows *data.Dataset, s *Settings, own MemberOptions) (*Member, err
 	if store != nil || own.Fingerprint {
 		m.print = fingerprintOf(rows, s.Threads)
 	}
-	offer := terms{Name: name, Schema: rows.Schema, Rows: m.print.Set}
+	offer := terms{Name: name, Schema: rows.Schema, Rows: m.print.Set, Notices: noticesOf(name, own.Notices)}
 	if own.SameProblem {
 		offer.Problem = s.flags()
 	}
@@ -164,6 +167,7 @@ func (m *Member) Decide(merged []byte, size int) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
+	offer.Notices.tell(size, m.settings.notice)
 	schema, err := offer.Schema.Settle(m.settings.Notice)
 	if err != nil {
 		return nil, err
@@ -205,6 +209,9 @@ func (m *Member) Worker(encoded []byte, rank int) (comm.Worker, error) {
 func (m *Member) newWorker(j *job, rows *data.Dataset, rank int, options round.WorkerOptions, whole bool) *memberWorker {
 	options.Threads = m.settings.Threads
 	w := &memberWorker{rank: rank}
+	if m.site == nil {
+		w.fingerprint = func() fingerprint { return fingerprintOf(rows, options.Threads) }
+	}
 	if w.worker = method.NewWorker(rows, j.spec, rank, options); !whole {
 		return w
 	}
@@ -266,6 +273,12 @@ func (m *Member) Lead(ctx context.Context, encoded []byte, group comm.Group) ([]
 	}
 	if t.Draft != nil {
 		return m.leadStudy(ctx, t, group)
+	}
+	// A shard's own features depend on how a table was split, so the fingerprints in the offers do too.
+	if m.settings.Checkpoint != "" && t.Schema.Table != nil && !m.allFeatures() {
+		if t.Rows, err = askFingerprint(ctx, group); err != nil {
+			return nil, err
+		}
 	}
 	outcome, failure := m.solve(ctx, j, group, m.settings.checkpoints().forRun(j.spec, t.Rows))
 	if outcome == nil {

@@ -12,8 +12,10 @@ import (
 type memberWorker struct {
 	savedWorker
 	rank int
-	mu   sync.Mutex
-	pace checkpoint.Pace
+	// fingerprint hashes the worker's rows. It is nil if the member does not reveal that.
+	fingerprint func() fingerprint
+	mu          sync.Mutex
+	pace        checkpoint.Pace
 }
 
 func (w *memberWorker) Features() (total int, own []uint32) {
@@ -25,6 +27,9 @@ func (w *memberWorker) Features() (total int, own []uint32) {
 func (w *memberWorker) Serve(ctx context.Context, request comm.Message) (comm.Message, error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
+	if request.Op == opFingerprint && w.fingerprint != nil {
+		return fingerprintReply(w.fingerprint()), nil
+	}
 	reply, err := w.worker.Serve(ctx, request)
 	if err == nil && w.store != nil {
 		w.pace.Do(w.save)
