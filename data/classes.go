@@ -95,9 +95,14 @@ func warnOfLoneClasses(classes []string, counts []float64, options *ReadOptions)
 			lone = append(lone, class)
 		}
 	}
-	if len(lone) > 0 {
-		options.notef("only one row has the class %s; correct or remove it if it is a slip", list(lone))
+	if len(lone) == 0 {
+		return
 	}
+	remedy := "correct or remove it if it is a slip"
+	if options.GuessedClasses && len(classes) > 2 && looksNumeric([]byte(classes[len(classes)-1])) {
+		remedy += ". If the label is a count or a quantity, give --loss poisson or --loss squared"
+	}
+	options.notef("only one row has the class %s; %s", list(lone), remedy)
 }
 
 // checkClasses is for LIBSVM text, whose classes are counted only once the rows are joined.

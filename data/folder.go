@@ -63,6 +63,10 @@ func findFiles(paths []string, options *ReadOptions) (files []string, partitions
 	return files, partitions, nil
 }
 
+// Files returns the data files that a folder stands for, in the order in which they are read. For any other path
+// it returns the path itself.
+func Files(path string) ([]string, error) { return filesAt(path, &ReadOptions{}) }
+
 // filesAt returns the path itself, unless it is a folder.
 func filesAt(path string, options *ReadOptions) (files []string, err error) {
 	if info, err := os.Stat(path); path == "-" || err != nil || !info.IsDir() {

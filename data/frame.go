@@ -243,6 +243,8 @@ func notNumber(f *field, cell []byte) error {
 		problem, remedy = "may have a decimal point or a thousands separator", "name the decimal mark with --decimal '.' or --decimal ','"
 	case looksNumeric(cell):
 		problem, remedy = "is not a plain number", "write all the column's numbers alike, with or without a currency or percent sign"
+	case f.role == labelRole && !f.scanned:
+		remedy += ", or choose a loss for classes, such as --loss logistic"
 	}
 	if f.role == featureRole && !f.scanned {
 		remedy += ", or name the column in --categorical or --ignore"

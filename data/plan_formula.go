@@ -50,7 +50,8 @@ func (p *planner) planFormula(f *formula.Formula, features []int) error {
 	p.table.Formula, p.table.NoIntercept = out, design.NoIntercept
 	if f.Response != nil {
 		if !p.options.Regression {
-			return f.Errorf(f.Label.At, "a calculation on the label needs a loss for numbers, such as --loss squared")
+			return f.Errorf(f.Label.At, "a calculation on the label needs a loss for numbers, such as --loss squared; "+
+				"classes must be a column of the table")
 		}
 		out.Response, p.fields[p.find(labelRole)].check = f.Response.String(), nil
 	}

@@ -218,6 +218,9 @@ func (c *certifying) runOne() error {
 	if c.output != "" && c.options.NoExact {
 		return usagef("a saved certificate is always checked exactly; leave out --no-exact")
 	}
+	if m := c.methods[0]; m.Compresses() && !c.given("eps") && len(c.params) == 0 {
+		notef(c.cmd, "with no --eps, the compressor is taken to make no error")
+	}
 	ctx, analyse := c.cmd.Context(), certify.Tune
 	if c.given("step") {
 		analyse = certify.Analyse

@@ -23,7 +23,10 @@ const (
 func (t *training) addOutputFlags(fallback string) {
 	flagGroup(t.cmd, outputFlags, func(f *pflag.FlagSet) {
 		f.StringVarP(&t.output, "output", "o", "", "write the model to `FILE` (default: "+fallback+")")
-		f.StringVar(&t.test, "test", "", "report the model's metrics on the rows in `FILE`")
+		f.Func("test", "report the model's metrics on the rows in `FILE`", func(path string) error {
+			t.test, t.dataBeforeTest = path, t.cmd.Flags().NArg()
+			return nil
+		})
 	})
 }
 

@@ -2,9 +2,11 @@ package cli
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 
 	"github.com/spf13/cobra"
@@ -70,6 +72,9 @@ func (g *guard) read(t *training, paths []string, terms, invite *siteTerms) (*ho
 			return nil, study.Refusal(fmt.Sprintf("the job needs the column %q, which is missing here", name))
 		}
 	}
+	if header != nil && terms.label() == "" && !hasColumn(header, "label") && !hasColumn(header, "1") {
+		return nil, study.Refusal(`the job was given no --label, and no column here is named "label"`)
+	}
 	h := new(holding)
 	if terms.takesEveryColumn() {
 		h.withheld = g.withhold
@@ -118,6 +123,22 @@ func (g *guard) header(t *training, paths []string) ([]string, error) {
 		}
 	}
 	return header, err
+}
+
+// flagName finds the flags that a message names.
+var flagName = regexp.MustCompile(` --([a-z][a-z-]+)`)
+
+// whoseFlag adds to a fault in a member's rows that its remedy is a flag of the command that states the job.
+func whoseFlag(err error, own *cobra.Command, leader string) error {
+	if _, refused := errors.AsType[study.Refusal](err); refused {
+		return err
+	}
+	for _, match := range flagName.FindAllStringSubmatch(err.Error(), -1) {
+		if own.Flag(match[1]) == nil {
+			return fmt.Errorf("%w\nThe job's options, such as --%s, are given to laconic %s.", err, match[1], leader) //nolint:staticcheck // It is a sentence of its own.
+		}
+	}
+	return err
 }
 
 func isStream(paths []string) bool {

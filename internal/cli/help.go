@@ -111,8 +111,26 @@ func groupFlags(cmd *cobra.Command) (headings []string, sets map[string]*pflag.F
 	return headings, sets
 }
 
-// suggestFlag adds the nearest known flags to the error for an unknown one.
+// foreignFlags gives our flags for the options of scikit-learn, glmnet and R's glm.
+var foreignFlags = map[string][]string{
+	"alpha": {"l2", "l1"}, "lambda": {"l2", "l1"}, "penalty": {"l2", "l1"}, "l1-ratio": {"l2", "l1"}, "family": {"loss"},
+	"fit-intercept": {"no-intercept"}, "intercept": {"no-intercept"}, "max-iter": {"max-rounds"}, "n-jobs": {"threads"},
+	"random-state": {"seed"}, "sample-weight": {"weight"}, "target": {"label"}, "cv": {"folds"}, "nfolds": {"folds"}, "scoring": {"metric"},
+}
+
+// expectedValues says what a flag of each type takes, for which Go's own messages name only its functions.
+var expectedValues = map[string]string{
+	"float64": "a number", "float64Slice": "numbers with commas between", "int": "a whole number", "int64": "a whole number",
+	"uint64": "a whole number, 0 or more", "duration": "a time with its unit, such as 30s or 10m", "bool": "no value",
+}
+
+// suggestFlag says what a flag with a wrong value takes, and adds the nearest known flags to the error for an unknown one.
 func suggestFlag(cmd *cobra.Command, err error) error {
+	if invalid, ok := errors.AsType[*pflag.InvalidValueError](err); ok {
+		if expected, ok := expectedValues[invalid.GetFlag().Value.Type()]; ok {
+			return fmt.Errorf("invalid argument %q for --%s, which takes %s", invalid.GetValue(), invalid.GetFlag().Name, expected)
+		}
+	}
 	unknown, ok := errors.AsType[*pflag.NotExistError](err)
 	if ok && cmd.Name() == "train" && strings.IndexAny(unknown.GetSpecifiedShortnames(), "scpeBRwvq") == 0 {
 		return fmt.Errorf("%w; LIBLINEAR's flags are for laconic liblinear train", err)
@@ -125,7 +143,11 @@ func suggestFlag(cmd *cobra.Command, err error) error {
 	cmd.Flags().VisitAll(func(f *pflag.Flag) {
 		known.AddCommand(&cobra.Command{Use: f.Name, Hidden: f.Hidden, Run: func(*cobra.Command, []string) {}})
 	})
-	if near := known.SuggestionsFor(unknown.GetSpecifiedName()); len(near) > 0 {
+	near := foreignFlags[strings.ReplaceAll(unknown.GetSpecifiedName(), "_", "-")]
+	if near == nil || cmd.Flag(near[0]) == nil {
+		near = known.SuggestionsFor(unknown.GetSpecifiedName())
+	}
+	if len(near) > 0 {
 		return fmt.Errorf("%w; did you mean --%s?", err, strings.Join(near, " or --"))
 	}
 	return err

@@ -81,7 +81,31 @@ func (in inspection) run(cmd *cobra.Command, path string) error {
 	rows.write(cmd.OutOrStdout())
 	printf(cmd, "\n")
 	in.table(m, features).write(cmd.OutOrStdout())
+	if note := footnote(m, features); note != "" {
+		printf(cmd, "\n%s\n", note)
+	}
 	return nil
+}
+
+// footnote says how to read a table of these features, where it could be misread.
+func footnote(m *model.Model, features []int) string {
+	if m.Outputs() > 1 && m.StandardErrors == nil {
+		return "Each feature is shown with the class for which its weight is largest. --json and export give all classes."
+	}
+	if !showsRatios(m) || m.Schema.Table == nil {
+		return ""
+	}
+	unreferenced, shown := map[string]bool{}, slices.Sorted(slices.Values(features))
+	for _, c := range m.Schema.Table.Columns {
+		unreferenced[c.Name] = c.Kind == data.Categorical && c.Reference == ""
+	}
+	for feature := range m.Schema.Table.Features {
+		if _, listed := slices.BinarySearch(shown, feature.Position); listed && unreferenced[feature.Term] {
+			return fmt.Sprintf("With no --reference, every level of a category has a weight. The %s between two levels is then\n"+
+				"the figure of one divided by that of the other.", m.Ratio())
+		}
+	}
+	return ""
 }
 
 // spreadOf returns a feature's standard deviation, or 1 if the model does not know them.

@@ -102,6 +102,10 @@ func (j *joining) run(cmd *cobra.Command) (err error) {
 	if err := json.Unmarshal(j.site.Invite.Terms, &j.invited); err != nil {
 		return fmt.Errorf("%s was not written by laconic coordinate", j.args[0])
 	}
+	j.flags.dataBeforeTest-- // The invite is no data.
+	if err := j.flags.checkTrainingFiles(j.args[1:]); err != nil {
+		return err
+	}
 	t, err := j.newTraining()
 	if err != nil {
 		return err
@@ -152,7 +156,7 @@ func (j *joining) tryInvite(t *training) error {
 	invite := j.site.Invite
 	h, err := j.guard.read(t, j.args[1:], &j.invited, &j.invited)
 	if err != nil {
-		return err
+		return whoseFlag(err, t.cmd, "coordinate")
 	}
 	j.early, j.loadSeconds = h, t.loadSeconds
 	if !j.guard.dryRun {
@@ -284,7 +288,7 @@ func (j *joining) take(ctx context.Context, t *training, call site.Call) (*lacon
 		if _, refused := errors.AsType[study.Refusal](err); refused {
 			return nil, err
 		} else if err != nil {
-			return nil, errors.Join(unreadable, err)
+			return nil, errors.Join(unreadable, whoseFlag(err, t.cmd, "coordinate"))
 		}
 	}
 	invite := j.site.Invite

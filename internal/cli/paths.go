@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -21,10 +22,8 @@ func checkOutputs(cmd *cobra.Command, inputs []string, outputs ...string) error 
 		if err := atomicfile.Check(output); err != nil {
 			return err
 		}
-		for _, input := range inputs {
-			if sameFile(input, output) {
-				return usagef("%s is both an input and an output, and would be lost; name another output", output)
-			}
+		if isInput(output, inputs) {
+			return usagef("%s is both an input and an output, and would be lost; name another output", output)
 		}
 		for _, other := range outputs[:i] {
 			if sameFile(other, output) {
@@ -36,6 +35,15 @@ func checkOutputs(cmd *cobra.Command, inputs []string, outputs ...string) error 
 		}
 	}
 	return nil
+}
+
+// isInput reports whether a path names one of the inputs, or a data file in a folder among them.
+func isInput(path string, inputs []string) bool {
+	info, err := os.Stat(path)
+	if err != nil {
+		return slices.ContainsFunc(inputs, func(input string) bool { return sameFile(input, path) })
+	}
+	return slices.ContainsFunc(dataFiles(inputs...), func(file dataFile) bool { return os.SameFile(file.info, info) })
 }
 
 // sameFile reports whether two paths name one regular file, which need not exist yet.

@@ -208,9 +208,13 @@ func (t *training) runPeer(engine *peer.Engine, args []string, g *guard) (err er
 		return err
 	}
 	defer t.close()
+	t.dataBeforeTest-- // The invite is no data.
+	if err := t.checkTrainingFiles(args[1:]); err != nil {
+		return err
+	}
 	h, err := g.read(t, args[1:], &terms.Read, &terms.Read)
 	if err != nil {
-		return err
+		return whoseFlag(err, t.cmd, "peer init")
 	}
 	name := engine.Invite.Name
 	engine.State, engine.Seed = t.lastingFolder(engine.State), t.options.Seed

@@ -86,14 +86,18 @@ func (t *training) runRank(world *mpi.World, paths []string) (*laconic.Result, e
 	if err != nil {
 		return nil, err
 	}
+	// Rank 0 shows what all ranks noticed of their rows, once each.
+	var notices []string
+	t.read.Notice = func(notice string) { notices = append(notices, notice) }
 	rows, err := t.load(own)
 	if err != nil {
 		return nil, err
 	}
+	t.read.Notice = t.options.Notice
 	if t.options.Bandwidth == 0 && t.options.RoundTrip == 0 && t.options.Bits == 0 {
 		t.options.Bandwidth, t.options.RoundTrip = clusterBandwidth, clusterRoundTrip
 	}
-	member, err := laconic.NewMember(rows, t.options, laconic.MemberOptions{Name: fmt.Sprint("rank ", world.Rank), SameProblem: true})
+	member, err := laconic.NewMember(rows, t.options, laconic.MemberOptions{Name: fmt.Sprint("rank ", world.Rank), SameProblem: true, Notices: notices})
 	if err != nil {
 		return nil, err
 	}
@@ -141,8 +145,10 @@ func (t *training) prepareRank(world *mpi.World, paths []string) ([]string, erro
 	}
 	if world.Rank > 0 {
 		t.status.close()
-		t.read.Notice = nil
 		return own, nil
+	}
+	if err := t.checkTrainingFiles(paths); err != nil {
+		return nil, err
 	}
 	if asked > runtime.NumCPU() {
 		t.status.notef("--threads is %d, but the launcher gives this rank %s; see its option --bind-to none", asked, count(runtime.NumCPU(), "core"))

@@ -80,6 +80,9 @@ func (t *training) parseReferences(text string) error {
 // settleReading completes the options for reading from those for training.
 func (t *training) settleReading() error {
 	r, o := &t.read, &t.options
+	if r.Columns != nil && len(r.Columns) == 0 {
+		return usagef("--columns names no column; leave it out to use them all, or give --formula 'LABEL ~ 1' to use none")
+	}
 	r.GuessedClasses = t.cmd.Flags().Lookup("loss") != nil && !t.cmd.Flags().Changed("loss")
 	// The library would leave out the reference levels itself, but at the cost of a copy of the rows.
 	r.References.All, r.References.NoIntercept = o.Unpenalized && t.cmd.Name() == "train", o.NoIntercept

@@ -55,13 +55,17 @@ func (s *siteTerms) apply(r data.ReadOptions) data.ReadOptions {
 	return r
 }
 
+// label returns the column that the job names as its label, or "" if it names none.
+func (s *siteTerms) label() string {
+	if f, err := formula.Parse(s.Formula); err == nil {
+		return cmp.Or(f.Label.Column, s.Label)
+	}
+	return s.Label
+}
+
 // roles returns the columns that the job uses other than as features.
 func (s *siteTerms) roles() []string {
-	label := s.Label
-	if f, err := formula.Parse(s.Formula); err == nil {
-		label = cmp.Or(f.Label.Column, label)
-	}
-	return slices.DeleteFunc([]string{label, s.Weight, s.Offset, s.Exposure}, func(name string) bool { return name == "" })
+	return slices.DeleteFunc([]string{s.label(), s.Weight, s.Offset, s.Exposure}, func(name string) bool { return name == "" })
 }
 
 // mentions returns the columns that the formula names on its right.

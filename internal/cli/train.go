@@ -32,7 +32,8 @@ Exit codes: 0 done; 1 failed; 2 wrong usage; 3 the model was written, but is not
   laconic train news.svm.gz --loss hinge -C 10
   laconic train houses.csv --label price --loss squared --l1 0.01 --standardize
   mpirun -n 8 laconic train part-*.svm -o big.model`,
-		Args: arguments("DATA..."),
+		Args:       arguments("DATA..."),
+		SuggestFor: []string{"fit", "glm"},
 	}
 	t := newTraining(cmd)
 	t.addOutputFlags("the first file's name + .model, in this folder")

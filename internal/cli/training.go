@@ -30,6 +30,8 @@ type training struct {
 	read               data.ReadOptions
 	output, test, init string
 	trace              traceFile
+	// dataBeforeTest is the number of arguments that came before --test.
+	dataBeforeTest int
 
 	// report is the path of --report.
 	report string
@@ -60,6 +62,9 @@ func (t *training) withRows(paths []string, use func(*data.Dataset) error) error
 		return err
 	}
 	defer t.close()
+	if err := t.checkTrainingFiles(paths); err != nil {
+		return err
+	}
 	rows, err := t.load(paths)
 	if err != nil {
 		return err

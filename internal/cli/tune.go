@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"math"
+	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -15,6 +16,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/laconic-ml/laconic"
+	"github.com/laconic-ml/laconic/comm/mpi"
 	"github.com/laconic-ml/laconic/data"
 	"github.com/laconic-ml/laconic/internal/atomicfile"
 	"github.com/laconic-ml/laconic/internal/cell"
@@ -48,7 +50,8 @@ The rows of a --group stay within one fold.`,
   laconic tune houses.csv --label price --loss squared --penalty l1 --standardize
   laconic tune news.svm --grid 1e-6,1e-5,1e-4 --folds 10
   laconic tune visits.csv --label relapse --group patient --l1-ratio 0.5 --rule 1se --path path.csv`,
-		Args: arguments("DATA..."),
+		Args:       arguments("DATA..."),
+		SuggestFor: []string{"cv", "search"},
 	}
 	t := &tuning{training: newTraining(cmd)}
 	t.addOutputFlags("the first file's name + .model, in this folder")
@@ -90,6 +93,9 @@ func (t *tuning) run(paths []string) error {
 	}
 	if err := cmp.Or(t.settleSearch(paths, modelPathFor(paths[0])), t.search.Validate(t.options)); err != nil {
 		return err
+	}
+	if launcher := mpi.Detect(os.Getenv); launcher.Several() && launcher.Rank == 0 {
+		notef(t.cmd, "warning: tune does not share its work among the processes of %s, so each tunes alone on all its files; only train does", launcher.Name)
 	}
 	return t.withRows(paths, t.tune)
 }

@@ -228,6 +228,9 @@ func unknownSymbol(r rune) string {
 	if r == '|' {
 		return "random effects are not supported; write C(x) for fixed ones, or give --group for clustered errors"
 	}
+	if r == '"' || r == '\'' {
+		return "a formula has no quoted text; name a category alone for a feature for each level, and put backquotes around a name such as `unit price`"
+	}
 	return fmt.Sprintf("%q has no meaning here; put backquotes around a name that holds it, as in `unit price`", r)
 }
 

@@ -30,6 +30,8 @@ def flags(keywords: Mapping[str, object]) -> list[str]:
         if value is None:
             continue
         flag = "cost" if keyword == "C" else keyword.replace("_", "-")
+        if flag == "header" and isinstance(value, bool | np.bool_):
+            value = "yes" if value else "no"
         values = [value]
         if isinstance(value, Mapping):
             values = [f"{_spell(key)}={_spell(each)}" for key, each in value.items()]

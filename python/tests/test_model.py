@@ -36,6 +36,10 @@ def claims():
     return frame
 
 
+def test_header_takes_a_truth_value():
+    assert laconic.train(CANCER, label="diagnosis", header=True).info["features"] == 30
+
+
 def test_train_writes_the_command_s_model(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     model = laconic.train(CANCER, label="diagnosis", l1=0.01, standardize=True, seed=None)
