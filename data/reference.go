@@ -6,6 +6,7 @@ import (
 	"runtime"
 	"slices"
 
+	"github.com/laconic-ml/laconic/internal/kernel"
 	"github.com/laconic-ml/laconic/internal/parallel"
 )
 
@@ -108,14 +109,24 @@ func (d *Dataset) WithReferences(r References) (*Dataset, error) {
 	return &out, nil
 }
 
-// selectColumns returns a copy of the matrix with its columns where the list finds them, and without the others.
+// selectColumns returns the matrix with its columns where the list finds them, and without the others. A sparse
+// block that loses none shares its values with m.
 func (m *Matrix) selectColumns(columns *columnList, cols int) *Matrix {
-	out, stages := &Matrix{Rows: m.Rows, Cols: cols, Blocks: make([]Block, len(m.Blocks))}, make([]stage, runtime.GOMAXPROCS(0))
-	parallel.ForThreads(len(m.Blocks), len(stages), func(thread, i int) {
-		s := &stages[thread]
-		s.addBlock(&m.Blocks[i])
+	threads := runtime.GOMAXPROCS(0)
+	out, stages, arenas := &Matrix{Rows: m.Rows, Cols: cols, Blocks: slices.Clone(m.Blocks)}, make([]stage, threads), make([]kernel.Arena, threads)
+	parallel.ForThreads(len(m.Blocks), threads, func(thread, i int) {
+		b, s, arena := &out.Blocks[i], &stages[thread], &arenas[thread]
+		if !b.Dense() {
+			s.index = grow(s.index, len(b.Index))
+			moved := s.index[:len(b.Index)]
+			if columns.findAll(moved, b.Index); !slices.Contains(moved, absent) {
+				b.Index = store(arena, moved)
+				return
+			}
+		}
+		s.addBlock(b)
 		s.keep(columns)
-		out.Blocks[i] = s.block(nil, cols)
+		*b = s.block(arena, cols)
 	})
 	return out
 }
