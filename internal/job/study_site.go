@@ -66,7 +66,7 @@ func (m *Member) studyWorker(encoded []byte, t terms, rank int) (comm.Worker, er
 		return s, nil
 	}
 	host := study.Host{Seed: s.ledger.Key(m.print.List, t.Spec.Seed), Asked: m.own.Study.Asked, Notice: m.settings.notice}
-	host.OwnFeatures = !m.allFeatures()
+	host.OwnFeatures, host.Sparse = !m.allFeatures(), s.offer.Sparse()
 	if host.Asked == nil {
 		host.Asked = func(string) {}
 	}

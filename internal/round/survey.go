@@ -7,6 +7,8 @@ import (
 	"math"
 	"slices"
 
+	"gonum.org/v1/gonum/floats"
+
 	"github.com/laconic-ml/laconic/internal/kernel"
 	"github.com/laconic-ml/laconic/internal/proof"
 	"github.com/laconic-ml/laconic/internal/solve"
@@ -69,10 +71,19 @@ type describeReply struct {
 	Guarded        bool `wire:"sum"`
 	NearlyConstant bool `wire:"sum"`
 
+	// Whole counts the workers that take part for all features, whom Holders leaves out, since zeros cost nothing.
+	Whole   float64   `wire:"sum"`
 	Holders []float64 `wire:"sum,features,optional"`
 	Count   []float64 `wire:"sum,features,optional"`
 	Sum     []float64 `wire:"sum,features,optional"`
 	Square  []float64 `wire:"sum,features,optional"`
+}
+
+// holders returns the number of workers that have each feature.
+func (d *describeReply) holders() []float64 {
+	holders := slices.Clone(d.Holders)
+	floats.AddConst(d.Whole, holders)
+	return holders
 }
 
 // largeRows is the mean squared norm of the rows from which a column may be worth centring.
@@ -188,11 +199,12 @@ func (r *Run) readDetail(detail Detail, reply *describeReply) error {
 	switch {
 	case detail == NoDetail:
 	case detail == RoughSquares && reply.Holders != nil && reply.Square != nil:
-		r.survey.Holders, r.survey.Squares = slices.Clone(reply.Holders), mean(reply.Square)
+		r.survey.Holders, r.survey.Squares = reply.holders(), mean(reply.Square)
+		r.survey.Squares[r.spec.Features] = 1
 		r.survey.Means = make([]float64, len(reply.Square))
 		copy(r.survey.Means, mean(reply.Sum))
 	case detail == RoughMoments && reply.Holders != nil && reply.Count != nil && reply.Sum != nil && reply.Square != nil:
-		r.survey.Holders = slices.Clone(reply.Holders)
+		r.survey.Holders = reply.holders()
 		r.setMoments(solve.Moments{Count: slices.Clone(reply.Count), Sum: mean(reply.Sum), Square: mean(reply.Square)})
 	default:
 		return ErrMalformed
@@ -297,7 +309,11 @@ func (w *Worker) describeColumns(detail Detail, reply *describeReply) error {
 	w.hessians.forbidden = w.options.NoHessians
 	reply.Private, reply.Guarded = w.hessians.forbidden, w.options.MinRows > 0
 	reply.NearlyConstant = w.spec.Intercept && nearlyConstant(m, largeMean) != nil
-	if detail != NoDetail {
+	switch {
+	case detail == NoDetail:
+	case w.x.Cols == w.spec.Features:
+		reply.Whole, reply.Holders = 1, make([]float64, len(m.Count))
+	default:
 		reply.Holders = slices.Repeat([]float64{1}, len(m.Count))
 	}
 	switch detail {
@@ -342,6 +358,7 @@ func (w *Worker) roughen(m solve.Moments) (sums, squares []float64) {
 			m.Sum[j], m.Square[j] = 0, KeepBits(math.Round(square/unit), 3)*unit
 		}
 	}
+	m.Square[w.x.Cols] = 0 // The root knows the intercept's, which under masks would widen all the others.
 	if !w.spec.Intercept {
 		return nil, m.Square
 	}

@@ -128,6 +128,9 @@ func (s *Site) countIndices() (unnamed, suspect float64) {
 			unnamed++
 		}
 	}
+	if s.host.Sparse {
+		return unnamed, 0
+	}
 	counts, dense := featureVariation(s.own, s.limit())
 	if slices.ContainsFunc(dense, func(j int) bool { return s.rules.few(s.rules.tell(counts[variationSize*j+differing])) }) {
 		suspect = 1

@@ -37,7 +37,13 @@ type Offer struct {
 	Limited       bool `json:"limited,omitempty"`
 	// Withheld holds a digest of the name of each column that all sites must leave out.
 	Withheld []string `json:"withheld,omitempty"`
+
+	// sparse stays at the site.
+	sparse bool
 }
+
+// Sparse reports whether the site's own offer is of LIBSVM rows, none of whose features is in most of them.
+func (o *Offer) Sparse() bool { return o.sparse }
 
 func nameDigest(column string) string {
 	sum := sha256.Sum256([]byte(strings.ToLower(column)))
@@ -61,8 +67,8 @@ func NewOffer(name string, rows *data.Dataset, p Policy, notice func(string)) (*
 		o.Schema.Classes = common(rows.Schema.Classes, classCounts(rows, p.Least), p.Least)
 	}
 	if o.Schema.Table == nil {
-		counts, _ := featureCounts(rows, p.Least)
-		o.Schema.Index = common(rows.Schema.Index, counts, p.Least)
+		counts, filled := featureCounts(rows, p.Least)
+		o.Schema.Index, o.sparse = common(rows.Schema.Index, counts, p.Least), denseFeatures(rows, filled) == nil
 		return o, nil
 	}
 	for i := range o.Schema.Table.Columns {

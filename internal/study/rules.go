@@ -212,22 +212,33 @@ func featureCounts(rows *data.Dataset, limit int) (counts, filled []int) {
 	return t.counts, filled
 }
 
-// featureVariation returns the three counts of each feature, and lists those that are not mostly 0.
-func featureVariation(rows *data.Dataset, limit int) (counts, dense []int) {
-	t, n := newTally(rows, variationSize*rows.X.Cols, limit), 0
+// denseFeatures lists the features that are not mostly 0, given the number of rows that have each.
+func denseFeatures(rows *data.Dataset, filled []int) (dense []int) {
+	n := 0
 	for row := range rows.Y {
 		if weightOf(rows, row) > 0 {
 			n++
 		}
 	}
-	holders, filled := featureCounts(rows, limit)
-	units := min(countUnits(rows), limit)
 	for j := range filled {
-		if own := t.counts[variationSize*j:]; 2*filled[j] > n {
+		if 2*filled[j] > n {
 			dense = append(dense, j)
-		} else {
-			own[nonzeros], own[differing], own[zeros] = holders[j], holders[j], units
 		}
+	}
+	return dense
+}
+
+// featureVariation returns the three counts of each feature, and lists those that are not mostly 0.
+func featureVariation(rows *data.Dataset, limit int) (counts, dense []int) {
+	t := newTally(rows, variationSize*rows.X.Cols, limit)
+	holders, filled := featureCounts(rows, limit)
+	dense, units := denseFeatures(rows, filled), min(countUnits(rows), limit)
+	for j := range filled {
+		own := t.counts[variationSize*j:]
+		own[nonzeros], own[differing], own[zeros] = holders[j], holders[j], units
+	}
+	for _, j := range dense {
+		clear(t.counts[variationSize*j:][:variationSize])
 	}
 	votes := make([]vote, len(dense))
 	eachDense(rows, dense, func(_, k int, value float64) {

@@ -24,6 +24,8 @@ type Host struct {
 	NewTrainer func(rows *data.Dataset, spec *round.Spec, options round.WorkerOptions, whole bool) (Trainer, error)
 	// OwnFeatures lets the site take part only for the indices that it has, which tells the leader of them.
 	OwnFeatures bool
+	// Sparse is [Offer.Sparse], which saves a pass over the rows while the other sites wait.
+	Sparse bool
 	// Seed deals the rows to folds. It is a secret, and the same after a restart.
 	Seed uint64
 	// Commit is called before the first answer that is more than counts.
