@@ -40,6 +40,13 @@ type Maskable interface {
 	SetMasked(masked bool)
 }
 
+// Expectant is a [Member] that can tell how the result should end: with the model that the workers were last
+// sent. An engine with slow links sends only the rest, to those that turn out to be right.
+type Expectant interface {
+	// ExpectedEnd returns those bytes, or nil if the member has none. It is called once Lead has returned.
+	ExpectedEnd() []byte
+}
+
 // Roster lists the members with rows of a job, as one of them sees it.
 type Roster struct {
 	// Names are in the order of the ranks.

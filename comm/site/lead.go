@@ -49,8 +49,8 @@ type remote struct {
 	identity []byte
 
 	// These describe the current connection.
-	offered, asked, kept bool
-	reply                []byte
+	offered, asked, lacked, kept bool
+	reply                        []byte
 	// card holds its keys for the next epoch, and signer is that card's signing key.
 	card, signer []byte
 }
@@ -85,12 +85,17 @@ func (l *leader) lead(ctx context.Context, m comm.Member) (comm.Ending, error) {
 		return end, err
 	}
 	end.Traffic.Rounds += 2 // the agreement and the result
-	end.Traffic.Bytes += int64(len(l.sites) * len(result))
+	first := message{kind: kindResult, body: result}
+	if short := abridge(m, result); short != nil && l.masked { // Without masks, a site may lack some features.
+		first = message{kind: kindAbridged, body: short}
+	}
+	end.Traffic.Bytes += int64(len(l.sites) * len(first.body))
 	if err := l.Keep(end); err != nil {
 		return comm.Ending{}, err
 	}
-	l.result = &message{kindResult, uint64(end.Traffic.Rounds), uint64(end.Traffic.Bytes), result}
-	l.deliver(ctx)
+	first.a, first.b = uint64(end.Traffic.Rounds), uint64(end.Traffic.Bytes)
+	l.result = &message{kindResult, first.a, first.b, result}
+	l.deliver(ctx, first)
 	return end, nil
 }
 
@@ -130,12 +135,12 @@ func (l *leader) brief(k int) {
 	}
 }
 
-// deliver gives every site the result. The run has succeeded even if one never takes it, and a run
-// that was cut short does not wait for sites that are gone.
-func (l *leader) deliver(ctx context.Context) {
+// deliver gives every site the result, starting with this form of it. The run has succeeded even if one never
+// takes it, and a run that was cut short does not wait for sites that are gone.
+func (l *leader) deliver(ctx context.Context, first message) {
 	for k := range l.sites {
 		if l.sites[k].offered {
-			l.links.send(k, *l.result)
+			l.links.send(k, first)
 		}
 	}
 	pending := func(k int) bool { return !l.sites[k].kept && (!l.cancelled || l.links.silence(k) < absence) }
@@ -229,7 +234,7 @@ func (l *leader) describe(pending func(k int) bool) string {
 func (l *leader) handle(k int, e link.Event) error {
 	s := &l.sites[k]
 	if e.Connected {
-		s.offered, s.asked, s.kept, s.card = false, false, false, nil
+		s.offered, s.asked, s.lacked, s.kept, s.card = false, false, false, false, nil
 		l.restarted = true
 		l.links.send(k, message{kind: kindCall, body: l.call})
 		return nil
@@ -249,6 +254,9 @@ func (l *leader) handle(k int, e link.Event) error {
 	case m.kind == kindReply && m.a < l.epoch:
 	case m.kind == kindReply && m.a == l.epoch && s.asked:
 		s.asked, s.reply = false, m.body
+	case m.kind == kindLacking && l.result != nil && !s.lacked:
+		s.lacked = true
+		l.links.send(k, *l.result)
 	case m.kind == kindKept && l.result != nil:
 		s.kept = true
 	default:

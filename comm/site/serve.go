@@ -194,16 +194,27 @@ func (s *server) handle(ctx context.Context, e link.Event) (done bool, err error
 		return false, s.beginEpoch(m)
 	case m.kind == kindRequest && s.end != nil && m.a == s.epoch:
 		return false, s.answer(ctx, m)
-	case m.kind == kindResult && s.job != nil && m.a <= math.MaxInt32 && m.b <= math.MaxInt64:
-		end := comm.Ending{Job: s.job, Result: m.body, Traffic: comm.Traffic{Rounds: int(m.a), Bytes: int64(m.b)}}
-		if err := s.Keep(end); err != nil {
-			return false, private{error: err}
-		}
-		s.ending = &end
-		s.send("receipt", message{kind: kindKept})
-		return false, nil
+	case (m.kind == kindResult || m.kind == kindAbridged) && s.job != nil && m.a <= math.MaxInt32 && m.b <= math.MaxInt64:
+		return false, s.takeResult(m)
 	}
 	return false, unexpected(m)
+}
+
+// takeResult stores the result, or asks for the whole of one that it cannot complete.
+func (s *server) takeResult(m message) error {
+	end := comm.Ending{Job: s.job, Result: m.body, Traffic: comm.Traffic{Rounds: int(m.a), Bytes: int64(m.b)}}
+	if m.kind == kindAbridged {
+		if end.Result = complete(s.member, m.body); end.Result == nil {
+			s.send("request for the model", message{kind: kindLacking})
+			return nil
+		}
+	}
+	if err := s.Keep(end); err != nil {
+		return private{error: err}
+	}
+	s.ending = &end
+	s.send("receipt", message{kind: kindKept})
+	return nil
 }
 
 // answerCall sends the site's keys and offer. A call that is repeated after a restart keeps its member.

@@ -38,7 +38,7 @@ type Options struct {
 	// The coordinator is told its error.
 	Roster func(comm.Roster) error
 	// Leaving, if set at a site, is told the kind and the size of each message before it is sent. The kinds
-	// are "keys", "offer", "masked sums", "sums", "receipt" and "failure".
+	// are "keys", "offer", "masked sums", "sums", "request for the model", "receipt" and "failure".
 	Leaving func(kind string, bytes int)
 }
 
@@ -86,6 +86,8 @@ const (
 	kindRoster                 // epoch; every site's card
 	kindUnmaskedJob            // as kindJob, for a job whose replies have no masks
 	kindCall                   // the call, as JSON
+	kindAbridged               // as kindResult, but the result's SHA-256, and the part that a site cannot expect
+	kindLacking                // the site cannot complete that, and needs the whole
 )
 
 type message struct {

@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/laconic-ml/laconic/codec"
 	"github.com/laconic-ml/laconic/comm"
 	"github.com/laconic-ml/laconic/data"
 	"github.com/laconic-ml/laconic/internal/method"
@@ -63,6 +64,8 @@ type Member struct {
 	job       []byte
 	start     time.Time
 	best      []float64
+	// delivered says that best is the last model that the workers were sent.
+	delivered bool
 	// tuning is the last search that the member led.
 	tuning *StudyTuning
 }
@@ -302,7 +305,7 @@ func (m *Member) solve(ctx context.Context, j *job, group comm.Group, saved *sav
 	outcome, err := j.solve(ctx, group, init, saved)
 	if outcome != nil {
 		m.mu.Lock()
-		m.best = outcome.Weights
+		m.best, m.delivered = outcome.Weights, outcome.Delivered
 		m.mu.Unlock()
 	}
 	return outcome, err
@@ -313,11 +316,22 @@ func (m *Member) latest() []float64 {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if w := m.worker.Load(); w != nil && m.own.Peer {
-		w.mu.Lock()
-		defer w.mu.Unlock()
-		if weights := w.worker.LastModel(); weights != nil {
+		if weights := w.lastModel(); weights != nil {
 			return weights
 		}
 	}
 	return m.best
+}
+
+// ExpectedEnd implements [comm.Expectant].
+func (m *Member) ExpectedEnd() []byte {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if w := m.worker.Load(); w != nil {
+		return codec.AppendExact(nil, w.lastModel())
+	}
+	if !m.delivered {
+		return nil
+	}
+	return codec.AppendExact(nil, m.best)
 }

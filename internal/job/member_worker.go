@@ -37,6 +37,12 @@ func (w *memberWorker) Serve(ctx context.Context, request comm.Message) (comm.Me
 	return reply, err
 }
 
+func (w *memberWorker) lastModel() []float64 {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.worker.LastModel()
+}
+
 // LastReply implements [study.Trainer].
 func (w *memberWorker) LastReply() string { return w.worker.LastReply() }
 

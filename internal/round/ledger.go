@@ -25,7 +25,9 @@ type record struct {
 	objective proof.Objective
 	bound     proof.Bound
 	// noisy says that the objective came from scores whose terms cancel, and so has too few good digits.
-	noisy  bool
+	noisy bool
+	// latest says that the workers have been sent no other model of this part since.
+	latest bool
 	solved bool
 }
 
@@ -58,7 +60,7 @@ func (r *Run) Observe(w []float64, loss float64) {
 			best.weights = r.Vector()
 		}
 		copy(best.weights, w)
-		best.objective, best.noisy = l.current, r.cancels(w, value)
+		best.objective, best.noisy, best.latest = l.current, r.cancels(w, value), true
 	}
 }
 
@@ -92,6 +94,11 @@ func (r *Run) best() []float64 {
 		}
 	}
 	return weights
+}
+
+// deliveredBest reports whether each part's best model is the last that the workers were sent.
+func (r *Run) deliveredBest() bool {
+	return !slices.ContainsFunc(r.ledger.records, func(part record) bool { return !part.latest })
 }
 
 // progress describes the model made of the other parts' best and one of this objective.

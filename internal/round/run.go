@@ -87,7 +87,7 @@ func Train(ctx context.Context, group comm.Group, spec *Spec, m *Method, hooks H
 		Progress: r.progress(r.record().objective), Status: objective.Status(status), Weights: r.best(),
 		Rows: int64(r.survey.Rows), N: r.settings.n, L2: r.settings.penalty.L2, Parameters: r.spec.Parameters, Findings: r.findings,
 	}
-	outcome.Spreads = r.spreads()
+	outcome.Spreads, outcome.Delivered = r.spreads(), r.deliveredBest()
 	if outcome.Gap <= spec.Tol && r.resolved(spec.Tol) {
 		outcome.Status = objective.Converged
 	}

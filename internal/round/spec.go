@@ -106,6 +106,8 @@ type Outcome struct {
 	Status objective.Status
 	// Weights has Outputs values for each feature, and then the Outputs intercepts.
 	Weights []float64
+	// Delivered says that they are the last that the workers were sent, which [Worker.LastModel] returns.
+	Delivered bool
 	// Rows is the number of rows over all workers, and N the sum of their weights.
 	Rows int64
 	N    float64

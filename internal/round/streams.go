@@ -36,7 +36,7 @@ func (r *Run) outgoingModel(w []float64, precision Precision) comm.Vector {
 
 // delivered sets w to the model that the workers received.
 func (r *Run) delivered(w []float64, model comm.Vector) {
-	r.streams.anchored = true
+	r.streams.anchored, r.record().latest = true, false
 	if r.settings.scale != nil {
 		r.settings.scale.Divide(w, model.Values)
 	}
