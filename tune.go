@@ -7,32 +7,24 @@ import (
 	"github.com/laconic-ml/laconic/internal/job"
 )
 
-// TuneOptions describes a search for a penalty. The zero value tries 20 values of l2 on 5 folds.
-type TuneOptions struct {
-	// Penalty is the one to search: "l2" or "l1". The other keeps its value in [Options], or is 0.
-	// The default is l2, or l1 if the options fix l2.
-	Penalty string
-	// L1Ratio, if positive, searches an elastic net at a fixed mix: each value x stands for l1 = L1Ratio x and
-	// l2 = (1 - L1Ratio) x.
-	L1Ratio float64
-	// Grid lists the values to try. Without it, Values of them are spread over a range that suits
-	// the data, evenly in the logarithm. With neither, a best value at an edge extends the range.
-	Grid   []float64
-	Values int
-	Folds  int
-	// Metric is one of [Metrics]. The default is log-loss for the logistic loss, accuracy for other
-	// classifiers, deviance for the regressions that have one, and mse for the rest.
-	Metric string
-	// Rule is "best", the default, or "1se" for the strongest penalty within one standard error of the best score.
-	Rule string
-	// WeightPaths asks for that many of the largest weights to be followed along the path. All rows
-	// are then fitted at every value too.
-	WeightPaths int
-	// Details asks for [Tuning.Details], at the same cost.
-	Details bool
-	// Progress is called as each value is finished.
-	Progress func(done, total int)
-}
+// TuneOptions describes a search for a penalty. The zero value tries 20 values of l2 on 5 folds. Its fields are:
+//
+//   - Penalty, the one to search: "l2" or "l1". The other keeps its value in [Options], or is 0. The default is
+//     l2, or l1 if the options fix l2.
+//   - L1Ratio, which if positive searches an elastic net at a fixed mix: each value x stands for l1 = L1Ratio x
+//     and l2 = (1 - L1Ratio) x.
+//   - Grid, a slice of the values to try. Without it, Values is the number of them to spread over a range that
+//     suits the data, evenly in the logarithm. With neither, a best value at an edge extends the range.
+//   - Folds, the number of folds.
+//   - Metric, one of [Metrics]. The default is log-loss for the logistic loss, accuracy for other classifiers,
+//     deviance for the regressions that have one, and mse for the rest.
+//   - Rule, which is "best", the default, or "1se" for the strongest penalty within one standard error of the
+//     best score.
+//   - WeightPaths, the number of the largest weights to follow along the path. All rows are then fitted at every
+//     value too.
+//   - Details, which if true asks for [Tuning.Details], at the same cost.
+//   - Progress, a func(done, total int) that is called as each value is finished.
+type TuneOptions job.Search
 
 // Tuning is the result of a search.
 type Tuning struct {
@@ -61,7 +53,7 @@ type PathDetail = job.PathDetail
 // are more than two.
 type WeightPath = job.WeightPath
 
-// Metrics lists the values of [TuneOptions.Metric].
+// Metrics lists the values of the Metric of [TuneOptions].
 func Metrics() []string { return job.Metrics() }
 
 // Validate reports the first fault that the search has for these options, whatever the data.

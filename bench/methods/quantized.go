@@ -59,19 +59,7 @@ func signs(rows *data.Dataset) *data.Dataset {
 // curvatures returns the least and largest eigenvalues of the Hessian of ridge regression.
 func curvatures(x *data.Matrix, l2 float64) (mu, l float64) {
 	dense := mat.NewDense(x.Rows, x.Cols, nil)
-	var reader tile.Reader
-	for _, rows := range tile.Split(x, 1) {
-		reader.Load(rows)
-		for i := range rows.Rows() {
-			index, values := reader.Row(i)
-			for k, value := range reader.Spell(index, values) {
-				if index != nil {
-					k = int(index[k])
-				}
-				dense.Set(rows.First+i, k, value)
-			}
-		}
-	}
+	tile.EachValue(x, dense.Set, nil)
 	var gram mat.SymDense
 	gram.SymOuterK(1/float64(x.Rows), dense.T())
 	var eigen mat.EigenSym

@@ -54,7 +54,7 @@ func TestFitsAgreeWithThoseFromRows(t *testing.T) {
 		parts := gram.Measure([]*data.Dataset{all.Select(span(0, 40)), test, all.Select(span(40, 100))}, intercept, 2)
 		path, heldOut := parts.Of([]int{0, 2}).Path(), parts.Of([]int{1})
 		for _, penalty := range []problem.Penalty{{L1: 50}, {L1: 0.3}, {L1: 0.1}, {L1: 0.03}, {L1: 0.01, L2: 0.01}, {L2: 0.1}} {
-			fit := path.Fit(t.Context(), penalty, tol)
+			fit, _ := path.Fit(t.Context(), penalty, tol)
 			if fit.Gap > tol && !hard {
 				t.Errorf("trial %d at %+v has the gap %v", trial, penalty, fit.Gap)
 			}
@@ -85,7 +85,7 @@ func TestWhatRoundingHidesHasNoProof(t *testing.T) {
 		x, _ := data.FromDense(3, 1, c.x)
 		rows, _ := data.NewRegression(x, c.y)
 		path := gram.Measure([]*data.Dataset{rows}, true, 1).Of(nil).Path()
-		if fit := path.Fit(t.Context(), problem.Penalty{L1: 1e-170}, 1e-4); fit.Gap <= 1e-4 {
+		if fit, certified := path.Fit(t.Context(), problem.Penalty{L1: 1e-170}, 1e-4); certified || fit.Gap <= 1e-4 {
 			t.Errorf("%s: the gap is %v", name, fit.Gap)
 		}
 	}

@@ -68,8 +68,18 @@ func (m *Moments) Path() *Path {
 	return p
 }
 
-// Fit solves the problem with a penalty that is not none. Its gap is above tol if rounding stood in the way.
-func (p *Path) Fit(ctx context.Context, penalty problem.Penalty, tol float64) Fit {
+// Fit solves the problem, and reports whether it has proved the gap tol. It cannot with no penalty, or if rounding
+// stands in the way. The weights are then only a start for another method, or nil.
+func (p *Path) Fit(ctx context.Context, penalty problem.Penalty, tol float64) (fit Fit, certified bool) {
+	if !penalty.None() {
+		if fit = p.solve(ctx, penalty, tol); kernel.AllFinite(fit.Weights...) {
+			return fit, fit.Gap <= tol
+		}
+	}
+	return Fit{Gap: math.Inf(1)}, false
+}
+
+func (p *Path) solve(ctx context.Context, penalty problem.Penalty, tol float64) Fit {
 	q := &p.lasso
 	p.extrapolate(penalty.L1 + penalty.L2)
 	for j, scale := range p.scales {

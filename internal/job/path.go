@@ -8,7 +8,6 @@ import (
 	"github.com/laconic-ml/laconic/comm"
 	"github.com/laconic-ml/laconic/data"
 	"github.com/laconic-ml/laconic/internal/gram"
-	"github.com/laconic-ml/laconic/internal/kernel"
 	"github.com/laconic-ml/laconic/internal/problem"
 	"github.com/laconic-ml/laconic/internal/round"
 	"github.com/laconic-ml/laconic/internal/workset"
@@ -136,8 +135,8 @@ func (p *Path) followNarrow(ctx context.Context, j *job, penalty problem.Penalty
 	if p.narrow == nil {
 		return nil
 	}
-	fit := p.narrow.Fit(ctx, penalty, j.spec.Tol)
-	if !(fit.Gap <= j.spec.Tol) || !kernel.AllFinite(fit.Weights...) {
+	fit, certified := p.narrow.Fit(ctx, penalty, j.spec.Tol)
+	if !certified {
 		p.narrow = nil
 		return nil
 	}

@@ -23,7 +23,7 @@ const (
 	maxValues     = 10000
 )
 
-// Search says how to search for a penalty. Its fields are those of the library's TuneOptions.
+// Search says how to search for a penalty. The library's TuneOptions is this type, and documents its fields.
 type Search struct {
 	Penalty     string
 	L1Ratio     float64

@@ -10,7 +10,6 @@ import (
 	"github.com/laconic-ml/laconic"
 	"github.com/laconic-ml/laconic/data"
 	"github.com/laconic-ml/laconic/internal/gram"
-	"github.com/laconic-ml/laconic/internal/kernel"
 	"github.com/laconic-ml/laconic/internal/problem"
 	"github.com/laconic-ml/laconic/objective"
 )
@@ -57,14 +56,8 @@ func (f *fitting) followMoments(request pathRequest, out *results) []float64 {
 		test = f.moments.Of(request.Test)
 	}
 	for k, l2 := range request.L2 {
-		penalty := problem.Penalty{L2: l2, L1: request.L1[k]}
-		if penalty.None() {
-			return nil
-		}
-		fit := path.Fit(context.Background(), penalty, f.Options.Tol)
-		if !kernel.AllFinite(fit.Weights...) {
-			return nil
-		} else if !(fit.Gap <= f.Options.Tol) {
+		fit, certified := path.Fit(context.Background(), problem.Penalty{L2: l2, L1: request.L1[k]}, f.Options.Tol)
+		if !certified {
 			return fit.Weights
 		}
 		score := math.NaN()
