@@ -35,7 +35,7 @@ type field struct {
 	optional, gaps bool
 	// asked says that the user chose the column, so that it is a feature whatever it looks like.
 	asked bool
-	// spelt says that a label is a code, even if it looks like a fraction.
+	// spelt says that the user has called the cells codes, so that even a fraction is a class or a level.
 	spelt bool
 	// scanned says that the field is read for an existing model.
 	scanned bool
@@ -266,7 +266,7 @@ func (p *planner) featureField(column int) field {
 	c, t, name := p.choices[column], p.columns[column], p.all[column]
 	f := field{name: name, column: name, kind: t.kind, unit: t.unit, size: t.size, asked: c.asked, gaps: p.options.MissingMean || p.drop}
 	if c.categorical && t.kind != Vector {
-		f.kind, f.unit, f.asked = Categorical, "", true
+		f.kind, f.unit, f.asked, f.spelt = Categorical, "", true, true
 	}
 	return f
 }

@@ -143,7 +143,7 @@ func (p *formulaPlanner) addLevels(v formula.Variable) (string, error) {
 	if f.kind == Vector {
 		return "", p.formula.Errorf(v.At, "the column %s is a vector, which has neither levels nor words", quote(v.Column))
 	}
-	f.kind, f.unit, f.asked = Categorical, "", true
+	f.kind, f.unit, f.asked, f.spelt = Categorical, "", true, true
 	if v.Kind == formula.Words {
 		f.name, f.kind, f.size = v.Name, Text, v.Size
 	} else if _, taken := p.added[f.name]; taken {

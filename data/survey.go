@@ -101,7 +101,10 @@ func (s *survey) tellOfCategories(t *Table) {
 			s.options.notef("the column %s has both empty cells and %s, which count as different; if that too means missing, name it in --na",
 				quote(c.Name), quote(c.Levels[marker]))
 		}
-		if 2*len(c.Levels) > s.rows && s.rows >= judgedRows && c.Doubt == nil {
+		if s.holdsNumbersAsText(&c) {
+			s.options.notef("the column %s holds numbers as text, such as %s, so each is a level of its own; "+
+				"if they are quantities, convert the column to numbers", quote(c.Name), quote(c.Levels[len(c.Levels)/2]))
+		} else if 2*len(c.Levels) > s.rows && s.rows >= judgedRows && c.Doubt == nil {
 			s.options.notef("most rows have a level of their own in the column %s, such as %s; if it holds names or "+
 				"numbers with units, leave it out with --ignore or convert it", quote(c.Name), quote(c.Levels[len(c.Levels)/2]))
 		}
@@ -112,6 +115,22 @@ func (s *survey) tellOfCategories(t *Table) {
 	if len(categories) > 0 {
 		s.options.notef("read as categories: %s", strings.Join(categories, ", "))
 	}
+}
+
+// holdsNumbersAsText reports whether most of a category's many levels are numbers, though the user has not said
+// that it is one. That happens where a Parquet file or a frame stores them as strings.
+func (s *survey) holdsNumbersAsText(c *Column) bool {
+	if len(c.Levels) < judgedRows || slices.ContainsFunc(s.plan.fields, func(f field) bool { return f.spelt && f.name == c.Name }) {
+		return false
+	}
+	const sampled = 100 // levels, which are enough to tell a majority
+	numbers, seen := 0, 0
+	for i := 0; i < len(c.Levels); i += 1 + len(c.Levels)/sampled {
+		if seen++; looksNumeric([]byte(c.Levels[i])) && !hasLeadingZero(c.Levels[i]) {
+			numbers++
+		}
+	}
+	return 2*numbers > seen
 }
 
 func (s *survey) warnOfLookalikes(column string, names []string) {

@@ -33,11 +33,31 @@ def _is_files(data: object) -> bool:
     return isinstance(first, str | os.PathLike)
 
 
+def _storable(column: Any) -> Any:
+    """Return a pandas column in a form that Parquet can hold, and that means the same."""
+    import pandas as pd
+
+    if isinstance(column.dtype, pd.PeriodDtype):
+        return column.dt.to_timestamp()
+    is_category = isinstance(column.dtype, pd.CategoricalDtype)
+    # pandas.cut gives intervals, and a spreadsheet may give numbers among text.
+    kind = pd.api.types.infer_dtype(column.cat.categories if is_category else column)
+    if kind in ("interval", "period", "mixed", "mixed-integer") and (
+        is_category or column.map(pd.api.types.is_scalar).all()
+    ):
+        return column.astype(object).map(str, na_action="ignore").astype("string")
+    return column
+
+
 def _write_parquet(table: Data, path: str) -> None:
     if hasattr(table, "write_parquet"):
         table.write_parquet(path, compression="uncompressed")
     elif hasattr(table, "to_parquet"):
-        table.rename(columns=str).to_parquet(path, index=False, compression=None)
+        table = table.rename(columns=str)
+        for at, dtype in enumerate(table.dtypes):
+            if dtype.kind == "O":
+                table.isetitem(at, _storable(table.iloc[:, at]))
+        table.to_parquet(path, index=False, compression=None)
     else:
         import pyarrow.parquet
 

@@ -36,6 +36,30 @@ def claims():
     return frame
 
 
+def test_bins_periods_and_mixed_columns_are_read(claims):
+    frame = claims.assign(
+        band=pd.cut(claims.age, [18, 40, 60, 80]),
+        month=pd.period_range("2000-01", periods=400, freq="M"),
+        note=[1, "none", None, 2.5] * 100,
+    )
+    before = frame.copy()
+    model = laconic.train(frame, "count ~ band + month + note", loss="poisson", l2=0)
+    days = (frame.month.dt.to_timestamp() - pd.Timestamp(0)).dt.days
+    peer = smf.poisson(
+        "count ~ band + days + note", frame.assign(days=days, note=list("abcd") * 100)
+    )
+    assert_allclose(model.predict(frame), peer.fit(disp=False).predict(), rtol=1e-6)
+    assert "band=(40, 60]" in [row["feature"] for row in model.summary().coefficients]
+    pd.testing.assert_frame_equal(frame, before)
+
+
+def test_numbers_as_text_get_a_notice(claims):
+    frame = claims.assign(age=claims.age.round().astype(str))
+    for formula, noticed in [("count ~ age", True), ("count ~ C(age)", False)]:
+        notices = laconic.train(frame, formula, loss="poisson").notices
+        assert any("holds numbers as text" in notice for notice in notices) == noticed
+
+
 def test_header_takes_a_truth_value():
     assert laconic.train(CANCER, label="diagnosis", header=True).info["features"] == 30
 
