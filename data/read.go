@@ -148,6 +148,7 @@ func (r *reader) join() (d *Dataset, err error) {
 	for _, f := range r.files {
 		d.FileRows = append(d.FileRows, f.rows)
 	}
+	d.warnOfMixedOrigins(r.paths, r.options)
 	return d, nil
 }
 

@@ -105,6 +105,9 @@ func (t *tuning) settleSearch(paths []string, fallback string) error {
 	if t.search.Penalty == "" && t.cmd.Flags().Changed("l2") {
 		t.search.Penalty = "l1"
 	}
+	if t.search.Penalty == "l1" && t.search.L1Ratio == 0 && t.cmd.Flags().Changed("l1-ratio") {
+		return usagef("--l1-ratio 0 searches l2 alone, so it goes with neither --penalty l1 nor --l2")
+	}
 	t.options.Unpenalized = false // a zero applies only to the penalty that is not searched
 	if t.report != "" {
 		t.search.WeightPaths = reportedPaths
