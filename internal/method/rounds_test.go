@@ -3,8 +3,11 @@ package method
 import (
 	"math"
 	"testing"
+	"time"
 
+	"github.com/laconic-ml/laconic/comm"
 	"github.com/laconic-ml/laconic/internal/method/methodtest"
+	"github.com/laconic-ml/laconic/internal/round"
 	"github.com/laconic-ml/laconic/objective"
 )
 
@@ -50,5 +53,51 @@ func TestConsensusKeepsAGoodStart(t *testing.T) {
 	// It needs the set-up, a reset, perhaps a step, and the proof.
 	if got.Status != objective.Converged || got.Round > 4 {
 		t.Errorf("%s after %d rounds", got.Status, got.Round)
+	}
+}
+
+func TestALikelyProofGoesWithoutALocalSolve(t *testing.T) {
+	var ended, failed int
+	for seed := range uint64(120) {
+		spec := plainSpec("consensus", "logistic", 4)
+		spec.Intercept, spec.L1, spec.Tol = seed%2 == 0, 0.01*float64(seed%3), math.Pow(10, -2-float64(seed)/40)
+		spec.Bandwidth, spec.RoundTrip = 1e6, time.Nanosecond // so that passes take longer than an exchange
+		job := methodtest.Random(methods, seed, spec, 4, 200)
+		job.AllFeatures, job.Masked = seed%4 < 2, seed%4 < 2
+		var checks, sinceCheck int
+		job.Around = func(request comm.Message, exchange func() (comm.Message, error)) (comm.Message, error) {
+			sinceCheck++
+			if request.Op == round.FirstCode+18 {
+				checks, sinceCheck = checks+1, 0
+			}
+			return exchange()
+		}
+		got := job.Run(t)
+		job.Around, job.Masked = nil, false
+		job.Verify(t, got, job.Optimum(t).Objective)
+		switch {
+		case got.Status != objective.Converged || checks > 1:
+			t.Errorf("seed %d: %s after %d checks", seed, got.Status, checks)
+		case sinceCheck == 0:
+			ended++
+		case checks == 1:
+			failed++
+		}
+	}
+	if failed == 0 || ended <= failed {
+		t.Errorf("%d runs ended with a check, and %d went on after one", ended, failed)
+	}
+}
+
+func TestManyWorkersWithFewRowsTakeFewerRoundsThanConsensus(t *testing.T) {
+	const workers, features = 64, 400
+	spec := plainSpec("auto", "logistic", workers)
+	spec.Features, spec.Intercept, spec.L2, spec.Tol = features, true, 0.5, 1e-4
+	job := methodtest.Random(methods, 1, spec, workers, 20)
+	got := job.Run(t)
+	job.Verify(t, got, job.Optimum(t).Objective)
+	job.Method = "consensus"
+	if other := job.Run(t); got.Status != objective.Converged || got.Method != "lbfgs" || got.Round > other.Round || got.Bytes > other.Bytes {
+		t.Errorf("%s is %s after %d rounds and %d bytes, against %d and %d", got.Method, got.Status, got.Round, got.Bytes, other.Round, other.Bytes)
 	}
 }

@@ -78,6 +78,12 @@ func (r *Run) Carried(model []float64, request ProofRequest, reply ProofReply, g
 	return Dual{Guess: g, flow: slices.Clone(reply.Flow), carried: true}
 }
 
+// Checked is [Run.Carried] and [Run.Assess] for a request that has left the dual variables as they were.
+func (r *Run) Checked(model []float64, loss float64, request ProofRequest, reply ProofReply) error {
+	r.Carried(model, request, reply, proof.Guess{})
+	return r.Assess(model, loss, r.watch.dual)
+}
+
 // SumUp answers the request's factors. A method calls it once [Worker.Model] is final, and before it changes
 // the dual variables or [Worker.Share].
 func (w *Worker) SumUp(request ProofRequest, reply *ProofReply) error {

@@ -14,6 +14,14 @@ type Pace struct{ times, gaps []float64 }
 // Gap returns the gap that was last noted, as a share of the objective.
 func (p *Pace) Gap() float64 { return p.gaps[len(p.gaps)-1] }
 
+// NextGap returns the next gap if it falls as the last did, or +Inf if that cannot be told yet.
+func (p *Pace) NextGap() float64 {
+	if len(p.gaps) < 2 {
+		return infinity
+	}
+	return p.Gap() * p.Gap() / p.gaps[len(p.gaps)-2]
+}
+
 // Remaining notes the gap at this time, and returns how much longer it would take to reach the tolerance
 // at the rate of the last third of the run. It returns 0 until the time after.
 func (p *Pace) Remaining(r *Run, now, after float64) float64 {

@@ -31,7 +31,7 @@ import (
 
 // Method is consensus, run to the end however slow it is.
 var Method = round.Method{
-	Name: "consensus", Detail: round.Always(round.RoughSquares), Ops: []round.Handler{stepOp, resumeOp},
+	Name: "consensus", Detail: round.Always(round.RoughSquares), Ops: []round.Handler{stepOp, resumeOp, checkOp},
 	Solve:   func(r *round.Run, w []float64) error { return Solve(r, w, 0, math.Inf(1)) },
 	Refuses: round.Needs(func(s *round.Spec) string { return round.RefuseIf(!s.Penalised(), "needs a penalty") }, round.OwnStep),
 }
@@ -77,6 +77,12 @@ func Solve(r *round.Run, w []float64, least, tolerable float64) error {
 		steering.next(reply.Loss, parts)
 		resume, request = request.Reset, stepRequest{Orders: steering.orders(), Reset: steering.reset, Mix: mix}
 		request.Orders.Proof = r.Carry()
+		if !resume && c.checksFirst(&request, rounds, pace.NextGap()) {
+			if err := c.check(request.Orders.Proof); err != nil {
+				return err
+			}
+			request.Orders.Proof.Factors, c.effort.checks = nil, false
+		}
 	}
 }
 
@@ -123,14 +129,19 @@ func newRoot(r *round.Run, w []float64) (*root, error) {
 	return c, nil
 }
 
-// ask sends y with a request, and works out the model that the workers make of it.
+// ask sends y with a request.
 func (c *root) ask(request stepRequest) (stepReply, error) {
 	reply, err := stepOp.AskAbout(c.run, c.y, round.Coded, request)
+	c.setModel()
+	return reply, err
+}
+
+// setModel works out the model that the workers make of y.
+func (c *root) setModel() {
 	copy(c.z, c.y)
 	softThreshold(c.z, c.thresholds)
 	copy(c.model, c.z)
 	c.means.restore(c.model)
-	return reply, err
 }
 
 // resume follows a reset, which leaves the multipliers adding up to minus the loss's gradient. It shifts them

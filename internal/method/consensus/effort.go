@@ -8,7 +8,12 @@ import (
 
 // effort is the automatic budget for a coordinate, and the local passes of a round. More of either saves
 // rounds, so each is raised until it starts to add to a round's time.
-type effort struct{ bits, passes float64 }
+type effort struct {
+	bits, passes float64
+	// checks says that a proof is worth a round of its own, once: see check.go. Under corners the gap falls too
+	// unevenly to tell when.
+	checks bool
+}
 
 const (
 	// A link of which nothing is known is taken to have this round trip, in seconds, and these bits a second.
@@ -43,6 +48,7 @@ func effortFor(shape *round.Shape, costs round.Costs, smooth bool) effort {
 	case wait > longDelay*pass:
 		e.passes = morePasses
 	}
+	e.checks = smooth && e.passes*pass > wait
 	size := float64((shape.Features + 1) * shape.Width)
 	bit := 2 * size / cmp.Or(costs.Bandwidth, unknownBandwidth) / (wait + e.passes*pass)
 	switch {

@@ -90,6 +90,14 @@ func start(w *round.Worker, request *stepRequest) *state {
 	return s
 }
 
+// setModel follows [root.setModel], for the y that the worker has received.
+func (s *state) setModel() {
+	model := s.worker.Model()
+	softThreshold(model, s.thresholds)
+	copy(s.z, model)
+	s.means.restore(model)
+}
+
 // mix moves to the mix of the rounds that the root has kept.
 func (s *state) mix(weights []float64) {
 	shard := s.worker.Shard()
@@ -158,9 +166,7 @@ func serveStep(ctx context.Context, w *round.Worker, request *stepRequest, reply
 	case s == nil || len(request.Mix) > min(len(s.history), maxDepth):
 		return round.ErrMalformed
 	}
-	softThreshold(w.Model(), s.thresholds)
-	copy(s.z, w.Model())
-	s.means.restore(w.Model())
+	s.setModel()
 	if err := w.SumUp(request.Orders.Proof, &reply.Proof); err != nil {
 		return err
 	}
