@@ -43,7 +43,7 @@ func (c *root) check(request round.ProofRequest) error {
 	if reply.Overflow {
 		return c.run.Stall()
 	}
-	c.setModel()
+	c.setModel(0)
 	return c.run.Checked(c.model, reply.Loss, request, reply.Proof)
 }
 
@@ -52,7 +52,7 @@ func serveCheck(_ context.Context, w *round.Worker, request *checkRequest, reply
 	if s == nil {
 		return round.ErrMalformed
 	}
-	s.setModel()
+	s.setModel(0)
 	if reply.Loss = w.Shard().Measure(w.Model(), nil); !kernel.Finite(reply.Loss) {
 		reply.Loss, reply.Overflow = 0, true
 		w.Void()

@@ -22,6 +22,8 @@ import (
 	"math"
 	"slices"
 
+	"gonum.org/v1/gonum/floats"
+
 	"github.com/laconic-ml/laconic/comm"
 	"github.com/laconic-ml/laconic/internal/kernel"
 	"github.com/laconic-ml/laconic/internal/problem"
@@ -67,7 +69,7 @@ func Solve(r *round.Run, w []float64, least, tolerable float64) error {
 		if err != nil {
 			return err
 		}
-		parts := c.split(&reply)
+		parts := c.split(&reply, request.Stretch)
 		if err := r.Assess(c.model, reply.Loss, r.Carried(c.model, request.Orders.Proof, reply.Proof, c.guess(&reply))); err != nil {
 			return err
 		}
@@ -75,7 +77,7 @@ func Solve(r *round.Run, w []float64, least, tolerable float64) error {
 			return round.ErrSlow
 		}
 		steering.next(reply.Loss, parts)
-		resume, request = request.Reset, stepRequest{Orders: steering.orders(), Reset: steering.reset, Mix: mix}
+		resume, request = request.Reset, stepRequest{Orders: steering.orders(), Reset: steering.reset, Stretch: stretchOf(r, c.model, pace.Gap()), Mix: mix}
 		request.Orders.Proof = r.Carry()
 		if !resume && c.checksFirst(&request, rounds, pace.NextGap()) {
 			if err := c.check(request.Orders.Proof); err != nil {
@@ -132,16 +134,17 @@ func newRoot(r *round.Run, w []float64) (*root, error) {
 // ask sends y with a request.
 func (c *root) ask(request stepRequest) (stepReply, error) {
 	reply, err := stepOp.AskAbout(c.run, c.y, round.Coded, request)
-	c.setModel()
+	c.setModel(request.Stretch)
 	return reply, err
 }
 
 // setModel works out the model that the workers make of y.
-func (c *root) setModel() {
+func (c *root) setModel(stretch float64) {
 	copy(c.z, c.y)
 	softThreshold(c.z, c.thresholds)
 	copy(c.model, c.z)
 	c.means.restore(c.model)
+	floats.Scale(1+stretch, c.model)
 }
 
 // resume follows a reset, which leaves the multipliers adding up to minus the loss's gradient. It shifts them
@@ -227,9 +230,9 @@ func (c *root) propose() {
 }
 
 // split returns the parts of the duality gap that a reply shows.
-func (c *root) split(reply *stepReply) (parts gapParts) {
+func (c *root) split(reply *stepReply, stretch float64) (parts gapParts) {
 	penalty := c.run.Penalty()
-	parts.disagreement = reply.Loss - reply.Conjugate + kernel.Dot(c.u, c.z) + reply.Errors.Along
+	parts.disagreement = reply.Loss - reply.Conjugate + (1+stretch)*kernel.Dot(c.u, c.z) + reply.Errors.Along
 	if n := len(reply.Products); n > 0 {
 		parts.distance = c.factor * reply.Products[n-1] / (2 * relaxation * relaxation)
 	}

@@ -106,3 +106,16 @@ func (s *steering) next(loss float64, p gapParts) {
 		s.change, s.sinceChange = s.change*tempo.step, 0
 	}
 }
+
+// stretchOf returns the share by which to enlarge the next model, given the last and its gap. Under the hinge loss,
+// rows that belong on the margin lie on either side of it until z is exact, and those inside make up most of the
+// gap. Where the classes are nearly separable, the penalty makes up most of the objective, and a slightly larger
+// model that clears those rows costs less than they do. The iterates themselves are not changed.
+func stretchOf(r *round.Run, model []float64, gap float64) float64 {
+	const perGap = 0.25
+	if family := r.Spec().Family(); family.Smooth || !family.Classifier {
+		return 0
+	}
+	weights, _ := r.Split(model)
+	return perGap * gap * min(r.Penalty().Value(weights)/r.Current(), 1)
+}

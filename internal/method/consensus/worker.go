@@ -4,6 +4,8 @@ import (
 	"context"
 	"slices"
 
+	"gonum.org/v1/gonum/floats"
+
 	"github.com/laconic-ml/laconic/comm"
 	"github.com/laconic-ml/laconic/internal/kernel"
 	"github.com/laconic-ml/laconic/internal/proof"
@@ -30,6 +32,8 @@ type stepRequest struct {
 	Orders orders
 	// Reset asks for the multiplier to be set to the gradient at the model, in place of a local solve.
 	Reset bool
+	// Stretch is the share by which the model is larger than z: see [stretchOf].
+	Stretch float64
 	// Mix has the weights of the newest rounds. It is empty in the first request, which alone has the columns'
 	// means and, under an L1 penalty, the number of workers that have each feature.
 	Mix     []float64 `wire:"scalars"`
@@ -91,11 +95,12 @@ func start(w *round.Worker, request *stepRequest) *state {
 }
 
 // setModel follows [root.setModel], for the y that the worker has received.
-func (s *state) setModel() {
+func (s *state) setModel(stretch float64) {
 	model := s.worker.Model()
 	softThreshold(model, s.thresholds)
 	copy(s.z, model)
 	s.means.restore(model)
+	floats.Scale(1+stretch, model)
 }
 
 // mix moves to the mix of the rounds that the root has kept.
@@ -166,7 +171,7 @@ func serveStep(ctx context.Context, w *round.Worker, request *stepRequest, reply
 	case s == nil || len(request.Mix) > min(len(s.history), maxDepth):
 		return round.ErrMalformed
 	}
-	s.setModel()
+	s.setModel(request.Stretch)
 	if err := w.SumUp(request.Orders.Proof, &reply.Proof); err != nil {
 		return err
 	}
