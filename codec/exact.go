@@ -63,29 +63,45 @@ type exactForms struct {
 	unit     int
 }
 
+// formsChunk is how many values are looked at before asking whether only float64 can hold them.
+const formsChunk = 256
+
 func formsOf[T Float](x []T) exactForms {
-	const fractionBits = 52
+	const fractionBits, integerBits = 52, 31
 	var f exactForms
+	for _, v := range x {
+		f.zeros += 1 - nonZero(v)
+	}
 	var notFloat32 uint64
 	// The places of the lowest and highest bits of any value, counted as float64 exponents are.
 	lowest, highest := math.MaxInt, 0
-	for _, v := range x {
-		pattern := math.Float64bits(float64(v))
-		if v == 0 {
-			f.zeros++
-			continue
+	for chunk := range slices.Chunk(x, formsChunk) {
+		for _, v := range chunk {
+			if v == 0 {
+				continue
+			}
+			pattern := math.Float64bits(float64(v))
+			notFloat32 |= pattern ^ math.Float64bits(float64(float32(v)))
+			exponent := int(pattern >> fractionBits & 0x7ff)
+			lowest, highest = min(lowest, exponent-fractionBits+bits.TrailingZeros64(pattern|1<<fractionBits)), max(highest, exponent)
 		}
-		notFloat32 |= pattern ^ math.Float64bits(float64(float32(v)))
-		exponent := int(pattern >> fractionBits & 0x7ff)
-		lowest, highest = min(lowest, exponent-fractionBits+bits.TrailingZeros64(pattern|1<<fractionBits)), max(highest, exponent)
+		if notFloat32 != 0 && highest-lowest >= integerBits {
+			return f
+		}
 	}
 	if notFloat32 == 0 {
 		f.floats = exactFloat32
 	}
 	lowest = min(lowest, max(highest, 1023))
 	// Subnormals, infinities and NaN have exponents at the ends of the range.
-	f.integers, f.unit = lowest > 0 && highest < 0x7fe && highest-lowest < 31, lowest-1023
+	f.integers, f.unit = lowest > 0 && highest < 0x7fe && highest-lowest < integerBits, lowest-1023
 	return f
+}
+
+// nonZero returns 1 unless v is 0. It takes no branch, which scattered zeros would mispredict.
+func nonZero[T Float](v T) int {
+	magnitude := math.Float64bits(float64(v)) << 1
+	return int((magnitude | -magnitude) >> 63)
 }
 
 func appendExact[T Float](dst []byte, x []T) []byte {
@@ -97,13 +113,13 @@ func appendExact[T Float](dst []byte, x []T) []byte {
 	}
 	values := x
 	if sparse {
-		places := make([]uint32, 0, len(x)-f.zeros)
-		values = make([]T, 0, len(x)-f.zeros)
+		places, n := make([]uint32, len(x)-f.zeros+1), 0
+		values = make([]T, len(places))
 		for i, v := range x {
-			if v != 0 {
-				places, values = append(places, uint32(i)), append(values, v)
-			}
+			places[n], values[n] = uint32(i), v
+			n += nonZero(v)
 		}
+		places, values = places[:n], values[:n]
 		dst = coder.AppendSection(append(dst, exactSparse), AppendSet(nil, places))
 	}
 	if f.integers {
@@ -127,13 +143,17 @@ func appendMultiples[T Float](dst []byte, x []T, unit int) []byte {
 }
 
 func appendFloats[T Float](dst []byte, x []T, form uint8) []byte {
-	dst = append(slices.Grow(dst, 1+len(x)*floatBytes[form]), form)
-	for _, v := range x {
-		if form == exactFloat32 {
-			dst = binary.LittleEndian.AppendUint32(dst, math.Float32bits(float32(v)))
-		} else {
-			dst = binary.LittleEndian.AppendUint64(dst, math.Float64bits(float64(v)))
+	start := len(dst) + 1
+	dst = append(slices.Grow(dst, 1+len(x)*floatBytes[form]), form)[:start+len(x)*floatBytes[form]]
+	body := dst[start:]
+	if form == exactFloat32 {
+		for i, v := range x {
+			binary.LittleEndian.PutUint32(body[4*i:4*i+4], math.Float32bits(float32(v)))
 		}
+		return dst
+	}
+	for i, v := range x {
+		binary.LittleEndian.PutUint64(body[8*i:8*i+8], math.Float64bits(float64(v)))
 	}
 	return dst
 }
@@ -181,11 +201,11 @@ func decodeDense[T Float](x []T, code []byte) error {
 		}
 	case form == exactFloat32 && len(body) == 4*len(x):
 		for i := range x {
-			x[i] = T(math.Float32frombits(binary.LittleEndian.Uint32(body[4*i:])))
+			x[i] = T(math.Float32frombits(binary.LittleEndian.Uint32(body[4*i : 4*i+4])))
 		}
 	case form == exactFloat64 && len(body) == 8*len(x):
 		for i := range x {
-			x[i] = T(math.Float64frombits(binary.LittleEndian.Uint64(body[8*i:])))
+			x[i] = T(math.Float64frombits(binary.LittleEndian.Uint64(body[8*i : 8*i+8])))
 		}
 	default:
 		return ErrCorrupt
