@@ -58,3 +58,14 @@ func softmaxMove(q, constant float64, target, t, p, give []float64) float64 {
 }
 
 func sparseMoments([]float64, []uint32, []uint32, []float64, []float64) bool { return false }
+
+// FastRounding reports whether a [RoundedPanel] is faster than float64 on this processor.
+func FastRounding() bool { return false }
+
+func addSquares(sums, x []float64) { addSquaresPortable(sums, x) }
+
+func roundPair(pairs []uint32, stripSize int, x, y, factors []float64) {
+	roundPairPortable(pairs, stripSize, x, y, factors)
+}
+
+func roundedTiles([]float64, int, []uint32, []float64, int, int) bool { return false }

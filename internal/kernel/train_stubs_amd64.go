@@ -50,6 +50,12 @@ func softmaxSystemAVX2(q float64, target []float64, t []float64, p []float64, gi
 func softmaxMoveAVX2(q float64, constant float64, target []float64, t []float64, p []float64, give []float64) float64
 
 //go:noescape
+func addSquaresAVX2(sums []float64, x []float64)
+
+//go:noescape
+func roundPairAVX2(pairs []uint32, stripSize int, x []float64, y []float64, factors []float64)
+
+//go:noescape
 func gatherRows8AVX2(z *float64, index []uint32, values *float64, w *float64, stride int)
 
 //go:noescape
@@ -113,6 +119,12 @@ func softmaxSystemAVX512(q float64, target []float64, t []float64, p []float64, 
 func softmaxMoveAVX512(q float64, constant float64, target []float64, t []float64, p []float64, give []float64) float64
 
 //go:noescape
+func addSquaresAVX512(sums []float64, x []float64)
+
+//go:noescape
+func roundPairAVX512(pairs []uint32, stripSize int, x []float64, y []float64, factors []float64)
+
+//go:noescape
 func gatherRows8AVX512(z *float64, index []uint32, values *float64, w *float64, stride int)
 
 //go:noescape
@@ -147,6 +159,15 @@ func tile8x16AVX512(c *float64, cRow int, a *float64, aRow int, aCol int, b *flo
 
 //go:noescape
 func tile8x24AVX512(c *float64, cRow int, a *float64, aRow int, aCol int, b *float64, bRow int, k int)
+
+//go:noescape
+func rounded4x16AVX2(c *float64, cRow int, a *uint32, b *uint32, depth int, rowScales *float64, columnScales *float64)
+
+//go:noescape
+func rounded8x32AVX512(c *float64, cRow int, a *uint32, b *uint32, depth int, rowScales *float64, columnScales *float64)
+
+//go:noescape
+func rounded8x48AVX512(c *float64, cRow int, a *uint32, b *uint32, depth int, rowScales *float64, columnScales *float64)
 
 //go:noescape
 func sparseScoresFMA(perRow []float64, start *uint32, index *uint32, values *float64, w []float64) bool

@@ -2,7 +2,9 @@ package solve
 
 import (
 	"math"
+	"slices"
 
+	"github.com/laconic-ml/laconic/data"
 	"github.com/laconic-ml/laconic/internal/kernel"
 	"github.com/laconic-ml/laconic/internal/problem"
 )
@@ -12,7 +14,17 @@ import (
 type gram struct {
 	Symmetric
 	z []float64
+	// rounded says that the rows were rounded for it. That only slows the passes down, since each call of
+	// [Ascent.GramPasses] starts from exact scores.
+	rounded bool
 }
+
+const (
+	// roundedFrom is the least size of a matrix whose products take long enough to be worth rounding.
+	roundedFrom = 96
+	// A rounded Gram matrix is replaced by the exact one if it misjudges the curvature along a step by this share.
+	tolerableRounding = 0.01
+)
 
 // maxGramRows bounds the matrix at 288 MB.
 const maxGramRows = 6000
@@ -32,45 +44,80 @@ func (a *Ascent) GramCost() float64 {
 			return math.Inf(1)
 		}
 	}
-	return 3 + float64(x.Rows)/float64(40*len(a.s.threads))
+	rowsPerPass := 40
+	if kernel.FastRounding() {
+		rowsPerPass *= 3
+	}
+	return 3 + float64(x.Rows)/float64(rowsPerPass*len(a.s.threads))
 }
 
-func (a *Ascent) formGram() {
+func (a *Ascent) formGram(rounded bool) {
 	x := a.s.X
+	means, roots := make([]float64, x.Cols), make([]float64, x.Cols)
+	for j := range roots {
+		roots[j] = math.Sqrt(a.StepSize(j))
+	}
+	if c := a.centring; c != nil {
+		for k, j := range c.columns {
+			means[j] = c.means[k]
+		}
+	}
 	sums := make([]outerSum, min(len(a.s.threads), maxHessianValues/(x.Rows*x.Rows+1)+1))
 	a.s.parallel(len(sums), func(k int) {
-		sum, scratch := &sums[k], make([]float64, panelRows)
+		sum := &sums[k]
+		sum.rounded = rounded
 		sum.reset(x.Rows)
-		var columns [panelRows][]float64
-		var scales [panelRows]float64
-		for lo := k * panelRows; lo < x.Cols; lo += len(sums) * panelRows {
-			for j := range min(panelRows, x.Cols-lo) {
-				columns[j], scales[j] = sum.next(), math.Sqrt(a.StepSize(lo+j))
-			}
-			for b := range x.Blocks {
-				block := &x.Blocks[b]
-				for i := 0; i < block.Rows && lo < block.Width; i++ {
-					start, row := block.Position(i), a.firstRow[b]+i
-					for j, value := range block.Values(start+lo, start+min(lo+panelRows, block.Width), scratch) {
-						columns[j][row] = scales[j] * value
-					}
-				}
-			}
-			sum.flush()
+		for lo := k * sum.depth(); lo < x.Cols; lo += len(sums) * sum.depth() {
+			hi := min(lo+sum.depth(), x.Cols)
+			addColumns(sum, x, lo, means[lo:hi], roots[lo:hi])
 		}
 	})
-	for k := range sums[1:] {
-		kernel.Axpy(1, sums[k+1].data, sums[0].data)
+	total := &sums[0].Symmetric
+	a.s.parallel(len(sums), func(k int) {
+		for i := k; i < x.Rows; i += len(sums) {
+			for other := range sums[1:] {
+				kernel.Axpy(1, sums[other+1].Row(i)[i:], total.Row(i)[i:])
+			}
+		}
+	})
+	total.Mirror()
+	a.gram = &gram{*total, make([]float64, x.Rows), rounded}
+}
+
+// addColumns adds the outer products of a dense matrix's columns from lo on, less their means and times their
+// scales. They must fit one panel.
+func addColumns(sum *outerSum, x *data.Matrix, lo int, means, scales []float64) {
+	const together = kernel.Lanes // rows, so that each line of the panel is written at once
+	n := len(means)
+	for range n {
+		sum.next()
 	}
-	a.gram = &gram{sums[0].Symmetric, make([]float64, x.Rows)}
-	a.gram.Mirror()
-	if c := a.centring; c != nil {
-		for i, product := range c.products {
-			for k, other := range c.products {
-				a.gram.Row(i)[k] += c.square - product - other
+	rows, row := make([]float64, together*n), 0
+	for b := range x.Blocks {
+		block := &x.Blocks[b]
+		first, last := min(lo, block.Width), min(lo+n, block.Width)
+		for i := range block.Rows {
+			if ahead := block.Position(i + 2); i+2 < block.Rows {
+				block.Prefetch(ahead+first, ahead+last)
+			}
+			values, start := rows[row%together*n:][:n], block.Position(i)
+			clear(values[copy(values, block.Values(start+first, start+last, values)):])
+			kernel.Axpy(-1, means, values)
+			kernel.Multiply(values, values, scales)
+			if row++; row%together != 0 && row < x.Rows {
+				continue
+			}
+			top := (row - 1) / together * together
+			clear(rows[(row-top)*n:])
+			for j := range n {
+				line := (*[together]float64)(sum.panel[j*sum.stride+top:])
+				for k := range line {
+					line[k] = rows[k*n+j]
+				}
 			}
 		}
 	}
+	sum.flush()
 }
 
 // GramPasses is up to limit passes over all rows, on their Gram matrix, and ends early when the
@@ -78,7 +125,7 @@ func (a *Ascent) formGram() {
 // follows the intercept between passes, which in the limit leaves it unpenalised.
 func (a *Ascent) GramPasses(v []float64, limit int, target float64, drift bool) {
 	if a.gram == nil {
-		a.formGram()
+		a.formGram(a.s.X.Rows >= roundedFrom && kernel.FastRounding())
 	}
 	s, z, loss := a.s, a.gram.z, a.s.Loss.(problem.Scalar)
 	intercept, imbalance := v[s.X.Cols], kernel.Dot(s.Weight, s.Dual)
@@ -87,7 +134,7 @@ func (a *Ascent) GramPasses(v []float64, limit int, target float64, drift bool) 
 		copy(z[lo:], scores)
 		return nil
 	})
-	changes := make([]float64, len(z))
+	changes, before := make([]float64, len(z)), slices.Clone(z)
 	for {
 		for _, i := range a.rng.Perm(len(z)) {
 			row := a.gram.Row(i)
@@ -107,11 +154,21 @@ func (a *Ascent) GramPasses(v []float64, limit int, target float64, drift bool) 
 			intercept += imbalance * a.intercept
 		}
 	}
-	u := make([]float64, len(v))
+	u, step := make([]float64, len(v)), make([]float64, len(v))
 	s.sweep(nil, u, func(_ *thread, lo, hi int, _ []float64) []float64 { return changes[lo:hi] })
-	a.Add(v, u)
-	v[s.X.Cols] += intercept - a.intercept*u[s.X.Cols]
+	a.Add(step, u)
+	step[s.X.Cols] -= a.intercept * u[s.X.Cols]
+	kernel.Axpy(1, step, v)
+	v[s.X.Cols] += intercept
 	a.visited += 2
+
+	curvature, believed := kernel.Dot(step, u), 0.0
+	for i, change := range changes {
+		believed += s.Weight[i] * change * (z[i] - before[i])
+	}
+	if a.gram.rounded && math.Abs(believed-curvature) > tolerableRounding*curvature {
+		a.formGram(false)
+	}
 }
 
 func (a *Ascent) gramGap(intercept float64) (gap float64) {

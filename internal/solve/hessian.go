@@ -1,6 +1,7 @@
 package solve
 
 import (
+	"math"
 	"slices"
 
 	"github.com/laconic-ml/laconic/internal/kernel"
@@ -33,6 +34,8 @@ type Hessians struct {
 	packed  []float64
 	calls   uint64
 	damping float64
+	// whole says that the coordinates are all of one class's, so that a row's columns are their slots.
+	whole bool
 }
 
 type hessianThread struct {
@@ -71,6 +74,9 @@ func (h *Hessians) Form(coordinates []Coordinate, budget, damping float64) (pack
 		}
 	}
 	h.calls++
+	// Rounding adds nothing to the error of a sample, but could make softmax's difference of two sums indefinite.
+	rounded := budget > 0 && class != allClasses && n >= roundedFrom && kernel.FastRounding() && h.curvedRows(class) > 2*budget
+	h.whole = class != allClasses && n == s.X.Cols+1 && !slices.ContainsFunc(coordinates, func(c Coordinate) bool { return c.Column < 0 })
 	count := min(len(s.threads), maxHessianValues/(n*n+1)+1)
 	if len(h.threads) < count {
 		h.threads = make([]hessianThread, count)
@@ -78,6 +84,7 @@ func (h *Hessians) Form(coordinates []Coordinate, budget, damping float64) (pack
 	s.parallel(count, func(k int) {
 		t := &h.threads[k]
 		t.left = false
+		t.plus.rounded = rounded
 		t.plus.reset(n)
 		if class == allClasses {
 			t.minus.reset(n)
@@ -103,6 +110,15 @@ func (h *Hessians) Form(coordinates []Coordinate, budget, damping float64) (pack
 		quantum = 0
 	}
 	return h.packed, quantum
+}
+
+// curvedRows counts the rows that have any part in a class's Hessian.
+func (h *Hessians) curvedRows(class int) float64 {
+	count := 0
+	for i, weight := range h.Shard.Weight {
+		count += isPositive(weight * h.Shard.rowCurvature(i, class))
+	}
+	return float64(count)
 }
 
 // Multiply sets product to the last Hessian formed times v, where both cover all of the model. Along a
@@ -199,6 +215,10 @@ func (h *Hessians) addTile(t *hessianThread, reader *tile.Reader, rows tile.Tile
 		}
 		index, values := reader.Row(i)
 		values = reader.Spell(index, values)
+		if h.whole {
+			t.addWhole(boost*mass, index, values, rows.Block.Dense())
+			continue
+		}
 		t.slots, t.values = t.slots[:0], t.values[:0]
 		if class != allClasses {
 			t.pick(h.slots[class], index, values, rows.Block.Dense())
@@ -217,6 +237,19 @@ func (h *Hessians) addTile(t *hessianThread, reader *tile.Reader, rows tile.Tile
 		}
 		t.minus.add(weight, t.slots, t.values)
 	}
+}
+
+// addWhole adds the outer product of all of a row, with the intercept's 1.
+func (t *hessianThread) addWhole(weight float64, index []uint32, values []float64, dense bool) {
+	last := t.plus.N - 1
+	if dense {
+		x, root := t.plus.next(), math.Sqrt(weight)
+		kernel.Affine(x, root, values, 0)
+		x[last] = root
+		return
+	}
+	t.slots, t.values = append(append(t.slots[:0], index...), uint32(last)), append(append(t.values[:0], values...), 1)
+	t.plus.add(weight, t.slots, t.values)
 }
 
 // pick appends those of a row's values that have a slot, and the intercept's 1. It writes every value

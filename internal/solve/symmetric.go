@@ -23,7 +23,7 @@ func NewSymmetric(n int) *Symmetric {
 
 // Reset makes the matrix n by n zeros, in the same memory if it fits.
 func (m *Symmetric) Reset(n int) {
-	m.N, m.stride = n, kernel.Pad(n)
+	m.N, m.stride = n, (n+kernel.Strip-1)/kernel.Strip*kernel.Strip
 	if m.stride%64 == 0 { // rows a power of two apart would fight over the same cache sets
 		m.stride += kernel.Lanes
 	}
@@ -147,55 +147,4 @@ func (m *Symmetric) SolveUpper(x []float64) {
 		row := m.Row(i)[:len(x)]
 		x[i] = (x[i] - kernel.Dot(row[i+1:], x[i+1:])) / row[i]
 	}
-}
-
-// panelRows is how many vectors a sum of outer products takes in one matrix product.
-const panelRows = 96
-
-// outerSum adds up outer products x x'. Short sparse vectors go straight in. Others wait in a panel,
-// which is multiplied by itself when full.
-type outerSum struct {
-	Symmetric
-	panel   []float64
-	waiting int
-}
-
-func (o *outerSum) reset(n int) {
-	o.Reset(n)
-	o.waiting = 0
-}
-
-// next returns a vector of zeros for the caller to fill.
-func (o *outerSum) next() []float64 {
-	if o.waiting == panelRows {
-		o.flush()
-	}
-	if o.waiting == 0 {
-		o.panel = zeros(o.panel, panelRows*o.stride)
-	}
-	o.waiting++
-	return o.panel[(o.waiting-1)*o.stride:][:o.N]
-}
-
-// add adds weight >= 0 times the outer product of a vector, given by its rising slots.
-func (o *outerSum) add(weight float64, slots []uint32, values []float64) {
-	values = values[:len(slots)]
-	if 6*len(slots) > o.N {
-		x, scale := o.next(), math.Sqrt(weight)
-		for k, slot := range slots {
-			x[slot] = scale * values[k]
-		}
-		return
-	}
-	kernel.OuterProduct(weight, slots, values, o.data, o.stride)
-}
-
-func (o *outerSum) flush() {
-	const strip = 3 * kernel.Lanes
-	width, transposed := kernel.Pad(o.N), kernel.Strided{Data: o.panel, Row: 1, Col: o.stride}
-	for j := 0; j < width && o.waiting > 0; j += strip {
-		n := min(strip, width-j)
-		kernel.MulAdd(o.data[j:], o.stride, transposed, o.panel[j:], o.stride, j+n, n, o.waiting)
-	}
-	o.waiting = 0
 }

@@ -28,6 +28,8 @@ func main() {
 		s.combine()
 		s.softmaxSystem()
 		s.softmaxMove()
+		s.addSquares()
+		s.roundPair()
 		for _, vectors := range []int{1, 2, 4, 8}[8/s.lanes-1:] { // from 8 outputs up
 			s.gatherRows(vectors)
 			s.scatterRows(vectors)
@@ -37,6 +39,9 @@ func main() {
 	for vectors := 1; vectors <= 3; vectors++ {
 		isa{"AVX512", 8}.tile(8, vectors)
 	}
+	isa{"AVX2", 4}.roundedTile(4, 1)
+	isa{"AVX512", 8}.roundedTile(8, 2)
+	isa{"AVX512", 8}.roundedTile(8, 3)
 	for _, ones := range []bool{false, true} {
 		sparseScores(ones)
 		sparseAccumulate(ones)
