@@ -41,7 +41,7 @@ func TestPackedRowsAreSortedAndSummed(t *testing.T) {
 		})
 		same(t, "values", got, want)
 		for i := range rows {
-			if !block.Dense() && !rising(block.Index[block.Start[i]:block.Start[i+1]]) {
+			if !block.Dense() && !rising(columnsOf(&block, i)) {
 				t.Fatalf("trial %d: row %d is out of order", trial, i)
 			}
 		}

@@ -1,6 +1,7 @@
 package data
 
 import (
+	"bytes"
 	"maps"
 	"math"
 	"math/bits"
@@ -46,11 +47,13 @@ func (m *Matrix) Transform(shift, scale []float64) *Matrix {
 				}
 			}
 		case old == nil:
-			for at, j := range b.Index {
+			for at := range values {
+				j := b.Column(at)
 				values[at] = (1 - shift[j]) * scale[j]
 			}
 		default:
-			for at, j := range b.Index {
+			for at := range values {
+				j := b.Column(at)
 				values[at] = (old[at] - shift[j]) * scale[j]
 			}
 		}
@@ -61,17 +64,22 @@ func (m *Matrix) Transform(shift, scale []float64) *Matrix {
 
 // width returns one more than the largest column that the block stores.
 func (b *Block) width() int {
-	if b.Dense() {
+	switch {
+	case b.Dense():
 		return b.Width
+	case b.Short != nil:
+		return sparseWidth(b.Start, b.Short)
 	}
 	return sparseWidth(b.Start, b.Index)
 }
 
-// occurring returns the columns that hold a value other than 0, perhaps several times each.
-func (b *Block) occurring() []uint32 {
+// occurring returns the columns that hold a value other than 0, perhaps several times each. It may use scratch,
+// which it grows.
+func (b *Block) occurring(scratch *[]uint32) []uint32 {
 	switch {
 	case !b.Dense():
-		return b.Index
+		*scratch = grow((*scratch)[:0], len(b.Short))
+		return b.Columns(0, b.Position(b.Rows), *scratch)
 	case b.Floats != nil:
 		return b.nonZeroColumns(func(at int) bool { return b.Floats[at] != 0 })
 	case b.Singles != nil:
@@ -97,6 +105,9 @@ func (b *Block) nonZeroColumns(nonZero func(position int) bool) []uint32 {
 	return columns[:found]
 }
 
+// marksPerValue is how many possible columns there may be for each stored value, if each is to get a mark.
+const marksPerValue = 16
+
 // usedColumns returns, rising, the columns that hold a value other than 0.
 func usedColumns(blocks []Block, threads int) []uint32 {
 	widths := make([]int, len(blocks)+1)
@@ -105,58 +116,58 @@ func usedColumns(blocks []Block, threads int) []uint32 {
 	for i := range blocks {
 		stored += blocks[i].Position(blocks[i].Rows)
 	}
-	if width > 16*stored {
+	if width > marksPerValue*stored {
 		return scatteredColumns(blocks, threads)
 	}
-	// Each thread sets bits in words of its own, so wide data gets fewer threads.
-	marks := make([][]uint64, min(threads, 1+stored/(width+1)))
+	// Each thread sets marks of its own, so wide data gets fewer threads.
+	marks := make([][]byte, min(threads, 1+stored/(width+1)))
 	for thread := range marks {
-		marks[thread] = make([]uint64, (width+63)/64)
+		marks[thread] = make([]byte, width)
 	}
 	var allUsed atomic.Bool
 	parallel.ForThreads(len(blocks), len(marks), func(thread, i int) {
-		if allUsed.Load() {
+		switch b, own := &blocks[i], marks[thread]; {
+		case allUsed.Load():
 			return
+		case b.Short != nil:
+			mark(own, b.Short)
+		default:
+			mark(own, b.occurring(new([]uint32)))
 		}
-		words, columns := marks[thread], blocks[i].occurring()
-		for _, j := range columns {
-			words[j/64] |= 1 << (j % 64)
-		}
-		if len(words) <= len(columns) && countBits(words) == width {
+		if bytes.IndexByte(marks[thread], 0) < 0 {
 			allUsed.Store(true)
 		}
 	})
-	words := marks[0]
+	all := marks[0]
 	for _, other := range marks[1:] {
-		for i, word := range other {
-			words[i] |= word
+		for j, marked := range other[:len(all)] {
+			all[j] |= marked
 		}
 	}
-	used := kernel.Alloc[uint32](countBits(words))[:0]
-	for i, word := range words {
-		for ; word != 0; word &= word - 1 {
-			used = append(used, uint32(64*i+bits.TrailingZeros64(word)))
-		}
+	// The spare place lets the loop write every column, since a branch here could not be predicted.
+	used, n := kernel.Alloc[uint32](bytes.Count(all, []byte{1})+1), 0
+	for j, marked := range all {
+		used[n] = uint32(j)
+		n += int(marked)
 	}
-	return used
+	return used[:n:n]
 }
 
-func countBits(words []uint64) int {
-	n := 0
-	for _, word := range words {
-		n += bits.OnesCount64(word)
+func mark[T uint16 | uint32](marks []byte, columns []T) {
+	for _, j := range columns {
+		marks[j] = 1
 	}
-	return n
 }
 
-// scatteredColumns is usedColumns where a bit for every possible column would cost too much. Each
+// scatteredColumns is usedColumns where a mark for every possible column would cost too much. Each
 // thread collects its own share of the hash values.
 func scatteredColumns(blocks []Block, threads int) []uint32 {
 	shares := make([][]uint32, min(threads, len(blocks)))
 	parallel.For(len(shares), threads, func(share int) {
 		seen := map[uint32]struct{}{}
+		var scratch []uint32
 		for i := range blocks {
-			for _, j := range blocks[i].occurring() {
+			for _, j := range blocks[i].occurring(&scratch) {
 				if int(uint64(j*2654435761)*uint64(len(shares))>>32) == share {
 					seen[j] = struct{}{}
 				}
@@ -247,15 +258,16 @@ func (l *columnList) find(column uint32) uint32 {
 }
 
 // findAll is find for each of the columns.
-func (l *columnList) findAll(positions, columns []uint32) {
+func findAll[To, From uint16 | uint32](l *columnList, positions []To, columns []From) []To {
 	positions, direct := positions[:len(columns)], l.direct
 	at := 0
 	for ; at < len(columns) && int(columns[at]) < len(direct); at++ {
-		positions[at] = direct[columns[at]]
+		positions[at] = To(direct[columns[at]])
 	}
 	for ; at < len(columns); at++ {
-		positions[at] = l.find(columns[at])
+		positions[at] = To(l.find(uint32(columns[at])))
 	}
+	return positions
 }
 
 func (l *columnList) search(column uint32) uint32 {
@@ -282,15 +294,28 @@ func renumber(blocks []Block, to *columnList, cols int, inPlace bool, threads in
 			b.renumberDense(to, cols, inPlace, arena, &stages[thread])
 			return
 		}
-		if to.same {
-			return
+		switch n, short := b.Position(b.Rows), cols <= shortColumns; {
+		case to.same:
+		case inPlace && b.Short == nil:
+			findAll(to, b.Index, b.Index)
+		case inPlace && short:
+			findAll(to, b.Short, b.Short)
+		case b.Short == nil:
+			renumberSparse(b, b.Index[:n], to, short, arena)
+		default:
+			renumberSparse(b, b.Short[:n], to, short, arena)
 		}
-		old := b.Index
-		if !inPlace {
-			b.Index = kernel.Take[uint32](arena, len(old))
-		}
-		to.findAll(b.Index, old)
 	})
+}
+
+// renumberSparse gives a block a new array of columns, which are short if they may be.
+func renumberSparse[T uint16 | uint32](b *Block, old []T, to *columnList, short bool, arena *kernel.Arena) {
+	b.Index, b.Short = nil, nil
+	if short {
+		b.Short = findAll(to, kernel.Take[uint16](arena, len(old)), old)
+	} else {
+		b.Index = findAll(to, kernel.Take[uint32](arena, len(old)), old)
+	}
 }
 
 // A move takes n neighbouring columns from one place to another.
@@ -324,7 +349,7 @@ func (b *Block) renumberDense(to *columnList, cols int, inPlace bool, arena *ker
 	case width == b.Width && len(moves) == 1 && moves[0] == move{0, 0, width}:
 	case b.Mask != nil:
 		s.addBlock(b)
-		to.findAll(s.index, s.index)
+		findAll(to, s.index, s.index)
 		b.Mask = kernel.NewMask(nil, s.ends, s.index, width)
 		s.reset()
 	case b.Floats != nil:

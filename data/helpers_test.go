@@ -48,12 +48,12 @@ func checkLayout(t testing.TB, d *Dataset) {
 		if b.Mask != nil {
 			stored += size - b.Mask.Rank(size)
 		}
-		if b.Rows == 0 || b.width() > d.X.Cols || stored != size && (b.Dense() || stored > 0) || !b.Dense() && len(b.Index) != size {
+		if b.Rows == 0 || b.width() > d.X.Cols || stored != size && (b.Dense() || stored > 0) || !b.Dense() && len(b.Index)+len(b.Short) != size {
 			t.Fatalf("a block is malformed: %+v", b)
 		}
 		for i := 0; i < b.Rows && !b.Dense(); i++ {
-			if !rising(b.Index[b.Start[i]:b.Start[i+1]]) {
-				t.Fatalf("a row's columns do not rise: %v", b.Index[b.Start[i]:b.Start[i+1]])
+			if !rising(columnsOf(&b, i)) {
+				t.Fatalf("a row's columns do not rise: %v", columnsOf(&b, i))
 			}
 		}
 	}
@@ -72,7 +72,7 @@ func eachValue(m *Matrix, visit func(row, column int, v float64)) {
 			for at := b.Position(i); at < b.Position(i+1); at++ {
 				column, v := at-b.Position(i), 1.0
 				if !b.Dense() {
-					column = int(b.Index[at])
+					column = int(b.Column(at))
 				}
 				if values != nil {
 					v = values[at]
@@ -200,3 +200,8 @@ func throughJSON(t testing.TB, s Schema) (out Schema) {
 }
 
 func sorted(rows []string) []string { return slices.Sorted(slices.Values(rows)) }
+
+func columnsOf(b *Block, row int) []uint32 {
+	lo, hi := b.Position(row), b.Position(row+1)
+	return b.Columns(lo, hi, make([]uint32, hi-lo))
+}

@@ -212,7 +212,7 @@ func TestFormatsAreToldFromContents(t *testing.T) {
 
 func TestLayouts(t *testing.T) {
 	first := func(text string) Block { return mustRead(t, ReadOptions{}, writeFile(t, "rows", text)).X.Blocks[0] }
-	if b := first("1 1:1.0 90:1 7:0\n0 2:1\n1\n1\n"); b.Dense() || b.Decimals != nil || b.Floats != nil || len(b.Index) != 3 {
+	if b := first("1 1:1.0 90:1 7:0\n0 2:1\n1\n1\n"); b.Dense() || b.Decimals != nil || b.Floats != nil || len(b.Short) != 3 {
 		t.Errorf("ones are stored as %+v", b)
 	}
 	if b := first("1 0:1.234567e-05 1:2.5000000000\n0 2:1\n"); b.Width != 3 || b.Decimals == nil {

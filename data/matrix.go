@@ -11,19 +11,24 @@ type Matrix struct {
 // Block stores consecutive rows in the smallest layout that keeps their values.
 //
 // A block is dense if Start is nil: row i holds columns 0 to Width-1, at positions i*Width onward.
-// Otherwise row i is at positions Start[i] to Start[i+1]-1, and Index gives each position's column,
+// Otherwise row i is at positions Start[i] to Start[i+1]-1, and Columns gives each position's column,
 // rising within a row. Values come from Decimals, Floats or Singles, whichever is not nil; a sparse
 // block with none holds only ones. A dense block with a Mask keeps only its non-zeros in Decimals,
 // so read them through Values.
 type Block struct {
-	Rows     int
-	Width    int
-	Start    []uint32
-	Index    []uint32
-	Decimals []kernel.Decimal
-	Floats   []float64
-	Singles  []float32
-	Mask     *kernel.Mask
+	Rows  int
+	Width int
+	Start []uint32
+	kernel.Stored
+	Mask *kernel.Mask
+}
+
+// shortColumns is how many columns can be numbered in 16 bits.
+const shortColumns = 1 << 16
+
+// Bytes returns about how much memory the block takes.
+func (b *Block) Bytes() int {
+	return 2*len(b.Short) + 4*(len(b.Start)+len(b.Index)+len(b.Decimals)+len(b.Singles)) + 8*len(b.Floats)
 }
 
 // Dense reports whether the block stores every column of its rows.
@@ -56,11 +61,8 @@ func (b *Block) Values(lo, hi int, scratch []float64) []float64 {
 	return nil
 }
 
-// Prefetch asks for the columns and values at positions lo to hi-1 to be brought into the cache.
+// Prefetch asks for the values at positions lo to hi-1 to be brought into the cache.
 func (b *Block) Prefetch(lo, hi int) {
-	if !b.Dense() {
-		kernel.Prefetch(b.Index[lo:hi])
-	}
 	switch {
 	case b.Floats != nil:
 		kernel.Prefetch(b.Floats[lo:hi])

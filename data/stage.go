@@ -88,7 +88,7 @@ func (s *stage) addRow(b *Block, row int) {
 		for at := lo; at < hi; at++ {
 			column := uint32(at - lo)
 			if !b.Dense() {
-				column = b.Index[at]
+				column = b.Column(at)
 			}
 			s.addFloat(column, float64(b.Singles[at]))
 		}
@@ -99,11 +99,13 @@ func (s *stage) addRow(b *Block, row int) {
 		s.index, s.decimals = appendNonZeros(s.index, s.decimals, b.Decimals[lo:hi])
 	case b.Floats != nil:
 		s.widen()
-		s.index, s.floats = append(s.index, b.Index[lo:hi]...), append(s.floats, b.Floats[lo:hi]...)
+		s.addColumns(b, lo, hi)
+		s.floats = append(s.floats, b.Floats[lo:hi]...)
 	case b.Decimals != nil:
-		s.index, s.decimals = append(s.index, b.Index[lo:hi]...), append(s.decimals, b.Decimals[lo:hi]...)
+		s.addColumns(b, lo, hi)
+		s.decimals = append(s.decimals, b.Decimals[lo:hi]...)
 	default:
-		s.index = append(s.index, b.Index[lo:hi]...)
+		s.addColumns(b, lo, hi)
 		for range hi - lo {
 			s.decimals = append(s.decimals, one)
 		}
@@ -111,6 +113,11 @@ func (s *stage) addRow(b *Block, row int) {
 	if s.wide {
 		s.widen()
 	}
+}
+
+func (s *stage) addColumns(b *Block, lo, hi int) {
+	s.index = grow(s.index, hi-lo)
+	s.index = append(s.index, b.Columns(lo, hi, s.index[len(s.index):cap(s.index)])...)
 }
 
 func (s *stage) addBlock(b *Block) {
@@ -221,7 +228,12 @@ func (s *stage) block(arena *kernel.Arena, minWidth int) Block {
 	}
 	b.Start = kernel.Take[uint32](arena, b.Rows+1)
 	copy(b.Start[1:], s.ends)
-	b.Index = store(arena, s.index)
+	if width <= shortColumns {
+		b.Short = kernel.Take[uint16](arena, len(s.index))
+		kernel.Shorten(b.Short, s.index)
+	} else {
+		b.Index = store(arena, s.index)
+	}
 	switch {
 	case s.wide && s.single:
 		b.Singles = narrowed(arena, s.floats)
@@ -246,7 +258,7 @@ func allOnes(values []kernel.Decimal) bool {
 }
 
 // sparseWidth returns one more than the largest column of the rows that end at ends.
-func sparseWidth(ends, index []uint32) int {
+func sparseWidth[T uint16 | uint32](ends []uint32, index []T) int {
 	width := 0
 	for _, end := range ends {
 		if end > 0 {

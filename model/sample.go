@@ -57,7 +57,7 @@ func entries(b *data.Block, row int) []entry {
 	for k := range list {
 		list[k] = entry{k, 1}
 		if !b.Dense() {
-			list[k].column = int(b.Index[lo+k])
+			list[k].column = int(b.Column(lo + k))
 		}
 		if values != nil {
 			list[k].value = values[k]

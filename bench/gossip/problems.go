@@ -113,7 +113,7 @@ func example(folder, name string, width int) (x [][]float64, classes []float64) 
 			dense, lo := make([]float64, width), b.Position(i)
 			for column, value := range b.Values(lo, b.Position(i+1), scratch) {
 				if !b.Dense() {
-					column = int(b.Index[lo+column])
+					column = int(b.Column(lo + column))
 				}
 				dense[rows.Schema.Index[column]-1] = value
 			}

@@ -117,7 +117,7 @@ func (t *training) expectTraining(rows *data.Dataset) {
 	bytes := 8 * outputs * (numbersPerScore*int64(rows.X.Rows) + numbersPerWeight*int64(rows.X.Cols+1)*(1+workers))
 	if workers > 1 {
 		for _, b := range rows.X.Blocks {
-			bytes += int64(workerCopies * float64(4*(len(b.Start)+len(b.Index)+len(b.Decimals))+8*len(b.Floats)))
+			bytes += int64(workerCopies * float64(b.Bytes()))
 		}
 	}
 	memory.Expect(bytes)

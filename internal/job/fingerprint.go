@@ -130,7 +130,7 @@ func (h *rowHasher) hash(b *data.Block, i int, scratch *[]float64) uint64 {
 	for at := range hi - lo {
 		j, x := at, 1.0
 		if !b.Dense() {
-			j = int(b.Index[lo+at])
+			j = int(b.Column(lo + at))
 		}
 		if values != nil {
 			x = values[at]

@@ -7,7 +7,9 @@ import "golang.org/x/sys/cpu"
 // FastRounding reports whether a [RoundedPanel] is faster than float64 on this processor.
 func FastRounding() bool { return useAVX2 }
 
-func addSquares(sums, x []float64) { widest(addSquaresAVX512, addSquaresAVX2, addSquaresPortable)(sums, x) }
+func addSquares(sums, x []float64) {
+	widest(addSquaresAVX512, addSquaresAVX2, addSquaresPortable)(sums, x)
+}
 
 func roundPair(pairs []uint32, stripSize int, x, y, factors []float64) {
 	widest(roundPairAVX512, roundPairAVX2, roundPairPortable)(pairs, stripSize, x, y, factors)

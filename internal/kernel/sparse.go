@@ -55,41 +55,6 @@ func valueAt(values []float64, k uint32) float64 {
 	return values[k]
 }
 
-// SparseDot returns the inner product of one row with w.
-func SparseDot(index []uint32, values, w []float64) float64 {
-	var z [1]float64
-	SparseScores(z[:], []uint32{0, uint32(len(index))}, index, values, w)
-	return z[0]
-}
-
-// SparseAxpy adds a times one row to w.
-func SparseAxpy(a float64, index []uint32, values, w []float64) {
-	SparseAccumulate([]float64{a}, []uint32{0, uint32(len(index))}, index, values, w)
-}
-
-// ScaleRow sets dst[k] to values[k] times table[levels[index[k]]], and returns the inner product of dst with
-// the row. Inlined into a large loop, it would lose its registers.
-//
-//go:noinline
-func ScaleRow(dst []float64, index []uint32, values []float64, levels []uint8, table *[256]float64) (product float64) {
-	dst, _ = dst[:len(index)], table[0]
-	if values == nil {
-		for k, j := range index {
-			factor := table[levels[j]]
-			dst[k] = factor
-			product += factor
-		}
-		return product
-	}
-	values = values[:len(index)]
-	for k, j := range index {
-		scaled := values[k] * table[levels[j]]
-		dst[k] = scaled
-		product += scaled * values[k]
-	}
-	return product
-}
-
 // OuterProduct adds weight x x' to the upper triangle of h, whose rows are stride apart, for a row x
 // whose values are not nil.
 func OuterProduct(weight float64, index []uint32, values, h []float64, stride int) {

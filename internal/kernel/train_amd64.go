@@ -19,13 +19,6 @@ func Prefetch[T any](s []T) {
 	prefetch((*byte)(unsafe.Pointer(unsafe.SliceData(s))), len(s)*int(unsafe.Sizeof(s[0])))
 }
 
-// PrefetchColumns asks for a sparse row's weights, which are stride apart in w.
-func PrefetchColumns[T any](index []uint32, w []T, stride int) {
-	if len(index) > 0 {
-		prefetchColumns(index, (*byte)(unsafe.Pointer(&w[0])), stride*int(unsafe.Sizeof(w[0])))
-	}
-}
-
 func unpack(dst []float64, src []Decimal) {
 	switch first := (*int32)(unsafe.SliceData(src)); {
 	case useAVX512:

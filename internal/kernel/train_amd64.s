@@ -29,12 +29,12 @@ by4:
 	VCVTDQ2PD  X1, Y1
 	VMULPD     Y2, Y1, Y1
 	VMOVUPD    Y1, (AX)(DI*8)
+	PREFETCHT1 16(SI)(DI*4)
 	VMOVDQU    16(CX)(DI*4), X1
 	VPAND      X0, X1, X3
 	VPCMPEQD   Y4, Y4, Y4
 	VXORPD     Y2, Y2, Y2
 	VGATHERDPD Y4, (DX)(X3*8), Y2
-	PREFETCHT1 16(SI)(DI*4)
 	VPSRAD     $0x04, X1, X1
 	VCVTDQ2PD  X1, Y1
 	VMULPD     Y2, Y1, Y1
@@ -1502,6 +1502,612 @@ strip:
 	VZEROUPPER
 	RET
 
+// func loadDecimals16AVX2(index []uint32, values *float64, fromIndex *byte, fromValues *byte, aheadIndex uintptr, aheadValues uintptr, aheadLength int, tenths *[16]float64) (square float64, largest uint32)
+// Requires: AVX, AVX2, FMA3, MMX+, SSE2
+TEXT ·loadDecimals16AVX2(SB), NOSPLIT, $0-92
+	MOVQ         index_base+0(FP), AX
+	MOVQ         index_len+8(FP), CX
+	MOVQ         values+24(FP), DX
+	MOVQ         fromIndex+32(FP), BX
+	MOVQ         fromValues+40(FP), SI
+	MOVQ         aheadIndex+48(FP), DI
+	MOVQ         aheadValues+56(FP), R8
+	MOVQ         tenths+72(FP), R9
+	VBROADCASTSD word0000000f0000000f<>+0(SB), Y0
+	VXORPD       Y5, Y5, Y5
+	VMOVD        CX, X1
+	VPBROADCASTD X1, Y1
+	VPMOVZXBD    laneNumbers<>+0(SB), Y2
+	VPBROADCASTD groupSize<>+0(SB), Y3
+	VPXOR        Y4, Y4, Y4
+	PREFETCHT0   (DI)
+	PREFETCHT0   (R8)
+	PREFETCHT0   16(DI)
+	PREFETCHT0   32(R8)
+	PREFETCHT0   32(DI)
+	PREFETCHT0   64(R8)
+	XORQ         R10, R10
+
+group:
+	PREFETCHT0   48(DI)(R10*2)
+	PREFETCHT0   96(R8)(R10*4)
+	VPCMPGTD     Y2, Y1, Y6
+	VPSUBD       Y3, Y1, Y1
+	VPMOVZXWD    (BX)(R10*2), Y7
+	VPAND        Y7, Y6, Y7
+	VMOVDQU      Y7, (AX)(R10*4)
+	VPMAXUD      Y7, Y4, Y4
+	VPAND        (SI)(R10*4), Y6, Y6
+	VEXTRACTI128 $0x00, Y6, X7
+	VPAND        X0, X7, X9
+	VPCMPEQD     Y10, Y10, Y10
+	VXORPD       Y8, Y8, Y8
+	VGATHERDPD   Y10, (R9)(X9*8), Y8
+	VPSRAD       $0x04, X7, X7
+	VCVTDQ2PD    X7, Y7
+	VMULPD       Y8, Y7, Y7
+	VMOVUPD      Y7, (DX)(R10*8)
+	VFMADD231PD  Y7, Y7, Y5
+	VEXTRACTI128 $0x01, Y6, X6
+	VPAND        X0, X6, X8
+	VPCMPEQD     Y9, Y9, Y9
+	VXORPD       Y7, Y7, Y7
+	VGATHERDPD   Y9, (R9)(X8*8), Y7
+	VPSRAD       $0x04, X6, X6
+	VCVTDQ2PD    X6, Y6
+	VMULPD       Y7, Y6, Y6
+	VMOVUPD      Y6, 32(DX)(R10*8)
+	VFMADD231PD  Y6, Y6, Y5
+	ADDQ         $0x08, R10
+	CMPQ         R10, CX
+	JL           group
+	MOVQ         aheadLength+64(FP), AX
+	SUBQ         $0x10, AX
+
+rest:
+	CMPQ       CX, AX
+	JGE        fetched
+	ADDQ       $0x08, CX
+	PREFETCHT0 32(DI)(CX*2)
+	PREFETCHT0 64(R8)(CX*4)
+	JMP        rest
+
+fetched:
+	VEXTRACTF128 $0x01, Y5, X0
+	VADDPD       X0, X5, X5
+	VUNPCKHPD    X5, X5, X0
+	VADDPD       X0, X5, X5
+	MOVSD        X5, square+80(FP)
+	VEXTRACTI128 $0x01, Y4, X0
+	VPMAXUD      X0, X4, X4
+	VPSHUFD      $0x4e, X4, X0
+	VPMAXUD      X0, X4, X4
+	VPSHUFD      $0xb1, X4, X0
+	VPMAXUD      X0, X4, X0
+	VMOVD        X0, AX
+	MOVL         AX, largest+88(FP)
+	VZEROUPPER
+	RET
+
+DATA laneNumbers<>+0(SB)/8, $0x0706050403020100
+GLOBL laneNumbers<>(SB), RODATA|NOPTR, $8
+
+DATA groupSize<>+0(SB)/8, $0x0000000000000008
+GLOBL groupSize<>(SB), RODATA|NOPTR, $8
+
+// func loadDecimals32AVX2(index []uint32, values *float64, fromIndex *byte, fromValues *byte, aheadIndex uintptr, aheadValues uintptr, aheadLength int, tenths *[16]float64) (square float64, largest uint32)
+// Requires: AVX, AVX2, FMA3, MMX+, SSE2
+TEXT ·loadDecimals32AVX2(SB), NOSPLIT, $0-92
+	MOVQ         index_base+0(FP), AX
+	MOVQ         index_len+8(FP), CX
+	MOVQ         values+24(FP), DX
+	MOVQ         fromIndex+32(FP), BX
+	MOVQ         fromValues+40(FP), SI
+	MOVQ         aheadIndex+48(FP), DI
+	MOVQ         aheadValues+56(FP), R8
+	MOVQ         tenths+72(FP), R9
+	VBROADCASTSD word0000000f0000000f<>+0(SB), Y0
+	VXORPD       Y5, Y5, Y5
+	VMOVD        CX, X1
+	VPBROADCASTD X1, Y1
+	VPMOVZXBD    laneNumbers<>+0(SB), Y2
+	VPBROADCASTD groupSize<>+0(SB), Y3
+	VPXOR        Y4, Y4, Y4
+	PREFETCHT0   (DI)
+	PREFETCHT0   (R8)
+	PREFETCHT0   32(DI)
+	PREFETCHT0   32(R8)
+	PREFETCHT0   64(DI)
+	PREFETCHT0   64(R8)
+	XORQ         R10, R10
+
+group:
+	PREFETCHT0   96(DI)(R10*4)
+	PREFETCHT0   96(R8)(R10*4)
+	VPCMPGTD     Y2, Y1, Y6
+	VPSUBD       Y3, Y1, Y1
+	VPAND        (BX)(R10*4), Y6, Y7
+	VMOVDQU      Y7, (AX)(R10*4)
+	VPMAXUD      Y7, Y4, Y4
+	VPAND        (SI)(R10*4), Y6, Y6
+	VEXTRACTI128 $0x00, Y6, X7
+	VPAND        X0, X7, X9
+	VPCMPEQD     Y10, Y10, Y10
+	VXORPD       Y8, Y8, Y8
+	VGATHERDPD   Y10, (R9)(X9*8), Y8
+	VPSRAD       $0x04, X7, X7
+	VCVTDQ2PD    X7, Y7
+	VMULPD       Y8, Y7, Y7
+	VMOVUPD      Y7, (DX)(R10*8)
+	VFMADD231PD  Y7, Y7, Y5
+	VEXTRACTI128 $0x01, Y6, X6
+	VPAND        X0, X6, X8
+	VPCMPEQD     Y9, Y9, Y9
+	VXORPD       Y7, Y7, Y7
+	VGATHERDPD   Y9, (R9)(X8*8), Y7
+	VPSRAD       $0x04, X6, X6
+	VCVTDQ2PD    X6, Y6
+	VMULPD       Y7, Y6, Y6
+	VMOVUPD      Y6, 32(DX)(R10*8)
+	VFMADD231PD  Y6, Y6, Y5
+	ADDQ         $0x08, R10
+	CMPQ         R10, CX
+	JL           group
+	MOVQ         aheadLength+64(FP), AX
+	SUBQ         $0x10, AX
+
+rest:
+	CMPQ       CX, AX
+	JGE        fetched
+	ADDQ       $0x08, CX
+	PREFETCHT0 64(DI)(CX*4)
+	PREFETCHT0 64(R8)(CX*4)
+	JMP        rest
+
+fetched:
+	VEXTRACTF128 $0x01, Y5, X0
+	VADDPD       X0, X5, X5
+	VUNPCKHPD    X5, X5, X0
+	VADDPD       X0, X5, X5
+	MOVSD        X5, square+80(FP)
+	VEXTRACTI128 $0x01, Y4, X0
+	VPMAXUD      X0, X4, X4
+	VPSHUFD      $0x4e, X4, X0
+	VPMAXUD      X0, X4, X4
+	VPSHUFD      $0xb1, X4, X0
+	VPMAXUD      X0, X4, X0
+	VMOVD        X0, AX
+	MOVL         AX, largest+88(FP)
+	VZEROUPPER
+	RET
+
+// func loadFloats16AVX2(index []uint32, values *float64, fromIndex *byte, fromValues *byte, aheadIndex uintptr, aheadValues uintptr, aheadLength int, tenths *[16]float64) (square float64, largest uint32)
+// Requires: AVX, AVX2, FMA3, MMX+, SSE2
+TEXT ·loadFloats16AVX2(SB), NOSPLIT, $0-92
+	MOVQ         index_base+0(FP), AX
+	MOVQ         index_len+8(FP), CX
+	MOVQ         values+24(FP), DX
+	MOVQ         fromIndex+32(FP), BX
+	MOVQ         fromValues+40(FP), SI
+	MOVQ         aheadIndex+48(FP), DI
+	MOVQ         aheadValues+56(FP), R8
+	VXORPD       Y4, Y4, Y4
+	VMOVD        CX, X0
+	VPBROADCASTD X0, Y0
+	VPMOVZXBD    laneNumbers<>+0(SB), Y1
+	VPBROADCASTD groupSize<>+0(SB), Y2
+	VPXOR        Y3, Y3, Y3
+	PREFETCHT0   (DI)
+	PREFETCHT0   (R8)
+	PREFETCHT0   16(DI)
+	PREFETCHT0   64(R8)
+	PREFETCHT0   32(DI)
+	PREFETCHT0   128(R8)
+	XORQ         R9, R9
+
+group:
+	PREFETCHT0   48(DI)(R9*2)
+	PREFETCHT0   192(R8)(R9*8)
+	VPCMPGTD     Y1, Y0, Y5
+	VPSUBD       Y2, Y0, Y0
+	VPMOVZXWD    (BX)(R9*2), Y6
+	VPAND        Y6, Y5, Y6
+	VMOVDQU      Y6, (AX)(R9*4)
+	VPMAXUD      Y6, Y3, Y3
+	VEXTRACTI128 $0x00, Y5, X6
+	VPMOVSXDQ    X6, Y6
+	VANDPD       (SI)(R9*8), Y6, Y6
+	VMOVUPD      Y6, (DX)(R9*8)
+	VFMADD231PD  Y6, Y6, Y4
+	VEXTRACTI128 $0x01, Y5, X5
+	VPMOVSXDQ    X5, Y5
+	VANDPD       32(SI)(R9*8), Y5, Y5
+	VMOVUPD      Y5, 32(DX)(R9*8)
+	VFMADD231PD  Y5, Y5, Y4
+	ADDQ         $0x08, R9
+	CMPQ         R9, CX
+	JL           group
+	MOVQ         aheadLength+64(FP), AX
+	SUBQ         $0x10, AX
+
+rest:
+	CMPQ       CX, AX
+	JGE        fetched
+	ADDQ       $0x08, CX
+	PREFETCHT0 32(DI)(CX*2)
+	PREFETCHT0 128(R8)(CX*8)
+	JMP        rest
+
+fetched:
+	VEXTRACTF128 $0x01, Y4, X0
+	VADDPD       X0, X4, X4
+	VUNPCKHPD    X4, X4, X0
+	VADDPD       X0, X4, X4
+	MOVSD        X4, square+80(FP)
+	VEXTRACTI128 $0x01, Y3, X0
+	VPMAXUD      X0, X3, X3
+	VPSHUFD      $0x4e, X3, X0
+	VPMAXUD      X0, X3, X3
+	VPSHUFD      $0xb1, X3, X0
+	VPMAXUD      X0, X3, X0
+	VMOVD        X0, AX
+	MOVL         AX, largest+88(FP)
+	VZEROUPPER
+	RET
+
+// func loadFloats32AVX2(index []uint32, values *float64, fromIndex *byte, fromValues *byte, aheadIndex uintptr, aheadValues uintptr, aheadLength int, tenths *[16]float64) (square float64, largest uint32)
+// Requires: AVX, AVX2, FMA3, MMX+, SSE2
+TEXT ·loadFloats32AVX2(SB), NOSPLIT, $0-92
+	MOVQ         index_base+0(FP), AX
+	MOVQ         index_len+8(FP), CX
+	MOVQ         values+24(FP), DX
+	MOVQ         fromIndex+32(FP), BX
+	MOVQ         fromValues+40(FP), SI
+	MOVQ         aheadIndex+48(FP), DI
+	MOVQ         aheadValues+56(FP), R8
+	VXORPD       Y4, Y4, Y4
+	VMOVD        CX, X0
+	VPBROADCASTD X0, Y0
+	VPMOVZXBD    laneNumbers<>+0(SB), Y1
+	VPBROADCASTD groupSize<>+0(SB), Y2
+	VPXOR        Y3, Y3, Y3
+	PREFETCHT0   (DI)
+	PREFETCHT0   (R8)
+	PREFETCHT0   32(DI)
+	PREFETCHT0   64(R8)
+	PREFETCHT0   64(DI)
+	PREFETCHT0   128(R8)
+	XORQ         R9, R9
+
+group:
+	PREFETCHT0   96(DI)(R9*4)
+	PREFETCHT0   192(R8)(R9*8)
+	VPCMPGTD     Y1, Y0, Y5
+	VPSUBD       Y2, Y0, Y0
+	VPAND        (BX)(R9*4), Y5, Y6
+	VMOVDQU      Y6, (AX)(R9*4)
+	VPMAXUD      Y6, Y3, Y3
+	VEXTRACTI128 $0x00, Y5, X6
+	VPMOVSXDQ    X6, Y6
+	VANDPD       (SI)(R9*8), Y6, Y6
+	VMOVUPD      Y6, (DX)(R9*8)
+	VFMADD231PD  Y6, Y6, Y4
+	VEXTRACTI128 $0x01, Y5, X5
+	VPMOVSXDQ    X5, Y5
+	VANDPD       32(SI)(R9*8), Y5, Y5
+	VMOVUPD      Y5, 32(DX)(R9*8)
+	VFMADD231PD  Y5, Y5, Y4
+	ADDQ         $0x08, R9
+	CMPQ         R9, CX
+	JL           group
+	MOVQ         aheadLength+64(FP), AX
+	SUBQ         $0x10, AX
+
+rest:
+	CMPQ       CX, AX
+	JGE        fetched
+	ADDQ       $0x08, CX
+	PREFETCHT0 64(DI)(CX*4)
+	PREFETCHT0 128(R8)(CX*8)
+	JMP        rest
+
+fetched:
+	VEXTRACTF128 $0x01, Y4, X0
+	VADDPD       X0, X4, X4
+	VUNPCKHPD    X4, X4, X0
+	VADDPD       X0, X4, X4
+	MOVSD        X4, square+80(FP)
+	VEXTRACTI128 $0x01, Y3, X0
+	VPMAXUD      X0, X3, X3
+	VPSHUFD      $0x4e, X3, X0
+	VPMAXUD      X0, X3, X3
+	VPSHUFD      $0xb1, X3, X0
+	VPMAXUD      X0, X3, X0
+	VMOVD        X0, AX
+	MOVL         AX, largest+88(FP)
+	VZEROUPPER
+	RET
+
+// func loadOnes16AVX2(index []uint32, values *float64, fromIndex *byte, fromValues *byte, aheadIndex uintptr, aheadValues uintptr, aheadLength int, tenths *[16]float64) (square float64, largest uint32)
+// Requires: AVX, AVX2, FMA3, MMX+, SSE2
+TEXT ·loadOnes16AVX2(SB), NOSPLIT, $0-92
+	MOVQ         index_base+0(FP), AX
+	MOVQ         index_len+8(FP), CX
+	MOVQ         values+24(FP), DX
+	MOVQ         fromIndex+32(FP), BX
+	MOVQ         fromValues+40(FP), SI
+	MOVQ         aheadIndex+48(FP), SI
+	MOVQ         aheadValues+56(FP), DI
+	VXORPD       Y4, Y4, Y4
+	VMOVD        CX, X0
+	VPBROADCASTD X0, Y0
+	VPMOVZXBD    laneNumbers<>+0(SB), Y1
+	VPBROADCASTD groupSize<>+0(SB), Y2
+	VPXOR        Y3, Y3, Y3
+	PREFETCHT0   (SI)
+	PREFETCHT0   16(SI)
+	PREFETCHT0   32(SI)
+	XORQ         DI, DI
+
+group:
+	PREFETCHT0   48(SI)(DI*2)
+	VPCMPGTD     Y1, Y0, Y5
+	VPSUBD       Y2, Y0, Y0
+	VPMOVZXWD    (BX)(DI*2), Y6
+	VPAND        Y6, Y5, Y6
+	VMOVDQU      Y6, (AX)(DI*4)
+	VPMAXUD      Y6, Y3, Y3
+	VPSRLD       $0x1f, Y5, Y5
+	VEXTRACTI128 $0x00, Y5, X6
+	VCVTDQ2PD    X6, Y6
+	VMOVUPD      Y6, (DX)(DI*8)
+	VFMADD231PD  Y6, Y6, Y4
+	VEXTRACTI128 $0x01, Y5, X5
+	VCVTDQ2PD    X5, Y5
+	VMOVUPD      Y5, 32(DX)(DI*8)
+	VFMADD231PD  Y5, Y5, Y4
+	ADDQ         $0x08, DI
+	CMPQ         DI, CX
+	JL           group
+	MOVQ         aheadLength+64(FP), AX
+	SUBQ         $0x10, AX
+
+rest:
+	CMPQ       CX, AX
+	JGE        fetched
+	ADDQ       $0x08, CX
+	PREFETCHT0 32(SI)(CX*2)
+	JMP        rest
+
+fetched:
+	VEXTRACTF128 $0x01, Y4, X0
+	VADDPD       X0, X4, X4
+	VUNPCKHPD    X4, X4, X0
+	VADDPD       X0, X4, X4
+	MOVSD        X4, square+80(FP)
+	VEXTRACTI128 $0x01, Y3, X0
+	VPMAXUD      X0, X3, X3
+	VPSHUFD      $0x4e, X3, X0
+	VPMAXUD      X0, X3, X3
+	VPSHUFD      $0xb1, X3, X0
+	VPMAXUD      X0, X3, X0
+	VMOVD        X0, AX
+	MOVL         AX, largest+88(FP)
+	VZEROUPPER
+	RET
+
+// func loadOnes32AVX2(index []uint32, values *float64, fromIndex *byte, fromValues *byte, aheadIndex uintptr, aheadValues uintptr, aheadLength int, tenths *[16]float64) (square float64, largest uint32)
+// Requires: AVX, AVX2, FMA3, MMX+, SSE2
+TEXT ·loadOnes32AVX2(SB), NOSPLIT, $0-92
+	MOVQ         index_base+0(FP), AX
+	MOVQ         index_len+8(FP), CX
+	MOVQ         values+24(FP), DX
+	MOVQ         fromIndex+32(FP), BX
+	MOVQ         fromValues+40(FP), SI
+	MOVQ         aheadIndex+48(FP), SI
+	MOVQ         aheadValues+56(FP), DI
+	VXORPD       Y4, Y4, Y4
+	VMOVD        CX, X0
+	VPBROADCASTD X0, Y0
+	VPMOVZXBD    laneNumbers<>+0(SB), Y1
+	VPBROADCASTD groupSize<>+0(SB), Y2
+	VPXOR        Y3, Y3, Y3
+	PREFETCHT0   (SI)
+	PREFETCHT0   32(SI)
+	PREFETCHT0   64(SI)
+	XORQ         DI, DI
+
+group:
+	PREFETCHT0   96(SI)(DI*4)
+	VPCMPGTD     Y1, Y0, Y5
+	VPSUBD       Y2, Y0, Y0
+	VPAND        (BX)(DI*4), Y5, Y6
+	VMOVDQU      Y6, (AX)(DI*4)
+	VPMAXUD      Y6, Y3, Y3
+	VPSRLD       $0x1f, Y5, Y5
+	VEXTRACTI128 $0x00, Y5, X6
+	VCVTDQ2PD    X6, Y6
+	VMOVUPD      Y6, (DX)(DI*8)
+	VFMADD231PD  Y6, Y6, Y4
+	VEXTRACTI128 $0x01, Y5, X5
+	VCVTDQ2PD    X5, Y5
+	VMOVUPD      Y5, 32(DX)(DI*8)
+	VFMADD231PD  Y5, Y5, Y4
+	ADDQ         $0x08, DI
+	CMPQ         DI, CX
+	JL           group
+	MOVQ         aheadLength+64(FP), AX
+	SUBQ         $0x10, AX
+
+rest:
+	CMPQ       CX, AX
+	JGE        fetched
+	ADDQ       $0x08, CX
+	PREFETCHT0 64(SI)(CX*4)
+	JMP        rest
+
+fetched:
+	VEXTRACTF128 $0x01, Y4, X0
+	VADDPD       X0, X4, X4
+	VUNPCKHPD    X4, X4, X0
+	VADDPD       X0, X4, X4
+	MOVSD        X4, square+80(FP)
+	VEXTRACTI128 $0x01, Y3, X0
+	VPMAXUD      X0, X3, X3
+	VPSHUFD      $0x4e, X3, X0
+	VPMAXUD      X0, X3, X3
+	VPSHUFD      $0xb1, X3, X0
+	VPMAXUD      X0, X3, X0
+	VMOVD        X0, AX
+	MOVL         AX, largest+88(FP)
+	VZEROUPPER
+	RET
+
+// func loadSingles16AVX2(index []uint32, values *float64, fromIndex *byte, fromValues *byte, aheadIndex uintptr, aheadValues uintptr, aheadLength int, tenths *[16]float64) (square float64, largest uint32)
+// Requires: AVX, AVX2, FMA3, MMX+, SSE2
+TEXT ·loadSingles16AVX2(SB), NOSPLIT, $0-92
+	MOVQ         index_base+0(FP), AX
+	MOVQ         index_len+8(FP), CX
+	MOVQ         values+24(FP), DX
+	MOVQ         fromIndex+32(FP), BX
+	MOVQ         fromValues+40(FP), SI
+	MOVQ         aheadIndex+48(FP), DI
+	MOVQ         aheadValues+56(FP), R8
+	VXORPD       Y4, Y4, Y4
+	VMOVD        CX, X0
+	VPBROADCASTD X0, Y0
+	VPMOVZXBD    laneNumbers<>+0(SB), Y1
+	VPBROADCASTD groupSize<>+0(SB), Y2
+	VPXOR        Y3, Y3, Y3
+	PREFETCHT0   (DI)
+	PREFETCHT0   (R8)
+	PREFETCHT0   16(DI)
+	PREFETCHT0   32(R8)
+	PREFETCHT0   32(DI)
+	PREFETCHT0   64(R8)
+	XORQ         R9, R9
+
+group:
+	PREFETCHT0   48(DI)(R9*2)
+	PREFETCHT0   96(R8)(R9*4)
+	VPCMPGTD     Y1, Y0, Y5
+	VPSUBD       Y2, Y0, Y0
+	VPMOVZXWD    (BX)(R9*2), Y6
+	VPAND        Y6, Y5, Y6
+	VMOVDQU      Y6, (AX)(R9*4)
+	VPMAXUD      Y6, Y3, Y3
+	VPAND        (SI)(R9*4), Y5, Y5
+	VEXTRACTI128 $0x00, Y5, X6
+	VCVTPS2PD    X6, Y6
+	VMOVUPD      Y6, (DX)(R9*8)
+	VFMADD231PD  Y6, Y6, Y4
+	VEXTRACTI128 $0x01, Y5, X5
+	VCVTPS2PD    X5, Y5
+	VMOVUPD      Y5, 32(DX)(R9*8)
+	VFMADD231PD  Y5, Y5, Y4
+	ADDQ         $0x08, R9
+	CMPQ         R9, CX
+	JL           group
+	MOVQ         aheadLength+64(FP), AX
+	SUBQ         $0x10, AX
+
+rest:
+	CMPQ       CX, AX
+	JGE        fetched
+	ADDQ       $0x08, CX
+	PREFETCHT0 32(DI)(CX*2)
+	PREFETCHT0 64(R8)(CX*4)
+	JMP        rest
+
+fetched:
+	VEXTRACTF128 $0x01, Y4, X0
+	VADDPD       X0, X4, X4
+	VUNPCKHPD    X4, X4, X0
+	VADDPD       X0, X4, X4
+	MOVSD        X4, square+80(FP)
+	VEXTRACTI128 $0x01, Y3, X0
+	VPMAXUD      X0, X3, X3
+	VPSHUFD      $0x4e, X3, X0
+	VPMAXUD      X0, X3, X3
+	VPSHUFD      $0xb1, X3, X0
+	VPMAXUD      X0, X3, X0
+	VMOVD        X0, AX
+	MOVL         AX, largest+88(FP)
+	VZEROUPPER
+	RET
+
+// func loadSingles32AVX2(index []uint32, values *float64, fromIndex *byte, fromValues *byte, aheadIndex uintptr, aheadValues uintptr, aheadLength int, tenths *[16]float64) (square float64, largest uint32)
+// Requires: AVX, AVX2, FMA3, MMX+, SSE2
+TEXT ·loadSingles32AVX2(SB), NOSPLIT, $0-92
+	MOVQ         index_base+0(FP), AX
+	MOVQ         index_len+8(FP), CX
+	MOVQ         values+24(FP), DX
+	MOVQ         fromIndex+32(FP), BX
+	MOVQ         fromValues+40(FP), SI
+	MOVQ         aheadIndex+48(FP), DI
+	MOVQ         aheadValues+56(FP), R8
+	VXORPD       Y4, Y4, Y4
+	VMOVD        CX, X0
+	VPBROADCASTD X0, Y0
+	VPMOVZXBD    laneNumbers<>+0(SB), Y1
+	VPBROADCASTD groupSize<>+0(SB), Y2
+	VPXOR        Y3, Y3, Y3
+	PREFETCHT0   (DI)
+	PREFETCHT0   (R8)
+	PREFETCHT0   32(DI)
+	PREFETCHT0   32(R8)
+	PREFETCHT0   64(DI)
+	PREFETCHT0   64(R8)
+	XORQ         R9, R9
+
+group:
+	PREFETCHT0   96(DI)(R9*4)
+	PREFETCHT0   96(R8)(R9*4)
+	VPCMPGTD     Y1, Y0, Y5
+	VPSUBD       Y2, Y0, Y0
+	VPAND        (BX)(R9*4), Y5, Y6
+	VMOVDQU      Y6, (AX)(R9*4)
+	VPMAXUD      Y6, Y3, Y3
+	VPAND        (SI)(R9*4), Y5, Y5
+	VEXTRACTI128 $0x00, Y5, X6
+	VCVTPS2PD    X6, Y6
+	VMOVUPD      Y6, (DX)(R9*8)
+	VFMADD231PD  Y6, Y6, Y4
+	VEXTRACTI128 $0x01, Y5, X5
+	VCVTPS2PD    X5, Y5
+	VMOVUPD      Y5, 32(DX)(R9*8)
+	VFMADD231PD  Y5, Y5, Y4
+	ADDQ         $0x08, R9
+	CMPQ         R9, CX
+	JL           group
+	MOVQ         aheadLength+64(FP), AX
+	SUBQ         $0x10, AX
+
+rest:
+	CMPQ       CX, AX
+	JGE        fetched
+	ADDQ       $0x08, CX
+	PREFETCHT0 64(DI)(CX*4)
+	PREFETCHT0 64(R8)(CX*4)
+	JMP        rest
+
+fetched:
+	VEXTRACTF128 $0x01, Y4, X0
+	VADDPD       X0, X4, X4
+	VUNPCKHPD    X4, X4, X0
+	VADDPD       X0, X4, X4
+	MOVSD        X4, square+80(FP)
+	VEXTRACTI128 $0x01, Y3, X0
+	VPMAXUD      X0, X3, X3
+	VPSHUFD      $0x4e, X3, X0
+	VPMAXUD      X0, X3, X3
+	VPSHUFD      $0xb1, X3, X0
+	VPMAXUD      X0, X3, X0
+	VMOVD        X0, AX
+	MOVL         AX, largest+88(FP)
+	VZEROUPPER
+	RET
+
 // func gatherRows8AVX2(z *float64, index []uint32, values *float64, w *float64, stride int)
 // Requires: AVX, FMA3
 TEXT ·gatherRows8AVX2(SB), NOSPLIT, $0-56
@@ -1750,10 +2356,10 @@ by4:
 	VCVTDQ2PD  Y2, Z2
 	VMULPD     Z3, Z2, Z2
 	VMOVUPD    Z2, (AX)(SI*8)
+	PREFETCHT1 32(BX)(SI*4)
 	VMOVDQU    32(CX)(SI*4), Y2
 	VPMOVZXDQ  Y2, Z3
 	VPERMI2PD  Z1, Z0, Z3
-	PREFETCHT1 32(BX)(SI*4)
 	VPSRAD     $0x04, Y2, Y2
 	VCVTDQ2PD  Y2, Z2
 	VMULPD     Z3, Z2, Z2
@@ -1765,10 +2371,10 @@ by4:
 	VCVTDQ2PD  Y2, Z2
 	VMULPD     Z3, Z2, Z2
 	VMOVUPD    Z2, 128(AX)(SI*8)
+	PREFETCHT1 96(BX)(SI*4)
 	VMOVDQU    96(CX)(SI*4), Y2
 	VPMOVZXDQ  Y2, Z3
 	VPERMI2PD  Z1, Z0, Z3
-	PREFETCHT1 96(BX)(SI*4)
 	VPSRAD     $0x04, Y2, Y2
 	VCVTDQ2PD  Y2, Z2
 	VMULPD     Z3, Z2, Z2
@@ -3057,6 +3663,566 @@ strip:
 	ADDQ      $0x10, SI
 	CMPQ      SI, BX
 	JL        strip
+	VZEROUPPER
+	RET
+
+// func loadDecimals16AVX512(index []uint32, values *float64, fromIndex *byte, fromValues *byte, aheadIndex uintptr, aheadValues uintptr, aheadLength int, tenths *[16]float64) (square float64, largest uint32)
+// Requires: AVX, AVX2, AVX512DQ, AVX512F, MMX+, SSE2
+TEXT ·loadDecimals16AVX512(SB), NOSPLIT, $0-92
+	MOVQ         index_base+0(FP), AX
+	MOVQ         index_len+8(FP), CX
+	MOVQ         values+24(FP), DX
+	MOVQ         fromIndex+32(FP), BX
+	MOVQ         fromValues+40(FP), SI
+	MOVQ         aheadIndex+48(FP), DI
+	MOVQ         aheadValues+56(FP), R8
+	MOVQ         tenths+72(FP), R9
+	VMOVUPD      (R9), Z0
+	VMOVUPD      64(R9), Z1
+	VXORPD       Z6, Z6, Z6
+	VMOVD        CX, X2
+	VPBROADCASTD X2, Y2
+	VPMOVZXBD    laneNumbers<>+0(SB), Y3
+	VPBROADCASTD groupSize<>+0(SB), Y4
+	VPXOR        Y5, Y5, Y5
+	PREFETCHT0   (DI)
+	PREFETCHT0   (R8)
+	PREFETCHT0   16(DI)
+	PREFETCHT0   32(R8)
+	PREFETCHT0   32(DI)
+	PREFETCHT0   64(R8)
+	XORQ         R9, R9
+
+group:
+	PREFETCHT0  48(DI)(R9*2)
+	PREFETCHT0  96(R8)(R9*4)
+	VPCMPGTD    Y3, Y2, Y7
+	VPSUBD      Y4, Y2, Y2
+	VPMOVZXWD   (BX)(R9*2), Y8
+	VPAND       Y8, Y7, Y8
+	VMOVDQU     Y8, (AX)(R9*4)
+	VPMAXUD     Y8, Y5, Y5
+	VPAND       (SI)(R9*4), Y7, Y7
+	VPMOVZXDQ   Y7, Z8
+	VPERMI2PD   Z1, Z0, Z8
+	VPSRAD      $0x04, Y7, Y7
+	VCVTDQ2PD   Y7, Z7
+	VMULPD      Z8, Z7, Z7
+	VMOVUPD     Z7, (DX)(R9*8)
+	VFMADD231PD Z7, Z7, Z6
+	ADDQ        $0x08, R9
+	CMPQ        R9, CX
+	JL          group
+	MOVQ        aheadLength+64(FP), AX
+	SUBQ        $0x10, AX
+
+rest:
+	CMPQ       CX, AX
+	JGE        fetched
+	ADDQ       $0x08, CX
+	PREFETCHT0 32(DI)(CX*2)
+	PREFETCHT0 64(R8)(CX*4)
+	JMP        rest
+
+fetched:
+	VEXTRACTF64X4 $0x01, Z6, Y0
+	VADDPD        Y0, Y6, Y6
+	VEXTRACTF128  $0x01, Y6, X0
+	VADDPD        X0, X6, X6
+	VUNPCKHPD     X6, X6, X0
+	VADDPD        X0, X6, X6
+	MOVSD         X6, square+80(FP)
+	VEXTRACTI128  $0x01, Y5, X0
+	VPMAXUD       X0, X5, X5
+	VPSHUFD       $0x4e, X5, X0
+	VPMAXUD       X0, X5, X5
+	VPSHUFD       $0xb1, X5, X0
+	VPMAXUD       X0, X5, X0
+	VMOVD         X0, AX
+	MOVL          AX, largest+88(FP)
+	VZEROUPPER
+	RET
+
+// func loadDecimals32AVX512(index []uint32, values *float64, fromIndex *byte, fromValues *byte, aheadIndex uintptr, aheadValues uintptr, aheadLength int, tenths *[16]float64) (square float64, largest uint32)
+// Requires: AVX, AVX2, AVX512DQ, AVX512F, MMX+, SSE2
+TEXT ·loadDecimals32AVX512(SB), NOSPLIT, $0-92
+	MOVQ         index_base+0(FP), AX
+	MOVQ         index_len+8(FP), CX
+	MOVQ         values+24(FP), DX
+	MOVQ         fromIndex+32(FP), BX
+	MOVQ         fromValues+40(FP), SI
+	MOVQ         aheadIndex+48(FP), DI
+	MOVQ         aheadValues+56(FP), R8
+	MOVQ         tenths+72(FP), R9
+	VMOVUPD      (R9), Z0
+	VMOVUPD      64(R9), Z1
+	VXORPD       Z6, Z6, Z6
+	VMOVD        CX, X2
+	VPBROADCASTD X2, Y2
+	VPMOVZXBD    laneNumbers<>+0(SB), Y3
+	VPBROADCASTD groupSize<>+0(SB), Y4
+	VPXOR        Y5, Y5, Y5
+	PREFETCHT0   (DI)
+	PREFETCHT0   (R8)
+	PREFETCHT0   32(DI)
+	PREFETCHT0   32(R8)
+	PREFETCHT0   64(DI)
+	PREFETCHT0   64(R8)
+	XORQ         R9, R9
+
+group:
+	PREFETCHT0  96(DI)(R9*4)
+	PREFETCHT0  96(R8)(R9*4)
+	VPCMPGTD    Y3, Y2, Y7
+	VPSUBD      Y4, Y2, Y2
+	VPAND       (BX)(R9*4), Y7, Y8
+	VMOVDQU     Y8, (AX)(R9*4)
+	VPMAXUD     Y8, Y5, Y5
+	VPAND       (SI)(R9*4), Y7, Y7
+	VPMOVZXDQ   Y7, Z8
+	VPERMI2PD   Z1, Z0, Z8
+	VPSRAD      $0x04, Y7, Y7
+	VCVTDQ2PD   Y7, Z7
+	VMULPD      Z8, Z7, Z7
+	VMOVUPD     Z7, (DX)(R9*8)
+	VFMADD231PD Z7, Z7, Z6
+	ADDQ        $0x08, R9
+	CMPQ        R9, CX
+	JL          group
+	MOVQ        aheadLength+64(FP), AX
+	SUBQ        $0x10, AX
+
+rest:
+	CMPQ       CX, AX
+	JGE        fetched
+	ADDQ       $0x08, CX
+	PREFETCHT0 64(DI)(CX*4)
+	PREFETCHT0 64(R8)(CX*4)
+	JMP        rest
+
+fetched:
+	VEXTRACTF64X4 $0x01, Z6, Y0
+	VADDPD        Y0, Y6, Y6
+	VEXTRACTF128  $0x01, Y6, X0
+	VADDPD        X0, X6, X6
+	VUNPCKHPD     X6, X6, X0
+	VADDPD        X0, X6, X6
+	MOVSD         X6, square+80(FP)
+	VEXTRACTI128  $0x01, Y5, X0
+	VPMAXUD       X0, X5, X5
+	VPSHUFD       $0x4e, X5, X0
+	VPMAXUD       X0, X5, X5
+	VPSHUFD       $0xb1, X5, X0
+	VPMAXUD       X0, X5, X0
+	VMOVD         X0, AX
+	MOVL          AX, largest+88(FP)
+	VZEROUPPER
+	RET
+
+// func loadFloats16AVX512(index []uint32, values *float64, fromIndex *byte, fromValues *byte, aheadIndex uintptr, aheadValues uintptr, aheadLength int, tenths *[16]float64) (square float64, largest uint32)
+// Requires: AVX, AVX2, AVX512DQ, AVX512F, MMX+, SSE2
+TEXT ·loadFloats16AVX512(SB), NOSPLIT, $0-92
+	MOVQ         index_base+0(FP), AX
+	MOVQ         index_len+8(FP), CX
+	MOVQ         values+24(FP), DX
+	MOVQ         fromIndex+32(FP), BX
+	MOVQ         fromValues+40(FP), SI
+	MOVQ         aheadIndex+48(FP), DI
+	MOVQ         aheadValues+56(FP), R8
+	VXORPD       Z4, Z4, Z4
+	VMOVD        CX, X0
+	VPBROADCASTD X0, Y0
+	VPMOVZXBD    laneNumbers<>+0(SB), Y1
+	VPBROADCASTD groupSize<>+0(SB), Y2
+	VPXOR        Y3, Y3, Y3
+	PREFETCHT0   (DI)
+	PREFETCHT0   (R8)
+	PREFETCHT0   16(DI)
+	PREFETCHT0   64(R8)
+	PREFETCHT0   32(DI)
+	PREFETCHT0   128(R8)
+	XORQ         R9, R9
+
+group:
+	PREFETCHT0  48(DI)(R9*2)
+	PREFETCHT0  192(R8)(R9*8)
+	VPCMPGTD    Y1, Y0, Y5
+	VPSUBD      Y2, Y0, Y0
+	VPMOVZXWD   (BX)(R9*2), Y6
+	VPAND       Y6, Y5, Y6
+	VMOVDQU     Y6, (AX)(R9*4)
+	VPMAXUD     Y6, Y3, Y3
+	VPMOVSXDQ   Y5, Z5
+	VANDPD      (SI)(R9*8), Z5, Z5
+	VMOVUPD     Z5, (DX)(R9*8)
+	VFMADD231PD Z5, Z5, Z4
+	ADDQ        $0x08, R9
+	CMPQ        R9, CX
+	JL          group
+	MOVQ        aheadLength+64(FP), AX
+	SUBQ        $0x10, AX
+
+rest:
+	CMPQ       CX, AX
+	JGE        fetched
+	ADDQ       $0x08, CX
+	PREFETCHT0 32(DI)(CX*2)
+	PREFETCHT0 128(R8)(CX*8)
+	JMP        rest
+
+fetched:
+	VEXTRACTF64X4 $0x01, Z4, Y0
+	VADDPD        Y0, Y4, Y4
+	VEXTRACTF128  $0x01, Y4, X0
+	VADDPD        X0, X4, X4
+	VUNPCKHPD     X4, X4, X0
+	VADDPD        X0, X4, X4
+	MOVSD         X4, square+80(FP)
+	VEXTRACTI128  $0x01, Y3, X0
+	VPMAXUD       X0, X3, X3
+	VPSHUFD       $0x4e, X3, X0
+	VPMAXUD       X0, X3, X3
+	VPSHUFD       $0xb1, X3, X0
+	VPMAXUD       X0, X3, X0
+	VMOVD         X0, AX
+	MOVL          AX, largest+88(FP)
+	VZEROUPPER
+	RET
+
+// func loadFloats32AVX512(index []uint32, values *float64, fromIndex *byte, fromValues *byte, aheadIndex uintptr, aheadValues uintptr, aheadLength int, tenths *[16]float64) (square float64, largest uint32)
+// Requires: AVX, AVX2, AVX512DQ, AVX512F, MMX+, SSE2
+TEXT ·loadFloats32AVX512(SB), NOSPLIT, $0-92
+	MOVQ         index_base+0(FP), AX
+	MOVQ         index_len+8(FP), CX
+	MOVQ         values+24(FP), DX
+	MOVQ         fromIndex+32(FP), BX
+	MOVQ         fromValues+40(FP), SI
+	MOVQ         aheadIndex+48(FP), DI
+	MOVQ         aheadValues+56(FP), R8
+	VXORPD       Z4, Z4, Z4
+	VMOVD        CX, X0
+	VPBROADCASTD X0, Y0
+	VPMOVZXBD    laneNumbers<>+0(SB), Y1
+	VPBROADCASTD groupSize<>+0(SB), Y2
+	VPXOR        Y3, Y3, Y3
+	PREFETCHT0   (DI)
+	PREFETCHT0   (R8)
+	PREFETCHT0   32(DI)
+	PREFETCHT0   64(R8)
+	PREFETCHT0   64(DI)
+	PREFETCHT0   128(R8)
+	XORQ         R9, R9
+
+group:
+	PREFETCHT0  96(DI)(R9*4)
+	PREFETCHT0  192(R8)(R9*8)
+	VPCMPGTD    Y1, Y0, Y5
+	VPSUBD      Y2, Y0, Y0
+	VPAND       (BX)(R9*4), Y5, Y6
+	VMOVDQU     Y6, (AX)(R9*4)
+	VPMAXUD     Y6, Y3, Y3
+	VPMOVSXDQ   Y5, Z5
+	VANDPD      (SI)(R9*8), Z5, Z5
+	VMOVUPD     Z5, (DX)(R9*8)
+	VFMADD231PD Z5, Z5, Z4
+	ADDQ        $0x08, R9
+	CMPQ        R9, CX
+	JL          group
+	MOVQ        aheadLength+64(FP), AX
+	SUBQ        $0x10, AX
+
+rest:
+	CMPQ       CX, AX
+	JGE        fetched
+	ADDQ       $0x08, CX
+	PREFETCHT0 64(DI)(CX*4)
+	PREFETCHT0 128(R8)(CX*8)
+	JMP        rest
+
+fetched:
+	VEXTRACTF64X4 $0x01, Z4, Y0
+	VADDPD        Y0, Y4, Y4
+	VEXTRACTF128  $0x01, Y4, X0
+	VADDPD        X0, X4, X4
+	VUNPCKHPD     X4, X4, X0
+	VADDPD        X0, X4, X4
+	MOVSD         X4, square+80(FP)
+	VEXTRACTI128  $0x01, Y3, X0
+	VPMAXUD       X0, X3, X3
+	VPSHUFD       $0x4e, X3, X0
+	VPMAXUD       X0, X3, X3
+	VPSHUFD       $0xb1, X3, X0
+	VPMAXUD       X0, X3, X0
+	VMOVD         X0, AX
+	MOVL          AX, largest+88(FP)
+	VZEROUPPER
+	RET
+
+// func loadOnes16AVX512(index []uint32, values *float64, fromIndex *byte, fromValues *byte, aheadIndex uintptr, aheadValues uintptr, aheadLength int, tenths *[16]float64) (square float64, largest uint32)
+// Requires: AVX, AVX2, AVX512DQ, AVX512F, MMX+, SSE2
+TEXT ·loadOnes16AVX512(SB), NOSPLIT, $0-92
+	MOVQ         index_base+0(FP), AX
+	MOVQ         index_len+8(FP), CX
+	MOVQ         values+24(FP), DX
+	MOVQ         fromIndex+32(FP), BX
+	MOVQ         fromValues+40(FP), SI
+	MOVQ         aheadIndex+48(FP), SI
+	MOVQ         aheadValues+56(FP), DI
+	VXORPD       Z4, Z4, Z4
+	VMOVD        CX, X0
+	VPBROADCASTD X0, Y0
+	VPMOVZXBD    laneNumbers<>+0(SB), Y1
+	VPBROADCASTD groupSize<>+0(SB), Y2
+	VPXOR        Y3, Y3, Y3
+	PREFETCHT0   (SI)
+	PREFETCHT0   16(SI)
+	PREFETCHT0   32(SI)
+	XORQ         DI, DI
+
+group:
+	PREFETCHT0  48(SI)(DI*2)
+	VPCMPGTD    Y1, Y0, Y5
+	VPSUBD      Y2, Y0, Y0
+	VPMOVZXWD   (BX)(DI*2), Y6
+	VPAND       Y6, Y5, Y6
+	VMOVDQU     Y6, (AX)(DI*4)
+	VPMAXUD     Y6, Y3, Y3
+	VPSRLD      $0x1f, Y5, Y5
+	VCVTDQ2PD   Y5, Z5
+	VMOVUPD     Z5, (DX)(DI*8)
+	VFMADD231PD Z5, Z5, Z4
+	ADDQ        $0x08, DI
+	CMPQ        DI, CX
+	JL          group
+	MOVQ        aheadLength+64(FP), AX
+	SUBQ        $0x10, AX
+
+rest:
+	CMPQ       CX, AX
+	JGE        fetched
+	ADDQ       $0x08, CX
+	PREFETCHT0 32(SI)(CX*2)
+	JMP        rest
+
+fetched:
+	VEXTRACTF64X4 $0x01, Z4, Y0
+	VADDPD        Y0, Y4, Y4
+	VEXTRACTF128  $0x01, Y4, X0
+	VADDPD        X0, X4, X4
+	VUNPCKHPD     X4, X4, X0
+	VADDPD        X0, X4, X4
+	MOVSD         X4, square+80(FP)
+	VEXTRACTI128  $0x01, Y3, X0
+	VPMAXUD       X0, X3, X3
+	VPSHUFD       $0x4e, X3, X0
+	VPMAXUD       X0, X3, X3
+	VPSHUFD       $0xb1, X3, X0
+	VPMAXUD       X0, X3, X0
+	VMOVD         X0, AX
+	MOVL          AX, largest+88(FP)
+	VZEROUPPER
+	RET
+
+// func loadOnes32AVX512(index []uint32, values *float64, fromIndex *byte, fromValues *byte, aheadIndex uintptr, aheadValues uintptr, aheadLength int, tenths *[16]float64) (square float64, largest uint32)
+// Requires: AVX, AVX2, AVX512DQ, AVX512F, MMX+, SSE2
+TEXT ·loadOnes32AVX512(SB), NOSPLIT, $0-92
+	MOVQ         index_base+0(FP), AX
+	MOVQ         index_len+8(FP), CX
+	MOVQ         values+24(FP), DX
+	MOVQ         fromIndex+32(FP), BX
+	MOVQ         fromValues+40(FP), SI
+	MOVQ         aheadIndex+48(FP), SI
+	MOVQ         aheadValues+56(FP), DI
+	VXORPD       Z4, Z4, Z4
+	VMOVD        CX, X0
+	VPBROADCASTD X0, Y0
+	VPMOVZXBD    laneNumbers<>+0(SB), Y1
+	VPBROADCASTD groupSize<>+0(SB), Y2
+	VPXOR        Y3, Y3, Y3
+	PREFETCHT0   (SI)
+	PREFETCHT0   32(SI)
+	PREFETCHT0   64(SI)
+	XORQ         DI, DI
+
+group:
+	PREFETCHT0  96(SI)(DI*4)
+	VPCMPGTD    Y1, Y0, Y5
+	VPSUBD      Y2, Y0, Y0
+	VPAND       (BX)(DI*4), Y5, Y6
+	VMOVDQU     Y6, (AX)(DI*4)
+	VPMAXUD     Y6, Y3, Y3
+	VPSRLD      $0x1f, Y5, Y5
+	VCVTDQ2PD   Y5, Z5
+	VMOVUPD     Z5, (DX)(DI*8)
+	VFMADD231PD Z5, Z5, Z4
+	ADDQ        $0x08, DI
+	CMPQ        DI, CX
+	JL          group
+	MOVQ        aheadLength+64(FP), AX
+	SUBQ        $0x10, AX
+
+rest:
+	CMPQ       CX, AX
+	JGE        fetched
+	ADDQ       $0x08, CX
+	PREFETCHT0 64(SI)(CX*4)
+	JMP        rest
+
+fetched:
+	VEXTRACTF64X4 $0x01, Z4, Y0
+	VADDPD        Y0, Y4, Y4
+	VEXTRACTF128  $0x01, Y4, X0
+	VADDPD        X0, X4, X4
+	VUNPCKHPD     X4, X4, X0
+	VADDPD        X0, X4, X4
+	MOVSD         X4, square+80(FP)
+	VEXTRACTI128  $0x01, Y3, X0
+	VPMAXUD       X0, X3, X3
+	VPSHUFD       $0x4e, X3, X0
+	VPMAXUD       X0, X3, X3
+	VPSHUFD       $0xb1, X3, X0
+	VPMAXUD       X0, X3, X0
+	VMOVD         X0, AX
+	MOVL          AX, largest+88(FP)
+	VZEROUPPER
+	RET
+
+// func loadSingles16AVX512(index []uint32, values *float64, fromIndex *byte, fromValues *byte, aheadIndex uintptr, aheadValues uintptr, aheadLength int, tenths *[16]float64) (square float64, largest uint32)
+// Requires: AVX, AVX2, AVX512DQ, AVX512F, MMX+, SSE2
+TEXT ·loadSingles16AVX512(SB), NOSPLIT, $0-92
+	MOVQ         index_base+0(FP), AX
+	MOVQ         index_len+8(FP), CX
+	MOVQ         values+24(FP), DX
+	MOVQ         fromIndex+32(FP), BX
+	MOVQ         fromValues+40(FP), SI
+	MOVQ         aheadIndex+48(FP), DI
+	MOVQ         aheadValues+56(FP), R8
+	VXORPD       Z4, Z4, Z4
+	VMOVD        CX, X0
+	VPBROADCASTD X0, Y0
+	VPMOVZXBD    laneNumbers<>+0(SB), Y1
+	VPBROADCASTD groupSize<>+0(SB), Y2
+	VPXOR        Y3, Y3, Y3
+	PREFETCHT0   (DI)
+	PREFETCHT0   (R8)
+	PREFETCHT0   16(DI)
+	PREFETCHT0   32(R8)
+	PREFETCHT0   32(DI)
+	PREFETCHT0   64(R8)
+	XORQ         R9, R9
+
+group:
+	PREFETCHT0  48(DI)(R9*2)
+	PREFETCHT0  96(R8)(R9*4)
+	VPCMPGTD    Y1, Y0, Y5
+	VPSUBD      Y2, Y0, Y0
+	VPMOVZXWD   (BX)(R9*2), Y6
+	VPAND       Y6, Y5, Y6
+	VMOVDQU     Y6, (AX)(R9*4)
+	VPMAXUD     Y6, Y3, Y3
+	VPAND       (SI)(R9*4), Y5, Y5
+	VCVTPS2PD   Y5, Z5
+	VMOVUPD     Z5, (DX)(R9*8)
+	VFMADD231PD Z5, Z5, Z4
+	ADDQ        $0x08, R9
+	CMPQ        R9, CX
+	JL          group
+	MOVQ        aheadLength+64(FP), AX
+	SUBQ        $0x10, AX
+
+rest:
+	CMPQ       CX, AX
+	JGE        fetched
+	ADDQ       $0x08, CX
+	PREFETCHT0 32(DI)(CX*2)
+	PREFETCHT0 64(R8)(CX*4)
+	JMP        rest
+
+fetched:
+	VEXTRACTF64X4 $0x01, Z4, Y0
+	VADDPD        Y0, Y4, Y4
+	VEXTRACTF128  $0x01, Y4, X0
+	VADDPD        X0, X4, X4
+	VUNPCKHPD     X4, X4, X0
+	VADDPD        X0, X4, X4
+	MOVSD         X4, square+80(FP)
+	VEXTRACTI128  $0x01, Y3, X0
+	VPMAXUD       X0, X3, X3
+	VPSHUFD       $0x4e, X3, X0
+	VPMAXUD       X0, X3, X3
+	VPSHUFD       $0xb1, X3, X0
+	VPMAXUD       X0, X3, X0
+	VMOVD         X0, AX
+	MOVL          AX, largest+88(FP)
+	VZEROUPPER
+	RET
+
+// func loadSingles32AVX512(index []uint32, values *float64, fromIndex *byte, fromValues *byte, aheadIndex uintptr, aheadValues uintptr, aheadLength int, tenths *[16]float64) (square float64, largest uint32)
+// Requires: AVX, AVX2, AVX512DQ, AVX512F, MMX+, SSE2
+TEXT ·loadSingles32AVX512(SB), NOSPLIT, $0-92
+	MOVQ         index_base+0(FP), AX
+	MOVQ         index_len+8(FP), CX
+	MOVQ         values+24(FP), DX
+	MOVQ         fromIndex+32(FP), BX
+	MOVQ         fromValues+40(FP), SI
+	MOVQ         aheadIndex+48(FP), DI
+	MOVQ         aheadValues+56(FP), R8
+	VXORPD       Z4, Z4, Z4
+	VMOVD        CX, X0
+	VPBROADCASTD X0, Y0
+	VPMOVZXBD    laneNumbers<>+0(SB), Y1
+	VPBROADCASTD groupSize<>+0(SB), Y2
+	VPXOR        Y3, Y3, Y3
+	PREFETCHT0   (DI)
+	PREFETCHT0   (R8)
+	PREFETCHT0   32(DI)
+	PREFETCHT0   32(R8)
+	PREFETCHT0   64(DI)
+	PREFETCHT0   64(R8)
+	XORQ         R9, R9
+
+group:
+	PREFETCHT0  96(DI)(R9*4)
+	PREFETCHT0  96(R8)(R9*4)
+	VPCMPGTD    Y1, Y0, Y5
+	VPSUBD      Y2, Y0, Y0
+	VPAND       (BX)(R9*4), Y5, Y6
+	VMOVDQU     Y6, (AX)(R9*4)
+	VPMAXUD     Y6, Y3, Y3
+	VPAND       (SI)(R9*4), Y5, Y5
+	VCVTPS2PD   Y5, Z5
+	VMOVUPD     Z5, (DX)(R9*8)
+	VFMADD231PD Z5, Z5, Z4
+	ADDQ        $0x08, R9
+	CMPQ        R9, CX
+	JL          group
+	MOVQ        aheadLength+64(FP), AX
+	SUBQ        $0x10, AX
+
+rest:
+	CMPQ       CX, AX
+	JGE        fetched
+	ADDQ       $0x08, CX
+	PREFETCHT0 64(DI)(CX*4)
+	PREFETCHT0 64(R8)(CX*4)
+	JMP        rest
+
+fetched:
+	VEXTRACTF64X4 $0x01, Z4, Y0
+	VADDPD        Y0, Y4, Y4
+	VEXTRACTF128  $0x01, Y4, X0
+	VADDPD        X0, X4, X4
+	VUNPCKHPD     X4, X4, X0
+	VADDPD        X0, X4, X4
+	MOVSD         X4, square+80(FP)
+	VEXTRACTI128  $0x01, Y3, X0
+	VPMAXUD       X0, X3, X3
+	VPSHUFD       $0x4e, X3, X0
+	VPMAXUD       X0, X3, X3
+	VPSHUFD       $0xb1, X3, X0
+	VPMAXUD       X0, X3, X0
+	VMOVD         X0, AX
+	MOVL          AX, largest+88(FP)
 	VZEROUPPER
 	RET
 
@@ -4957,19 +6123,307 @@ line:
 	JB         line
 	RET
 
-// func prefetchColumns(index []uint32, w *byte, stride int)
+// func rowDotFMA(index []uint32, values *float64, w *float64) float64
+// Requires: AVX, FMA3, SSE2
+TEXT ·rowDotFMA(SB), NOSPLIT, $0-48
+	MOVQ   w+32(FP), AX
+	MOVQ   index_base+0(FP), CX
+	MOVQ   values+24(FP), DX
+	VXORPD X0, X0, X0
+	VXORPD X1, X1, X1
+	VXORPD X2, X2, X2
+	VXORPD X3, X3, X3
+	MOVQ   index_len+8(FP), BX
+	XORQ   SI, SI
+
+group:
+	MOVQ        (CX)(SI*4), R8
+	MOVL        R8, DI
+	SHRQ        $0x20, R8
+	VMOVSD      (AX)(DI*8), X4
+	VMOVHPD     (AX)(R8*8), X4, X4
+	VFMADD231PD (DX)(SI*8), X4, X0
+	MOVQ        8(CX)(SI*4), R8
+	MOVL        R8, DI
+	SHRQ        $0x20, R8
+	VMOVSD      (AX)(DI*8), X4
+	VMOVHPD     (AX)(R8*8), X4, X4
+	VFMADD231PD 16(DX)(SI*8), X4, X1
+	MOVQ        16(CX)(SI*4), R8
+	MOVL        R8, DI
+	SHRQ        $0x20, R8
+	VMOVSD      (AX)(DI*8), X4
+	VMOVHPD     (AX)(R8*8), X4, X4
+	VFMADD231PD 32(DX)(SI*8), X4, X2
+	MOVQ        24(CX)(SI*4), R8
+	MOVL        R8, DI
+	SHRQ        $0x20, R8
+	VMOVSD      (AX)(DI*8), X4
+	VMOVHPD     (AX)(R8*8), X4, X4
+	VFMADD231PD 48(DX)(SI*8), X4, X3
+	ADDQ        $0x08, SI
+	CMPQ        SI, BX
+	JL          group
+	VADDPD      X1, X0, X0
+	VADDPD      X3, X2, X2
+	VADDPD      X2, X0, X0
+	VUNPCKHPD   X0, X0, X1
+	VADDSD      X1, X0, X0
+	MOVSD       X0, ret+40(FP)
+	RET
+
+// func rowScaleFMA(scaled *float64, index []uint32, values *float64, levels *uint8, table *[256]float64) float64
+// Requires: AVX, FMA3, SSE2
+TEXT ·rowScaleFMA(SB), NOSPLIT, $0-64
+	MOVQ   scaled+0(FP), AX
+	MOVQ   levels+40(FP), CX
+	MOVQ   table+48(FP), DX
+	MOVQ   index_base+8(FP), BX
+	MOVQ   values+32(FP), SI
+	VXORPD X0, X0, X0
+	VXORPD X1, X1, X1
+	VXORPD X2, X2, X2
+	VXORPD X3, X3, X3
+	MOVQ   index_len+16(FP), DI
+	XORQ   R8, R8
+
+group:
+	MOVQ        (BX)(R8*4), R10
+	MOVL        R10, R9
+	SHRQ        $0x20, R10
+	MOVBLZX     (CX)(R9*1), R9
+	MOVBLZX     (CX)(R10*1), R10
+	VMOVSD      (DX)(R9*8), X4
+	VMOVHPD     (DX)(R10*8), X4, X4
+	VMOVUPD     (SI)(R8*8), X5
+	VMULPD      X5, X4, X4
+	VFMADD231PD X5, X4, X0
+	VMOVUPD     X4, (AX)(R8*8)
+	MOVQ        8(BX)(R8*4), R10
+	MOVL        R10, R9
+	SHRQ        $0x20, R10
+	MOVBLZX     (CX)(R9*1), R9
+	MOVBLZX     (CX)(R10*1), R10
+	VMOVSD      (DX)(R9*8), X4
+	VMOVHPD     (DX)(R10*8), X4, X4
+	VMOVUPD     16(SI)(R8*8), X5
+	VMULPD      X5, X4, X4
+	VFMADD231PD X5, X4, X1
+	VMOVUPD     X4, 16(AX)(R8*8)
+	MOVQ        16(BX)(R8*4), R10
+	MOVL        R10, R9
+	SHRQ        $0x20, R10
+	MOVBLZX     (CX)(R9*1), R9
+	MOVBLZX     (CX)(R10*1), R10
+	VMOVSD      (DX)(R9*8), X4
+	VMOVHPD     (DX)(R10*8), X4, X4
+	VMOVUPD     32(SI)(R8*8), X5
+	VMULPD      X5, X4, X4
+	VFMADD231PD X5, X4, X2
+	VMOVUPD     X4, 32(AX)(R8*8)
+	MOVQ        24(BX)(R8*4), R10
+	MOVL        R10, R9
+	SHRQ        $0x20, R10
+	MOVBLZX     (CX)(R9*1), R9
+	MOVBLZX     (CX)(R10*1), R10
+	VMOVSD      (DX)(R9*8), X4
+	VMOVHPD     (DX)(R10*8), X4, X4
+	VMOVUPD     48(SI)(R8*8), X5
+	VMULPD      X5, X4, X4
+	VFMADD231PD X5, X4, X3
+	VMOVUPD     X4, 48(AX)(R8*8)
+	ADDQ        $0x08, R8
+	CMPQ        R8, DI
+	JL          group
+	VADDPD      X1, X0, X0
+	VADDPD      X3, X2, X2
+	VADDPD      X2, X0, X0
+	VUNPCKHPD   X0, X0, X1
+	VADDSD      X1, X0, X0
+	MOVSD       X0, ret+56(FP)
+	RET
+
+// func rowAxpyFMA(a float64, index []uint32, values *float64, w *float64)
+// Requires: AVX, FMA3, SSE2
+TEXT ·rowAxpyFMA(SB), NOSPLIT, $0-48
+	MOVSD    a+0(FP), X0
+	MOVQ     index_base+8(FP), AX
+	MOVQ     values+32(FP), CX
+	MOVQ     w+40(FP), DX
+	VMOVDDUP X0, X0
+	MOVQ     index_len+16(FP), BX
+	XORQ     SI, SI
+
+group:
+	MOVQ        (AX)(SI*4), R8
+	MOVL        R8, DI
+	SHRQ        $0x20, R8
+	VMOVSD      (DX)(DI*8), X1
+	VMOVHPD     (DX)(R8*8), X1, X1
+	VFMADD231PD (CX)(SI*8), X0, X1
+	VMOVHPD     X1, (DX)(R8*8)
+	VMOVSD      X1, (DX)(DI*8)
+	MOVQ        8(AX)(SI*4), R8
+	MOVL        R8, DI
+	SHRQ        $0x20, R8
+	VMOVSD      (DX)(DI*8), X1
+	VMOVHPD     (DX)(R8*8), X1, X1
+	VFMADD231PD 16(CX)(SI*8), X0, X1
+	VMOVHPD     X1, (DX)(R8*8)
+	VMOVSD      X1, (DX)(DI*8)
+	MOVQ        16(AX)(SI*4), R8
+	MOVL        R8, DI
+	SHRQ        $0x20, R8
+	VMOVSD      (DX)(DI*8), X1
+	VMOVHPD     (DX)(R8*8), X1, X1
+	VFMADD231PD 32(CX)(SI*8), X0, X1
+	VMOVHPD     X1, (DX)(R8*8)
+	VMOVSD      X1, (DX)(DI*8)
+	MOVQ        24(AX)(SI*4), R8
+	MOVL        R8, DI
+	SHRQ        $0x20, R8
+	VMOVSD      (DX)(DI*8), X1
+	VMOVHPD     (DX)(R8*8), X1, X1
+	VFMADD231PD 48(CX)(SI*8), X0, X1
+	VMOVHPD     X1, (DX)(R8*8)
+	VMOVSD      X1, (DX)(DI*8)
+	ADDQ        $0x08, SI
+	CMPQ        SI, BX
+	JL          group
+	RET
+
+// func rowPrefetch(index []uint32, w *float64, stride int)
 // Requires: MMX+
-TEXT ·prefetchColumns(SB), NOSPLIT, $0-40
+TEXT ·rowPrefetch(SB), NOSPLIT, $0-40
 	MOVQ index_base+0(FP), AX
-	MOVQ index_len+8(FP), CX
+	MOVQ w+24(FP), CX
+	MOVQ stride+32(FP), DX
+	MOVQ index_len+8(FP), BX
+	XORQ SI, SI
+
+group:
+	MOVQ       (AX)(SI*4), R8
+	MOVL       R8, DI
+	SHRQ       $0x20, R8
+	IMULQ      DX, DI
+	PREFETCHT0 (CX)(DI*8)
+	IMULQ      DX, R8
+	PREFETCHT0 (CX)(R8*8)
+	MOVQ       8(AX)(SI*4), R8
+	MOVL       R8, DI
+	SHRQ       $0x20, R8
+	IMULQ      DX, DI
+	PREFETCHT0 (CX)(DI*8)
+	IMULQ      DX, R8
+	PREFETCHT0 (CX)(R8*8)
+	MOVQ       16(AX)(SI*4), R8
+	MOVL       R8, DI
+	SHRQ       $0x20, R8
+	IMULQ      DX, DI
+	PREFETCHT0 (CX)(DI*8)
+	IMULQ      DX, R8
+	PREFETCHT0 (CX)(R8*8)
+	MOVQ       24(AX)(SI*4), R8
+	MOVL       R8, DI
+	SHRQ       $0x20, R8
+	IMULQ      DX, DI
+	PREFETCHT0 (CX)(DI*8)
+	IMULQ      DX, R8
+	PREFETCHT0 (CX)(R8*8)
+	ADDQ       $0x08, SI
+	CMPQ       SI, BX
+	JL         group
+	RET
+
+// func rowPrefetchLevels(index []uint32, w *float64, stride int, levels *uint8)
+// Requires: MMX+
+TEXT ·rowPrefetchLevels(SB), NOSPLIT, $0-48
+	MOVQ levels+40(FP), AX
+	MOVQ index_base+0(FP), CX
 	MOVQ w+24(FP), DX
 	MOVQ stride+32(FP), BX
+	MOVQ index_len+8(FP), SI
+	XORQ DI, DI
 
-column:
-	MOVL       (AX), SI
-	IMULQ      BX, SI
-	PREFETCHT0 (DX)(SI*1)
-	ADDQ       $0x04, AX
-	DECQ       CX
-	JNZ        column
+group:
+	MOVQ       (CX)(DI*4), R9
+	MOVL       R9, R8
+	SHRQ       $0x20, R9
+	PREFETCHT0 (AX)(R8*1)
+	IMULQ      BX, R8
+	PREFETCHT0 (DX)(R8*8)
+	PREFETCHT0 (AX)(R9*1)
+	IMULQ      BX, R9
+	PREFETCHT0 (DX)(R9*8)
+	MOVQ       8(CX)(DI*4), R9
+	MOVL       R9, R8
+	SHRQ       $0x20, R9
+	PREFETCHT0 (AX)(R8*1)
+	IMULQ      BX, R8
+	PREFETCHT0 (DX)(R8*8)
+	PREFETCHT0 (AX)(R9*1)
+	IMULQ      BX, R9
+	PREFETCHT0 (DX)(R9*8)
+	MOVQ       16(CX)(DI*4), R9
+	MOVL       R9, R8
+	SHRQ       $0x20, R9
+	PREFETCHT0 (AX)(R8*1)
+	IMULQ      BX, R8
+	PREFETCHT0 (DX)(R8*8)
+	PREFETCHT0 (AX)(R9*1)
+	IMULQ      BX, R9
+	PREFETCHT0 (DX)(R9*8)
+	MOVQ       24(CX)(DI*4), R9
+	MOVL       R9, R8
+	SHRQ       $0x20, R9
+	PREFETCHT0 (AX)(R8*1)
+	IMULQ      BX, R8
+	PREFETCHT0 (DX)(R8*8)
+	PREFETCHT0 (AX)(R9*1)
+	IMULQ      BX, R9
+	PREFETCHT0 (DX)(R9*8)
+	ADDQ       $0x08, DI
+	CMPQ       DI, SI
+	JL         group
+	RET
+
+// func lengthenAVX2(dst *uint32, src []uint16)
+// Requires: AVX, AVX2, MMX+
+TEXT ·lengthenAVX2(SB), NOSPLIT, $0-32
+	MOVQ dst+0(FP), AX
+	MOVQ src_base+8(FP), CX
+	MOVQ src_len+16(FP), DX
+	XORQ BX, BX
+
+group:
+	PREFETCHT1 8192(CX)(BX*2)
+	VPMOVZXWD  (CX)(BX*2), Y0
+	VMOVDQU    Y0, (AX)(BX*4)
+	VPMOVZXWD  16(CX)(BX*2), Y0
+	VMOVDQU    Y0, 32(AX)(BX*4)
+	ADDQ       $0x08, BX
+	ADDQ       $0x08, BX
+	CMPQ       BX, DX
+	JL         group
+	VZEROUPPER
+	RET
+
+// func shortenAVX2(dst *uint16, src []uint32)
+// Requires: AVX, AVX2
+TEXT ·shortenAVX2(SB), NOSPLIT, $0-32
+	MOVQ dst+0(FP), AX
+	MOVQ src_base+8(FP), CX
+	MOVQ src_len+16(FP), DX
+	XORQ BX, BX
+
+group:
+	VMOVDQU   (CX)(BX*4), Y0
+	VPACKUSDW 32(CX)(BX*4), Y0, Y0
+	VPERMQ    $0xd8, Y0, Y0
+	VMOVDQU   Y0, (AX)(BX*2)
+	ADDQ      $0x08, BX
+	ADDQ      $0x08, BX
+	CMPQ      BX, DX
+	JL        group
+	VZEROUPPER
 	RET

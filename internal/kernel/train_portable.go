@@ -19,9 +19,6 @@ func moments(weight float64, x, count, sum, square []float64) {
 	momentsPortable(weight, x, count, sum, square)
 }
 
-// PrefetchColumns asks for a sparse row's weights, where the processor can be asked.
-func PrefetchColumns[T any]([]uint32, []T, int) {}
-
 func multiply(dst, x, y []float64) { multiplyPortable(dst, x, y) }
 
 func logistic(y, z, value, dual, curvature []float64) { logisticPortable(y, z, value, dual, curvature) }

@@ -56,6 +56,30 @@ func addSquaresAVX2(sums []float64, x []float64)
 func roundPairAVX2(pairs []uint32, stripSize int, x []float64, y []float64, factors []float64)
 
 //go:noescape
+func loadDecimals16AVX2(index []uint32, values *float64, fromIndex *byte, fromValues *byte, aheadIndex uintptr, aheadValues uintptr, aheadLength int, tenths *[16]float64) (square float64, largest uint32)
+
+//go:noescape
+func loadDecimals32AVX2(index []uint32, values *float64, fromIndex *byte, fromValues *byte, aheadIndex uintptr, aheadValues uintptr, aheadLength int, tenths *[16]float64) (square float64, largest uint32)
+
+//go:noescape
+func loadFloats16AVX2(index []uint32, values *float64, fromIndex *byte, fromValues *byte, aheadIndex uintptr, aheadValues uintptr, aheadLength int, tenths *[16]float64) (square float64, largest uint32)
+
+//go:noescape
+func loadFloats32AVX2(index []uint32, values *float64, fromIndex *byte, fromValues *byte, aheadIndex uintptr, aheadValues uintptr, aheadLength int, tenths *[16]float64) (square float64, largest uint32)
+
+//go:noescape
+func loadOnes16AVX2(index []uint32, values *float64, fromIndex *byte, fromValues *byte, aheadIndex uintptr, aheadValues uintptr, aheadLength int, tenths *[16]float64) (square float64, largest uint32)
+
+//go:noescape
+func loadOnes32AVX2(index []uint32, values *float64, fromIndex *byte, fromValues *byte, aheadIndex uintptr, aheadValues uintptr, aheadLength int, tenths *[16]float64) (square float64, largest uint32)
+
+//go:noescape
+func loadSingles16AVX2(index []uint32, values *float64, fromIndex *byte, fromValues *byte, aheadIndex uintptr, aheadValues uintptr, aheadLength int, tenths *[16]float64) (square float64, largest uint32)
+
+//go:noescape
+func loadSingles32AVX2(index []uint32, values *float64, fromIndex *byte, fromValues *byte, aheadIndex uintptr, aheadValues uintptr, aheadLength int, tenths *[16]float64) (square float64, largest uint32)
+
+//go:noescape
 func gatherRows8AVX2(z *float64, index []uint32, values *float64, w *float64, stride int)
 
 //go:noescape
@@ -125,6 +149,30 @@ func addSquaresAVX512(sums []float64, x []float64)
 func roundPairAVX512(pairs []uint32, stripSize int, x []float64, y []float64, factors []float64)
 
 //go:noescape
+func loadDecimals16AVX512(index []uint32, values *float64, fromIndex *byte, fromValues *byte, aheadIndex uintptr, aheadValues uintptr, aheadLength int, tenths *[16]float64) (square float64, largest uint32)
+
+//go:noescape
+func loadDecimals32AVX512(index []uint32, values *float64, fromIndex *byte, fromValues *byte, aheadIndex uintptr, aheadValues uintptr, aheadLength int, tenths *[16]float64) (square float64, largest uint32)
+
+//go:noescape
+func loadFloats16AVX512(index []uint32, values *float64, fromIndex *byte, fromValues *byte, aheadIndex uintptr, aheadValues uintptr, aheadLength int, tenths *[16]float64) (square float64, largest uint32)
+
+//go:noescape
+func loadFloats32AVX512(index []uint32, values *float64, fromIndex *byte, fromValues *byte, aheadIndex uintptr, aheadValues uintptr, aheadLength int, tenths *[16]float64) (square float64, largest uint32)
+
+//go:noescape
+func loadOnes16AVX512(index []uint32, values *float64, fromIndex *byte, fromValues *byte, aheadIndex uintptr, aheadValues uintptr, aheadLength int, tenths *[16]float64) (square float64, largest uint32)
+
+//go:noescape
+func loadOnes32AVX512(index []uint32, values *float64, fromIndex *byte, fromValues *byte, aheadIndex uintptr, aheadValues uintptr, aheadLength int, tenths *[16]float64) (square float64, largest uint32)
+
+//go:noescape
+func loadSingles16AVX512(index []uint32, values *float64, fromIndex *byte, fromValues *byte, aheadIndex uintptr, aheadValues uintptr, aheadLength int, tenths *[16]float64) (square float64, largest uint32)
+
+//go:noescape
+func loadSingles32AVX512(index []uint32, values *float64, fromIndex *byte, fromValues *byte, aheadIndex uintptr, aheadValues uintptr, aheadLength int, tenths *[16]float64) (square float64, largest uint32)
+
+//go:noescape
 func gatherRows8AVX512(z *float64, index []uint32, values *float64, w *float64, stride int)
 
 //go:noescape
@@ -191,4 +239,22 @@ func sparseMomentsFMA(weights []float64, start *uint32, index *uint32, values *f
 func prefetch(p *byte, size int)
 
 //go:noescape
-func prefetchColumns(index []uint32, w *byte, stride int)
+func rowDotFMA(index []uint32, values *float64, w *float64) float64
+
+//go:noescape
+func rowScaleFMA(scaled *float64, index []uint32, values *float64, levels *uint8, table *[256]float64) float64
+
+//go:noescape
+func rowAxpyFMA(a float64, index []uint32, values *float64, w *float64)
+
+//go:noescape
+func rowPrefetch(index []uint32, w *float64, stride int)
+
+//go:noescape
+func rowPrefetchLevels(index []uint32, w *float64, stride int, levels *uint8)
+
+//go:noescape
+func lengthenAVX2(dst *uint32, src []uint16)
+
+//go:noescape
+func shortenAVX2(dst *uint16, src []uint32)

@@ -37,9 +37,10 @@ func TestTrainingKernels(t *testing.T) {
 			wide[i] = x[i] * math.Pow(10, float64(i%5-1))
 			positive[i] = math.Exp(x[i] * math.Pow(10, float64(i%6-3)))
 		}
+		for _, v := range wide {
+			near("RoughExp", RoughExp(v)/math.Exp(min(max(v, -300), 300)), 1, 1e-10)
+		}
 		near("Dot", Dot(x, y), product, 1e-13)
-		near("SparseDot", SparseDot(index, x, y), product, 1e-13)
-		near("SparseDot of ones", SparseDot(index, nil, y), sum, 1e-13)
 		count, first, second := make([]float64, n+1), make([]float64, n+1), make([]float64, n+1)
 		Moments(3, append([]float64{0}, x...), count, first, second)
 		near("count of a zero", count[0], 0, 0)
@@ -107,15 +108,13 @@ func TestTrainingKernels(t *testing.T) {
 			run  func(out []float64)
 			want func(i int) float64
 		}{
-			"Axpy":               {func(out []float64) { Axpy(2, x, out) }, func(i int) float64 { return y[i] + 2*x[i] }},
-			"Affine":             {func(out []float64) { Affine(out, 2, x, 3) }, func(i int) float64 { return 2*x[i] + 3 }},
-			"Combine":            {func(out []float64) { Combine(out, 2, x, 4, out) }, func(i int) float64 { return 2*x[i] + 4*y[i] }},
-			"SparseAxpy":         {func(out []float64) { SparseAxpy(2, index, x, out) }, func(i int) float64 { return y[i] + 2*x[i] }},
-			"SparseAxpy of ones": {func(out []float64) { SparseAxpy(2, index, nil, out) }, func(i int) float64 { return y[i] + 2 }},
-			"Multiply":           {func(out []float64) { Multiply(out, x, y) }, func(i int) float64 { return x[i] * y[i] }},
-			"Unpack":             {func(out []float64) { Unpack(out, packed) }, func(i int) float64 { return packed[i].Float() }},
-			"Exp":                {func(out []float64) { Exp(out[:copy(out, wide)]) }, func(i int) float64 { return math.Exp(min(max(wide[i], -600), 700)) }},
-			"Log":                {func(out []float64) { Log(out[:copy(out, positive)]) }, func(i int) float64 { return math.Log(positive[i]) }},
+			"Axpy":     {func(out []float64) { Axpy(2, x, out) }, func(i int) float64 { return y[i] + 2*x[i] }},
+			"Affine":   {func(out []float64) { Affine(out, 2, x, 3) }, func(i int) float64 { return 2*x[i] + 3 }},
+			"Combine":  {func(out []float64) { Combine(out, 2, x, 4, out) }, func(i int) float64 { return 2*x[i] + 4*y[i] }},
+			"Multiply": {func(out []float64) { Multiply(out, x, y) }, func(i int) float64 { return x[i] * y[i] }},
+			"Unpack":   {func(out []float64) { Unpack(out, packed) }, func(i int) float64 { return packed[i].Float() }},
+			"Exp":      {func(out []float64) { Exp(out[:copy(out, wide)]) }, func(i int) float64 { return math.Exp(min(max(wide[i], -600), 700)) }},
+			"Log":      {func(out []float64) { Log(out[:copy(out, positive)]) }, func(i int) float64 { return math.Log(positive[i]) }},
 		} {
 			out := slices.Clone(y)
 			c.run(out)

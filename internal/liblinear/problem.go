@@ -86,7 +86,7 @@ func refuseIndexZero(rows *data.Dataset, before int) error {
 		block := &rows.X.Blocks[b]
 		for i := range block.Rows {
 			at := block.Position(i)
-			if at == block.Position(i+1) || !block.Dense() && block.Index[at] != 0 {
+			if at == block.Position(i+1) || !block.Dense() && block.Column(at) != 0 {
 				continue
 			}
 			if v := block.Values(at, at+1, value[:]); v == nil || v[0] != 0 {
@@ -138,6 +138,7 @@ func (p *problem) appendConstant(value float64) (err error) {
 // rowsOf yields each row's columns and values, which last until the next.
 func rowsOf(x *data.Matrix) iter.Seq2[[]uint32, []float64] {
 	every, ones, scratch := make([]uint32, x.Cols), slices.Repeat([]float64{1}, x.Cols), make([]float64, x.Cols)
+	index := make([]uint32, x.Cols)
 	for j := range every {
 		every[j] = uint32(j)
 	}
@@ -147,7 +148,7 @@ func rowsOf(x *data.Matrix) iter.Seq2[[]uint32, []float64] {
 				lo, hi := block.Position(i), block.Position(i+1)
 				columns, values := every[:hi-lo], block.Values(lo, hi, scratch)
 				if !block.Dense() {
-					columns = block.Index[lo:hi]
+					columns = block.Columns(lo, hi, index)
 				}
 				if values == nil {
 					values = ones[:hi-lo]

@@ -66,13 +66,14 @@ func (Logistic) Ascend(y, a, z, q float64) float64 {
 	b, margin := y*a, y*z
 	t, low, high := -margin, -margin-q*(1-b), -margin+q*b
 	for range 100 {
-		p := 1 / (1 + math.Exp(-t))
-		slope := p * (1 - p)
+		// With e = exp(-t), p is 1/(1 + e) and its slope e p^2. The two divisions below do not wait for each other.
+		e := kernel.RoughExp(-t)
+		square := (1 + e) * (1 + e)
+		p, give := 1/(1+e), square/(square+q*e)
 		residual := t + margin + q*(p-b)
-		step := -residual / (1 + q*slope)
+		step := -residual * give
 		if math.Abs(step) < 0.25 {
-			bend := (0.5 - p) * step
-			return y * (p + slope*step*(1+bend/(1+q*slope)))
+			return y * (p + e*p*p*step*(1+(0.5-p)*step*give))
 		}
 		if residual > 0 {
 			high = t

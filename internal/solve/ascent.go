@@ -28,14 +28,19 @@ type Ascent struct {
 	uniform, intercept float64
 	centring           *centring // nil unless Centre has been called
 
-	firstRow []int // of each block
-	rows     []rowRef
-	active   int // the rows not set aside come first
-	cursor   int // of Steps
-	slack    float64
-	walkers  []walker
-	gram     *gram
-	visited  float64 // rows so far, in passes
+	// Each block has a first row and a source. The widest dense one has denseWidth columns.
+	firstRow   []int
+	sources    []kernel.Source
+	denseWidth int
+
+	rows    []rowRef
+	active  int   // the rows not set aside come first
+	mix     []int // the order within a batch
+	cursor  int   // of Steps
+	slack   float64
+	walkers []walker
+	gram    *gram
+	visited float64 // rows so far, in passes
 }
 
 // rowRef is a row's block and its place there.
@@ -50,8 +55,11 @@ func NewAscent(s *Shard, seed, stream uint64) *Ascent {
 	a.walkers = make([]walker, s.maxThreads)
 	first := 0
 	for k := range s.X.Blocks {
-		a.firstRow, first = append(a.firstRow, first), first+s.X.Blocks[k].Rows
+		b := &s.X.Blocks[k]
+		a.firstRow, first = append(a.firstRow, first), first+b.Rows
+		a.sources, a.denseWidth = append(a.sources, kernel.NewSource(b.Stored)), max(a.denseWidth, b.Width)
 	}
+	a.mix = a.rng.Perm(batch)
 	a.activateAll()
 	return a
 }
@@ -77,11 +85,9 @@ func (a *Ascent) SetLevels(levels []uint8, stepSize func(level uint8) float64, i
 	for level := range a.steps {
 		a.steps[level] = stepSize(uint8(level))
 	}
-	a.denseSteps = nil
-	for k := range a.s.X.Blocks {
-		for b := &a.s.X.Blocks[k]; b.Dense() && len(a.denseSteps) < b.Width; {
-			a.denseSteps = append(a.denseSteps, a.StepSize(len(a.denseSteps)))
-		}
+	a.denseSteps = make([]float64, a.denseWidth)
+	for j := range a.denseSteps {
+		a.denseSteps[j] = a.StepSize(j)
 	}
 }
 
@@ -117,10 +123,15 @@ func (a *Ascent) Active() float64 { return float64(a.active) / float64(max(1, le
 
 func (a *Ascent) rowOf(ref rowRef) int { return a.firstRow[ref.block()] + ref.row() }
 
+// shuffle draws a new order. Among many rows, neighbours stay together in runs, which share their lines and pages of
+// memory. Rows that followed each other in every pass would double the passes, so the runs of a batch are mixed.
 func (a *Ascent) shuffle() {
+	const leastRuns, runsInBatch = 1 << 13, 8
 	rows := a.rows[:a.active]
-	// Among many rows, neighbours stay together in short runs, which share their lines of memory.
-	run := min(max(len(rows)>>14, 1), 16)
+	run := min(max(len(rows)/leastRuns, 1), batch/runsInBatch)
+	if run > 1 {
+		a.mix = a.rng.Perm(batch)
+	}
 	for i := len(rows)/run - 1; i > 0; i-- {
 		x, y := rows[i*run:][:run], rows[a.rng.IntN(i+1)*run:][:run]
 		for k := range x {
@@ -223,7 +234,7 @@ func (a *Ascent) Gap(v []float64) (gap, loss float64) {
 	for refs := range slices.Chunk(sample, height) {
 		rows := w.fetch(a, refs)
 		for k, row := range rows {
-			w.load(a, rows, k)
+			w.load(a, padded, rows, k)
 			copy(s.of(t.z, k, k+1), w.scores(a, padded, &row))
 			copy(s.of(dual, k, k+1), s.of(s.Dual, row.row, row.row+1))
 			y[k], weights[k] = row.y, row.weight

@@ -12,7 +12,7 @@ import (
 // loopShard has 25 million packed values, far more than the caches hold, on one thread.
 func loopShard(columns, perRow int) (s *Shard, values float64) {
 	rng, rows := rand.New(rand.NewPCG(1, 1)), 25_000_000/perRow
-	block := data.Block{Rows: rows, Width: columns, Decimals: kernel.Alloc[kernel.Decimal](rows * perRow)}
+	block := data.Block{Rows: rows, Width: columns, Stored: kernel.Stored{Decimals: kernel.Alloc[kernel.Decimal](rows * perRow)}}
 	for k := range block.Decimals {
 		block.Decimals[k] = kernel.NewDecimal(1+rng.Int32N(999), 4)
 	}

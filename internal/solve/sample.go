@@ -65,7 +65,7 @@ func (a *Ascent) Subgradients(u, v []float64, count int, age, stepSize float64) 
 		rows := w.fetch(a, refs)
 		for k := range rows {
 			f := &rows[k]
-			w.load(a, rows, k)
+			w.load(a, at, rows, k)
 			z := w.scores(a, at, f)
 			if moving {
 				s.rescale(z, f.row, 1/max(age, 1))
@@ -102,10 +102,7 @@ func (w *walker) add(s *Shard, v, slope []float64, factor float64) {
 	switch {
 	case s.Outputs > 1:
 		kernel.ScatterRows(slope, w.index, w.values, v)
-	case slope[0] == 0:
-	case w.dense:
-		kernel.Axpy(slope[0], w.values, v)
-	default:
-		kernel.SparseAxpy(slope[0], w.index, w.values, v)
+	case slope[0] != 0:
+		w.axpy(slope[0], w.values, v)
 	}
 }

@@ -58,7 +58,8 @@ func storesAll(x *data.Matrix, shift []float64, shifted []int) bool {
 			return b.Rows > 0 && b.Width <= shifted[len(shifted)-1]
 		}
 		stored := 0
-		for _, j := range b.Index {
+		for at := range b.Position(b.Rows) {
+			j := b.Column(at)
 			stored += isPositive(shift[j] * shift[j])
 		}
 		return stored < b.Rows*len(shifted)

@@ -6,9 +6,10 @@ import (
 	"github.com/laconic-ml/laconic/internal/problem"
 )
 
-// A step on a random row waits on memory unless the row was asked for ahead. So rows' labels and
-// places are fetched a batch at a time, in a loop whose loads overlap, and their values a few rows ahead.
-const batch, ahead = 128, 6
+// A step on a random row waits on memory unless the row was asked for ahead. So rows' labels and places are
+// fetched a batch at a time, in a loop whose loads overlap, and their values a few rows ahead. A sparse row is then
+// copied out early enough to ask for its weights too.
+const batch, ahead, early = 256, 6, 2
 
 // cachedWeights is how many weights stay in a core's own cache.
 const cachedWeights = 1 << 17
@@ -17,10 +18,12 @@ const cachedWeights = 1 << 17
 type walker struct {
 	fetched [batch]fetched
 	copy    []float64 // of v
-	// The current row: its columns, and its values, which are nil for ones.
+	// copied holds the sparse rows from the current one on, in turn.
+	copied [2 * early]kernel.Row
+	// The current row: its copy, or nil if it is dense, and its columns and values.
+	sparse *kernel.Row
 	index  []uint32
 	values []float64
-	dense  bool
 	// moves counts the steps that changed something, and moved sums the squares of what they
 	// would have moved their scores by.
 	moved, moves float64
@@ -30,67 +33,82 @@ type walker struct {
 
 	unpacked, scaled, z, scratch []float64
 	identity                     []uint32
-	ones                         []float64
 }
 
 type fetched struct {
-	block           *data.Block
-	lo, hi, row     int
+	kernel.Place
+	// dense is the row's block, unless that is sparse.
+	dense *data.Block
+	// row is its number in the shard, and position that among the batch's references.
+	row, position   int
 	y, weight, dual float64
 }
 
+// fetch returns a batch of rows, mixed if it is full. The caller then loads each in order.
 func (w *walker) fetch(a *Ascent, refs []rowRef) []fetched {
-	s, rows, longest := a.s, w.fetched[:len(refs)], 0
+	s, rows := a.s, w.fetched[:len(refs)]
 	for k, ref := range refs {
-		b, row := &s.X.Blocks[ref.block()], a.rowOf(ref)
-		rows[k] = fetched{b, b.Position(ref.row()), b.Position(ref.row() + 1), row, s.Y[row], s.Weight[row], s.Dual[row*s.Outputs]}
-	}
-	for k := range rows {
-		longest = max(longest, rows[k].hi-rows[k].lo)
-	}
-	for k := len(w.ones); k <= longest; k++ {
-		w.identity, w.ones = append(w.identity, uint32(k)), append(w.ones, 1)
-		w.unpacked, w.scaled = append(w.unpacked, 0), append(w.scaled, 0)
+		b, f := &s.X.Blocks[ref.block()], &rows[k]
+		if len(refs) == batch {
+			f = &rows[a.mix[k]]
+		}
+		f.position = k
+		f.Source, f.Lo, f.Hi, f.dense = &a.sources[ref.block()], b.Position(ref.row()), b.Position(ref.row()+1), nil
+		if b.Dense() {
+			f.dense = b
+		}
+		f.row = a.rowOf(ref)
+		f.y, f.weight, f.dual = s.Y[f.row], s.Weight[f.row], s.Dual[f.row*s.Outputs]
 	}
 	if w.z == nil {
 		w.z, w.scratch, w.pending = make([]float64, s.stride), make([]float64, 4*s.stride), make([]float64, s.Outputs)
-	}
-	for k := range min(ahead, len(rows)) {
-		rows[k].prefetch()
+		w.unpacked, w.scaled, w.identity = make([]float64, a.denseWidth), make([]float64, a.denseWidth), make([]uint32, a.denseWidth)
+		for j := range w.identity {
+			w.identity[j] = uint32(j)
+		}
 	}
 	return rows
 }
 
-func (f *fetched) prefetch() {
-	f.block.Prefetch(f.lo, min(f.hi, f.lo+256)) // the processor follows a longer row by itself
-}
-
-func (f *fetched) prefetchWeights(a *Ascent, v []float64) {
-	if !f.block.Dense() {
-		index := f.block.Index[f.lo:f.hi]
-		if kernel.PrefetchColumns(index, v, a.s.stride); a.levels != nil {
-			kernel.PrefetchColumns(index, a.levels, 1)
+// prepare copies out rows[k] if it is sparse, and asks for what the steps to come will need.
+func (w *walker) prepare(a *Ascent, v []float64, rows []fetched, k int) {
+	later := &rows[min(k+ahead-early, len(rows)-1)]
+	if later.dense != nil {
+		later.dense.Prefetch(later.Lo, min(later.Hi, later.Lo+kernel.Followed))
+	}
+	if rows[k].dense == nil {
+		row := &w.copied[uint(k)%uint(len(w.copied))]
+		if row.Load(&rows[k].Place, &later.Place); len(v) > cachedWeights {
+			row.PrefetchWeights(v, a.s.stride, a.levels)
 		}
 	}
+	if s := a.s; s.Outputs > 1 {
+		kernel.Prefetch(s.of(s.Dual, rows[k].row, rows[k].row+1))
+	}
 }
 
-// load makes rows[k] the current row.
-func (w *walker) load(a *Ascent, rows []fetched, k int) {
-	if k+ahead < len(rows) {
-		rows[k+ahead].prefetch()
+// load makes rows[k] the current row, for steps on the padded v.
+func (w *walker) load(a *Ascent, v []float64, rows []fetched, k int) {
+	for first := 0; k == 0 && first < min(early, len(rows)); first++ {
+		w.prepare(a, v, rows, first)
 	}
-	if s := a.s; s.Outputs > 1 && k+1 < len(rows) {
-		kernel.Prefetch(s.of(s.Dual, rows[k+1].row, rows[k+1].row+1))
+	if k+early < len(rows) {
+		w.prepare(a, v, rows, k+early)
 	}
-	f := &rows[k]
-	w.values, w.dense = f.block.Values(f.lo, f.hi, w.unpacked), f.block.Dense()
-	if w.dense {
-		w.index = w.identity[:f.hi-f.lo]
+	if f := &rows[k]; f.dense != nil {
+		w.sparse, w.index, w.values = nil, w.identity[:f.Hi-f.Lo], f.dense.Values(f.Lo, f.Hi, w.unpacked)
+		return
+	}
+	w.sparse = &w.copied[uint(k)%uint(len(w.copied))]
+	w.index, w.values = w.sparse.Index, w.sparse.Values
+}
+
+// axpy adds to v a factor times values at the current row's columns.
+func (w *walker) axpy(factor float64, values, v []float64) {
+	if w.sparse == nil {
+		kernel.Axpy(factor, values, v)
 	} else {
-		w.index = f.block.Index[f.lo:f.hi]
-	}
-	if w.values == nil && a.s.Outputs > 1 {
-		w.values = w.ones[:len(w.index)]
+		w.sparse.Axpy(factor, values, v)
 	}
 }
 
@@ -103,10 +121,10 @@ func (w *walker) scores(a *Ascent, v []float64, f *fetched) []float64 {
 		return w.z[:s.Outputs]
 	}
 	z := v[s.X.Cols]
-	if w.dense {
+	if w.sparse == nil {
 		z += kernel.Dot(w.values, v)
 	} else {
-		z += kernel.SparseDot(w.index, w.values, v)
+		z += w.sparse.Dot(v)
 	}
 	if s.Offset != nil {
 		z += s.Offset[f.row]
@@ -118,15 +136,15 @@ func (w *walker) scores(a *Ascent, v []float64, f *fetched) []float64 {
 // direction returns the current row over r, as a factor and values, and its inner product with the row.
 func (w *walker) direction(a *Ascent) (factor float64, values []float64, square float64) {
 	switch {
+	case a.levels != nil && w.sparse != nil:
+		scaled, product := w.sparse.Scale(a.levels, &a.steps)
+		return 1, scaled, product + a.intercept
 	case a.levels != nil:
-		scaled := w.scaled[:len(w.index)]
-		if !w.dense {
-			return 1, scaled, kernel.ScaleRow(scaled, w.index, w.values, a.levels, &a.steps) + a.intercept
-		}
+		scaled := w.scaled[:len(w.values)]
 		kernel.Multiply(scaled, w.values, a.denseSteps)
 		return 1, scaled, kernel.Dot(scaled, w.values) + a.intercept
-	case w.values == nil:
-		return a.uniform, nil, a.uniform*float64(len(w.index)) + a.intercept
+	case w.sparse != nil:
+		return a.uniform, w.values, a.uniform*w.sparse.Square + a.intercept
 	}
 	return a.uniform, w.values, a.uniform*kernel.Dot(w.values, w.values) + a.intercept
 }
@@ -141,16 +159,13 @@ func (w *walker) walk(a *Ascent, v []float64, refs []rowRef, settled []bool, boo
 		rows := w.fetch(a, refs[first:min(first+batch, len(refs))])
 		for k := range rows {
 			f := &rows[k]
-			if k+2 < len(rows) && len(v) > cachedWeights {
-				rows[k+2].prefetchWeights(a, v)
-			}
-			w.load(a, rows, k)
+			w.load(a, v, rows, k)
 			z := w.scores(a, v, f)
 			if a.centring != nil {
 				kernel.Axpy(-a.centring.products[f.row], w.pending, z)
 			}
 			if settled != nil && bounded.Settled(f.y, f.dual, z[0], 0) { // a step of any length would change nothing
-				settled[first+k] = bounded.Settled(f.y, f.dual, z[0], a.slack)
+				settled[first+f.position] = bounded.Settled(f.y, f.dual, z[0], a.slack)
 				continue
 			}
 			factor, values, square := w.direction(a)
@@ -169,7 +184,7 @@ func (w *walker) walk(a *Ascent, v []float64, refs []rowRef, settled []bool, boo
 			change := dual - f.dual
 			if change == 0 {
 				if settled != nil {
-					settled[first+k] = bounded.Settled(f.y, dual, z[0], a.slack)
+					settled[first+f.position] = bounded.Settled(f.y, dual, z[0], a.slack)
 				}
 				continue
 			}
@@ -177,11 +192,7 @@ func (w *walker) walk(a *Ascent, v []float64, refs []rowRef, settled []bool, boo
 			w.moved += change * change * q * q
 			w.moves++
 			change *= boost * f.weight
-			if w.dense {
-				kernel.Axpy(change*factor, values, v)
-			} else {
-				kernel.SparseAxpy(change*factor, w.index, values, v)
-			}
+			w.axpy(change*factor, values, v)
 			v[s.X.Cols] += change * intercept
 			w.pending[0] += change
 		}

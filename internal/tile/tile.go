@@ -72,6 +72,8 @@ type Reader struct {
 	Tile
 	values        []float64 // nil for ones
 	scratch, ones []float64
+	// index has a sparse tile's columns, once they are asked for.
+	index, indexScratch []uint32
 }
 
 // Load unpacks a tile.
@@ -80,7 +82,20 @@ func (r *Reader) Load(t Tile) {
 	if hi-lo > len(r.scratch) && (t.Block.Decimals != nil || t.Block.Singles != nil) {
 		r.scratch = make([]float64, 2*(hi-lo))
 	}
-	r.Tile, r.values = t, t.Block.Values(lo, hi, r.scratch)
+	r.Tile, r.values, r.index = t, t.Block.Values(lo, hi, r.scratch), nil
+}
+
+// sparse returns where a sparse tile's rows start, and their columns.
+func (r *Reader) sparse() (start, index []uint32) {
+	start = r.Block.Start[r.Lo : r.Hi+1]
+	if r.index == nil {
+		lo, hi := int(start[0]), int(start[len(start)-1])
+		if r.Block.Short != nil && hi-lo >= len(r.indexScratch) {
+			r.indexScratch = make([]uint32, 2*(hi-lo)+1)
+		}
+		r.index = r.Block.Columns(lo, hi, r.indexScratch)
+	}
+	return start, r.index
 }
 
 // LoadSquares is Load with each value squared.
@@ -109,11 +124,12 @@ func (r *Reader) Row(i int) (index []uint32, values []float64) {
 	if b.Dense() {
 		return nil, r.values[i*b.Width:][:b.Width]
 	}
-	base, lo, hi := b.Start[r.Lo], b.Start[r.Lo+i], b.Start[r.Lo+i+1]
+	start, index := r.sparse()
+	lo, hi := start[i]-start[0], start[i+1]-start[0]
 	if r.values != nil {
-		values = r.values[lo-base : hi-base]
+		values = r.values[lo:hi]
 	}
-	return b.Index[lo:hi], values
+	return index[lo:hi], values
 }
 
 // Spell returns a row's values, writing out the ones that nil stands for.
@@ -129,8 +145,7 @@ func (r *Reader) Spell(index []uint32, values []float64) []float64 {
 
 // AddMoments is [kernel.SparseMoments] for a sparse tile.
 func (r *Reader) AddMoments(sums, weights []float64) {
-	start := r.Block.Start[r.Lo : r.Hi+1]
-	index := r.Block.Index[start[0]:start[len(start)-1]]
+	start, index := r.sparse()
 	kernel.SparseMoments(weights, start, index, r.Spell(index, r.values), sums)
 }
 
@@ -143,8 +158,8 @@ func (r *Reader) Scores(z, w []float64, stride int) {
 			z[i] = kernel.Dot(r.values[i*width:][:width], w)
 		}
 	case stride == 1:
-		start := r.Block.Start[r.Lo : r.Hi+1]
-		kernel.SparseScores(z, start, r.Block.Index[start[0]:], r.values, w)
+		start, index := r.sparse()
+		kernel.SparseScores(z, start, index, r.values, w)
 	case dense:
 		clear(z[:rows*stride])
 		kernel.MulAdd(z, stride, kernel.Strided{Data: r.values, Row: width, Col: 1}, w, stride, rows, stride, width)
@@ -168,8 +183,8 @@ func (r *Reader) Accumulate(u, a []float64, stride int) {
 			}
 		}
 	case stride == 1:
-		start := r.Block.Start[r.Lo : r.Hi+1]
-		kernel.SparseAccumulate(a, start, r.Block.Index[start[0]:], r.values, u)
+		start, index := r.sparse()
+		kernel.SparseAccumulate(a, start, index, r.values, u)
 	case dense:
 		kernel.MulAdd(u, stride, kernel.Strided{Data: r.values, Row: 1, Col: width}, a, stride, width, stride, rows)
 	default:

@@ -3,6 +3,7 @@ package workset
 import (
 	"math"
 	"slices"
+	"sort"
 
 	"gonum.org/v1/gonum/floats"
 
@@ -155,11 +156,13 @@ func spread(dst []float64, block *data.Block, place, first int, scratch []float6
 		return
 	}
 	clear(dst)
-	index := block.Index[start:block.Position(place+1)]
-	lo, _ := slices.BinarySearch(index, uint32(first))
-	hi, _ := slices.BinarySearch(index, uint32(first+len(dst)))
-	values := block.Values(start+lo, start+hi, scratch)
-	for k, j := range index[lo:hi] {
+	reaching := func(column int) int { // the first position of the row at or past a column
+		return start + sort.Search(block.Position(place+1)-start, func(k int) bool { return int(block.Column(start+k)) >= column })
+	}
+	lo, hi := reaching(first), reaching(first+len(dst))
+	values := block.Values(lo, hi, scratch)
+	for k := range hi - lo {
+		j := block.Column(lo + k)
 		dst[int(j)-first] = 1
 		if values != nil {
 			dst[int(j)-first] = values[k]

@@ -3,7 +3,9 @@ package main
 
 import (
 	"fmt"
+	"maps"
 	"math"
+	"slices"
 
 	. "github.com/mmcloughlin/avo/build"
 	. "github.com/mmcloughlin/avo/operand"
@@ -30,6 +32,10 @@ func main() {
 		s.softmaxMove()
 		s.addSquares()
 		s.roundPair()
+		for _, kind := range slices.Sorted(maps.Keys(valueSizes)) {
+			s.loadRow(kind, 16)
+			s.loadRow(kind, 32)
+		}
 		for _, vectors := range []int{1, 2, 4, 8}[8/s.lanes-1:] { // from 8 outputs up
 			s.gatherRows(vectors)
 			s.scatterRows(vectors)
@@ -49,7 +55,12 @@ func main() {
 	outerProduct()
 	sparseMoments()
 	prefetch()
-	prefetchColumns()
+	rowDot()
+	rowScale()
+	rowAxpy()
+	rowPrefetch(false)
+	rowPrefetch(true)
+	convertColumns()
 	Generate()
 }
 
@@ -61,8 +72,10 @@ type isa struct {
 
 func (s isa) wide() bool { return s.lanes == 8 }
 
-func (s isa) begin(name, signature string) {
-	TEXT(name+s.name, NOSPLIT, signature)
+func (s isa) begin(name, signature string) { begin(name+s.name, signature) }
+
+func begin(name, signature string) {
+	TEXT(name, NOSPLIT, signature)
 	Pragma("noescape")
 }
 
@@ -205,12 +218,12 @@ func (s isa) loop(n reg.Register, unroll int, body func(c cursor, slot int)) {
 	Label("done")
 }
 
-func base(name string) reg.Register   { return Load(Param(name).Base(), GP64()) }
-func length(name string) reg.Register { return Load(Param(name).Len(), GP64()) }
+func argument(name string) reg.Register { return Load(Param(name), GP64()) }
+func base(name string) reg.Register     { return Load(Param(name).Base(), GP64()) }
+func length(name string) reg.Register   { return Load(Param(name).Len(), GP64()) }
 
 func prefetch() {
-	TEXT("prefetch", NOSPLIT, "func(p *byte, size int)")
-	Pragma("noescape")
+	begin("prefetch", "func(p *byte, size int)")
 	p, last := Load(Param("p"), GP64()), Load(Param("size"), GP64())
 	ADDQ(p, last)
 	ANDQ(I8(-64), p)

@@ -55,9 +55,8 @@ func (s isa) roundPair() {
 // strip, and B some whole strips. Each sum is scaled by its row's and its column's factors. The row of C is in bytes.
 func (s isa) roundedTile(rows, strips int) {
 	s.begin(fmt.Sprintf("rounded%dx%d", rows, strips*strip), "func(c *float64, cRow int, a, b *uint32, depth int, rowScales, columnScales *float64)")
-	load := func(name string) reg.Register { return Load(Param(name), GP64()) }
-	c, cRow, a, b, depth := load("c"), load("cRow"), load("a"), load("b"), load("depth")
-	rowScales, columnScales := load("rowScales"), load("columnScales")
+	c, cRow, a, b, depth := argument("c"), argument("cRow"), argument("a"), argument("b"), argument("depth")
+	rowScales, columnScales := argument("rowScales"), argument("columnScales")
 	stripSize, ahead, words := GP64(), GP64(), 2*s.lanes
 	IMUL3Q(U8(4*strip), depth, stripSize)
 	MOVQ(c, ahead)

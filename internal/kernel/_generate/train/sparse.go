@@ -22,11 +22,9 @@ func sparseTile(name string, ones bool, row func(r sparseRow)) {
 	if ones {
 		name += "Ones"
 	}
-	TEXT(name+"FMA", NOSPLIT, "func(perRow []float64, start, index *uint32, values *float64, w []float64) bool")
-	Pragma("noescape")
-	load := func(name string) reg.Register { return Load(Param(name), GP64()) }
-	r := sparseRow{ones: ones, perRow: base("perRow"), index: load("index"), values: load("values"), w: base("w"), columns: length("w")}
-	rows, start, first, end, ok := length("perRow"), load("start"), GP64(), GP64(), GP8()
+	begin(name+"FMA", "func(perRow []float64, start, index *uint32, values *float64, w []float64) bool")
+	r := sparseRow{ones: ones, perRow: base("perRow"), index: argument("index"), values: argument("values"), w: base("w"), columns: length("w")}
+	rows, start, first, end, ok := length("perRow"), argument("start"), GP64(), GP64(), GP8()
 	r.position, r.end = GP64(), end
 	MOVL(Mem{Base: start}, first.As32())
 	XORQ(r.position, r.position)
@@ -129,10 +127,8 @@ func sparseAccumulate(ones bool) {
 
 // outerProduct emits the upper triangle of h += weight x x' for a sparse x.
 func outerProduct() {
-	TEXT("outerProductFMA", NOSPLIT, "func(weight float64, index []uint32, values, h *float64, stride int)")
-	Pragma("noescape")
-	load := func(name string) reg.Register { return Load(Param(name), GP64()) }
-	weight, index, n, values, h, stride := Load(Param("weight"), XMM()), base("index"), length("index"), load("values"), load("h"), load("stride")
+	begin("outerProductFMA", "func(weight float64, index []uint32, values, h *float64, stride int)")
+	weight, index, n, values, h, stride := Load(Param("weight"), XMM()), base("index"), length("index"), argument("values"), argument("h"), argument("stride")
 	i, j, row, column, factor, x := GP64(), GP64(), GP64(), GP64(), XMM(), XMM()
 	XORQ(i, i)
 	Label("row")
@@ -158,10 +154,8 @@ func outerProduct() {
 // sparseMoments emits a loop that adds (1, weight x, weight x^2, 0) to four numbers for each value x of a tile,
 // as one polynomial in x.
 func sparseMoments() {
-	TEXT("sparseMomentsFMA", NOSPLIT, "func(weights []float64, start, index *uint32, values *float64, sums []float64) bool")
-	Pragma("noescape")
-	load := func(name string) reg.Register { return Load(Param(name), GP64()) }
-	weights, rows, start, index, values := base("weights"), length("weights"), load("start"), load("index"), load("values")
+	begin("sparseMomentsFMA", "func(weights []float64, start, index *uint32, values *float64, sums []float64) bool")
+	weights, rows, start, index, values := base("weights"), length("weights"), argument("start"), argument("index"), argument("values")
 	sums, size, first, end, position, column, ok := base("sums"), length("sums"), GP64(), GP64(), GP64(), GP64(), GP8()
 	s, linear, quadratic, x, term := isa{"AVX2", 4}, YMM(), YMM(), YMM(), YMM()
 	zero, constant := s.zero(), s.float(1)
@@ -199,20 +193,5 @@ func sparseMoments() {
 	Label("done")
 	Store(ok, ReturnIndex(0))
 	VZEROUPPER()
-	RET()
-}
-
-func prefetchColumns() {
-	TEXT("prefetchColumns", NOSPLIT, "func(index []uint32, w *byte, stride int)")
-	Pragma("noescape")
-	index, n, w, stride := base("index"), length("index"), Load(Param("w"), GP64()), Load(Param("stride"), GP64())
-	column := GP64()
-	Label("column")
-	MOVL(Mem{Base: index}, column.As32())
-	IMULQ(stride, column)
-	PREFETCHT0(Mem{Base: w, Index: column, Scale: 1})
-	ADDQ(U8(4), index)
-	DECQ(n)
-	JNZ(LabelRef("column"))
 	RET()
 }

@@ -12,9 +12,8 @@ import (
 func (s isa) tile(rows, vectors int) {
 	s.begin(fmt.Sprintf("tile%dx%d", rows, vectors*s.lanes),
 		"func(c *float64, cRow int, a *float64, aRow, aCol int, b *float64, bRow, k int)")
-	load := func(name string) reg.Register { return Load(Param(name), GP64()) }
-	c, cRow, a, aRow, aCol := load("c"), load("cRow"), load("a"), load("aRow"), load("aCol")
-	b, bRow, k := load("b"), load("bRow"), load("k")
+	c, cRow, a, aRow, aCol := argument("c"), argument("cRow"), argument("a"), argument("aRow"), argument("aCol")
+	b, bRow, k := argument("b"), argument("bRow"), argument("k")
 	aRow3, a4 := GP64(), GP64()
 	LEAQ(Mem{Base: aRow, Index: aRow, Scale: 2}, aRow3)
 	LEAQ(Mem{Base: a, Index: aRow, Scale: 4}, a4)
@@ -66,8 +65,7 @@ func (s isa) tile(rows, vectors int) {
 // that w holds at that column, body gets the value, the vector's address and the matching vector of z.
 func (s isa) sparseRows(name string, vectors int, storeZ bool, body func(x reg.Register, at Mem, z reg.Register)) {
 	s.begin(fmt.Sprint(name, vectors*s.lanes), "func(z *float64, index []uint32, values, w *float64, stride int)")
-	load := func(name string) reg.Register { return Load(Param(name), GP64()) }
-	z, index, n, values, w, stride := load("z"), base("index"), length("index"), load("values"), load("w"), load("stride")
+	z, index, n, values, w, stride := argument("z"), base("index"), length("index"), argument("values"), argument("w"), argument("stride")
 	held := make([]reg.VecVirtual, vectors)
 	for j := range held {
 		held[j] = s.vector()

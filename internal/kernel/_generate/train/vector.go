@@ -8,9 +8,8 @@ import (
 	"github.com/mmcloughlin/avo/reg"
 )
 
-func (s isa) unpack() {
-	s.begin("unpack", "func(dst []float64, src *int32, tenths *[16]float64)")
-	dst, src, tenths := base("dst"), Load(Param("src"), GP64()), Load(Param("tenths"), GP64())
+// decimalDecoder returns a function that emits the values of a vector of Decimals, which it overwrites.
+func (s isa) decimalDecoder(tenths reg.Register) func(packed reg.VecVirtual) reg.VecVirtual {
 	low, high := s.vector(), s.vector()
 	if s.wide() {
 		VMOVUPD(Mem{Base: tenths}, low)
@@ -18,13 +17,8 @@ func (s isa) unpack() {
 	} else {
 		low = s.bits(15<<32 | 15)
 	}
-	// A long run is part of a pass in order, and reads ahead. A short one is a single row, anywhere.
-	n, ahead := length("dst"), GP64()
-	LEAQ(Mem{Base: src, Disp: 16384}, ahead)
-	CMPQ(n, U32(700))
-	CMOVQLT(src, ahead)
-	s.loop(n, 4, func(c cursor, slot int) {
-		packed, scale, value := c.load32(src), s.vector(), s.vector()
+	return func(packed reg.VecVirtual) reg.VecVirtual {
+		scale, value := s.vector(), s.vector()
 		if s.wide() {
 			VPMOVZXDQ(packed, scale)
 			VPERMI2PD(high, low, scale) // reads only the low four bits of each index
@@ -35,13 +29,26 @@ func (s isa) unpack() {
 			VXORPD(scale, scale, scale)
 			VGATHERDPD(all, Mem{Base: tenths, Index: places, Scale: 8}, scale)
 		}
-		if slot%(16/s.lanes) == 1 {
-			PREFETCHT1(c.at(ahead, 4))
-		}
 		VPSRAD(U8(4), packed, packed)
 		VCVTDQ2PD(packed, value)
 		VMULPD(scale, value, value)
-		c.store(value, dst)
+		return value
+	}
+}
+
+func (s isa) unpack() {
+	s.begin("unpack", "func(dst []float64, src *int32, tenths *[16]float64)")
+	dst, src, decode := base("dst"), argument("src"), s.decimalDecoder(argument("tenths"))
+	// A long run is part of a pass in order, and reads ahead. A short one is a single row, anywhere.
+	n, ahead := length("dst"), GP64()
+	LEAQ(Mem{Base: src, Disp: 16384}, ahead)
+	CMPQ(n, U32(700))
+	CMOVQLT(src, ahead)
+	s.loop(n, 4, func(c cursor, slot int) {
+		if slot%(16/s.lanes) == 1 {
+			PREFETCHT1(c.at(ahead, 4))
+		}
+		c.store(decode(c.load32(src)), dst)
 	})
 	end()
 }
