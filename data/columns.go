@@ -122,7 +122,7 @@ func usedColumns(blocks []Block, threads int) []uint32 {
 	// Each thread sets marks of its own, so wide data gets fewer threads.
 	marks := make([][]byte, min(threads, 1+stored/(width+1)))
 	for thread := range marks {
-		marks[thread] = make([]byte, width)
+		marks[thread] = kernel.Alloc[byte](width)
 	}
 	var allUsed atomic.Bool
 	parallel.ForThreads(len(blocks), len(marks), func(thread, i int) {

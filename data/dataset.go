@@ -11,8 +11,6 @@ import (
 	"math"
 	"slices"
 	"sort"
-
-	"github.com/laconic-ml/laconic/internal/kernel"
 )
 
 // Dataset is a matrix with what belongs to its rows and columns.
@@ -76,14 +74,16 @@ func (d *Dataset) Validate() error {
 	if n := d.Schema.Features(); n != d.X.Cols {
 		return fmt.Errorf("the schema names %d features, but the matrix has %d columns", n, d.X.Cols)
 	}
-	classes := float64(len(d.Schema.Classes))
-	isLabel := func(y float64) bool { return classes == 0 || y >= 0 && y < classes && y == math.Trunc(y) }
-	err := checkRows("label", d.Y, d.X.Rows, isLabel)
+	least, most := -math.MaxFloat64, math.MaxFloat64
+	if len(d.Schema.Classes) > 0 {
+		least, most = 0, float64(len(d.Schema.Classes)-1)
+	}
+	err := checkRows("label", d.Y, d.X.Rows, least, most, len(d.Schema.Classes) > 0)
 	if err == nil && d.Weight != nil {
-		err = checkRows("weight", d.Weight, d.X.Rows, func(w float64) bool { return w >= 0 })
+		err = checkRows("weight", d.Weight, d.X.Rows, 0, math.MaxFloat64, false)
 	}
 	if err == nil && d.Offset != nil {
-		err = checkRows("offset", d.Offset, d.X.Rows, kernel.Finite)
+		err = checkRows("offset", d.Offset, d.X.Rows, -math.MaxFloat64, math.MaxFloat64, false)
 	}
 	if err == nil && d.Group != nil && (len(d.Group) != d.X.Rows || slices.ContainsFunc(d.Group, func(g int32) bool { return g < 0 })) {
 		err = fmt.Errorf("each of the %d rows needs a group, numbered from 0", d.X.Rows)
@@ -91,12 +91,13 @@ func (d *Dataset) Validate() error {
 	return err
 }
 
-func checkRows(what string, values []float64, rows int, valid func(float64) bool) error {
+// checkRows wants a value from least to most for each row, and a whole one if that is set.
+func checkRows(what string, values []float64, rows int, least, most float64, whole bool) error {
 	if len(values) != rows {
 		return fmt.Errorf("%d %ss for %d rows", len(values), what, rows)
 	}
 	for i, v := range values {
-		if !kernel.Finite(v) || !valid(v) {
+		if !(v >= least && v <= most) || (whole && v != float64(int32(v))) {
 			return fmt.Errorf("row %d has the %s %v, which is not allowed", i, what, v)
 		}
 	}

@@ -278,10 +278,10 @@ func (m *Model) withoutZeros() *Model {
 	if m.table() || m.Packed != nil || m.StandardErrors != nil || m.Statistics.Collinear != nil {
 		return m
 	}
-	var kept []int
-	features := m.Features()
+	features, outputs := m.Features(), m.Outputs()
+	kept := kernel.Alloc[int](features/8 + 1)[:0]
 	for j := range features {
-		if j == 0 || j == features-1 || !allZero(m.Feature(j)) {
+		if j == 0 || j == features-1 || !allZero(m.Weights[j*outputs:][:outputs]) {
 			if kept = append(kept, j); len(kept) > features/8 {
 				return m
 			}
@@ -302,15 +302,23 @@ func (m *Model) withoutZeros() *Model {
 
 // appendFloats writes a bit for each value, set if it is not zero, and then those values.
 func appendFloats(out []byte, values []float64) []byte {
-	marks, size := len(out), (len(values)+7)/8
-	out = append(slices.Grow(out, size+8*len(values)+256), make([]byte, size)...)
-	for i, x := range values {
-		if x != 0 {
-			out[marks+i/8] |= 1 << (i % 8)
-			out = binary.LittleEndian.AppendUint64(out, math.Float64bits(x))
-		}
+	const spare = 256 // for the fields that follow
+	start, size := len(out), (len(values)+7)/8
+	if need := start + size + 8*len(values); need > cap(out) {
+		out = append(kernel.Alloc[byte](need + spare)[:0], out...)
 	}
-	return out
+	marks, end := out[start:start+size], start+size
+	for i := range marks {
+		mark := byte(0)
+		for k, x := range values[8*i : min(8*i+8, len(values))] {
+			if x != 0 {
+				binary.LittleEndian.PutUint64(out[end:end+8], math.Float64bits(x))
+				mark, end = mark|1<<k, end+8
+			}
+		}
+		marks[i] = mark
+	}
+	return out[:end]
 }
 
 // readFloats appends count values to dst, leaving room for spare more.

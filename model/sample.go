@@ -6,6 +6,7 @@ import (
 	"gonum.org/v1/gonum/stat"
 
 	"github.com/laconic-ml/laconic/data"
+	"github.com/laconic-ml/laconic/internal/tile"
 )
 
 const (
@@ -20,73 +21,72 @@ const (
 	maxCancellation = 256
 )
 
-// A Sample is a copy of a few rows from all over a data set. It shows how large the terms of a score
-// are, which a model's weights alone do not, and it lets the data set be freed.
+// A Sample is a few rows from all over a data set. It shows how large the terms of a score are, which a model's
+// weights alone do not.
 type Sample struct {
-	features int
-	rows     [][]entry
+	x *data.Matrix
+	// rows lists those of x that are in the sample, rising.
+	rows []int
 }
 
-type entry struct {
-	column int
-	value  float64
-}
-
-// NewSample copies a few of the rows.
+// NewSample chooses a few of the rows.
 func NewSample(rows *data.Dataset) Sample {
-	x, values := rows.X, 1
-	for i := range x.Blocks {
-		values += x.Blocks[i].Position(x.Blocks[i].Rows)
+	s, values := Sample{x: rows.X}, 1
+	for i := range s.x.Blocks {
+		values += s.x.Blocks[i].Position(s.x.Blocks[i].Rows)
 	}
 	products := float64(values) * float64(max(1, len(rows.Schema.Classes)))
-	wanted := min(x.Rows, sampleRows, max(minSampleRows, int(sampleProducts/products*float64(x.Rows))))
-	s, block, first := Sample{features: x.Cols}, 0, 0
+	wanted := min(s.x.Rows, sampleRows, max(minSampleRows, int(sampleProducts/products*float64(s.x.Rows))))
 	for k := range wanted {
-		row := k * x.Rows / wanted
-		for ; row >= first+x.Blocks[block].Rows; block++ {
-			first += x.Blocks[block].Rows
-		}
-		s.rows = append(s.rows, entries(&x.Blocks[block], row-first))
+		s.rows = append(s.rows, k*s.x.Rows/wanted)
 	}
 	return s
 }
 
-func entries(b *data.Block, row int) []entry {
-	lo, hi := b.Position(row), b.Position(row+1)
-	list, values := make([]entry, hi-lo), b.Values(lo, hi, make([]float64, hi-lo))
-	for k := range list {
-		list[k] = entry{k, 1}
-		if !b.Dense() {
-			list[k].column = int(b.Column(lo + k))
+// Copy returns a sample that lets the data set be freed.
+func (s Sample) Copy() Sample {
+	copied := Sample{x: (&data.Dataset{X: s.x}).Select(s.rows).X}
+	for i := range s.rows {
+		copied.rows = append(copied.rows, i)
+	}
+	return copied
+}
+
+// terms returns the scores of the sample's rows, and for each the sum of the sizes of its terms.
+func (s Sample) terms(m *Model) (scores, sizes []float64) {
+	var reader tile.Reader
+	outputs, block, first := m.Outputs(), 0, 0
+	for _, row := range s.rows {
+		for ; row >= first+s.x.Blocks[block].Rows; block++ {
+			first += s.x.Blocks[block].Rows
 		}
-		if values != nil {
-			list[k].value = values[k]
+		reader.Load(tile.Tile{Block: &s.x.Blocks[block], Lo: row - first, Hi: row - first + 1})
+		index, values := reader.Row(0)
+		for k, intercept := range m.Intercepts() {
+			score, size := intercept, math.Abs(intercept)
+			for j, value := range reader.Spell(index, values) {
+				if index != nil {
+					j = int(index[j])
+				}
+				term := value * m.Weights[j*outputs+k]
+				score, size = score+term, size+math.Abs(term)
+			}
+			scores, sizes = append(scores, score), append(sizes, size)
 		}
 	}
-	return list
+	return scores, sizes
 }
 
 // Precision returns the bits, 32 or 64, of the floating-point type that is enough to score such rows
 // with a model that was trained on them. It returns 0 if the sample is empty or has other features.
 func (s Sample) Precision(m *Model) int {
-	if len(s.rows) == 0 || s.features != m.Features() {
+	if len(s.rows) == 0 || s.x.Cols != m.Features() {
 		return 0
 	}
-	outputs := m.Outputs()
-	scores, sizes := make([]float64, len(s.rows)*outputs), make([]float64, len(s.rows)*outputs)
-	for i, row := range s.rows {
-		for k, intercept := range m.Intercepts() {
-			score, size := intercept, math.Abs(intercept)
-			for _, e := range row {
-				term := e.value * m.Weights[e.column*outputs+k]
-				score, size = score+term, size+math.Abs(term)
-			}
-			scores[i*outputs+k], sizes[i*outputs+k] = score, size
-		}
-	}
+	scores, sizes := s.terms(m)
 	// A class depends on a score's distance from 0, and a regression is judged by how its scores differ.
 	centre, scale := 0.0, 0.0
-	if !m.Classifier() && !allZero(m.Weights[:s.features]) {
+	if !m.Classifier() && !allZero(m.Weights[:s.x.Cols]) {
 		centre = stat.Mean(scores, nil)
 	}
 	for _, score := range scores {

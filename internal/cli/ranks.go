@@ -101,7 +101,7 @@ func (t *training) runRank(world *mpi.World, paths []string) (*laconic.Result, e
 	if err != nil {
 		return nil, err
 	}
-	sample := model.NewSample(rows)
+	sample := model.NewSample(rows).Copy()
 	result, err := member.Train(t.cmd.Context(), world)
 	if result != nil && world.Rank == 0 {
 		result.Model.Training.Precision = sample.Precision(result.Model)

@@ -35,8 +35,10 @@ func Train(ctx context.Context, rows *data.Dataset, s *Settings) (*Result, error
 		run = j.runOnGraph
 	}
 	var kept *data.Dataset
-	if j.spec.Workers <= 1 { // otherwise the rows are freed once they are dealt out
+	if j.spec.Workers <= 1 {
 		kept = rows
+	} else { // the rows are freed once they are dealt out
+		sample = sample.Copy()
 	}
 	outcome, err := run(ctx, rows, init)
 	if outcome == nil {

@@ -2,6 +2,7 @@ package kernel
 
 import (
 	"sync"
+	"sync/atomic"
 	"unsafe"
 
 	"github.com/laconic-ml/laconic/internal/memory"
@@ -23,12 +24,20 @@ const (
 	thriftyFrom = 16 * hugePage
 	// Each thread has a slab that it has not filled, so one takes at most this share of the memory.
 	slabShare = 64
+	// A young process has no freed memory to reuse, so each page of a middling array is a fault. Its first few
+	// share huge pages too. Later ones must not, since any one of them keeps its whole page alive.
+	earlyFrom, earlyBytes = 16 << 10, 6 << 20
 )
+
+var earlyTaken atomic.Int64
 
 // Alloc is make([]T, n) for long-lived arrays. Large ones lie on huge pages where the system has
 // them, which saves most page faults and TLB misses.
 func Alloc[T Plain](n int) []T {
 	size := n * int(unsafe.Sizeof(T(0)))
+	if size >= earlyFrom && size < hugeFrom && earlyTaken.Add(int64(size)) <= earlyBytes && memory.Reserve(hugePage) {
+		return view[T](sharePage(size), n)
+	}
 	if !onHugePages(size) {
 		array := make([]T, n)
 		if size < hugeFrom {
@@ -58,7 +67,7 @@ func sharePage(size int) []byte {
 		lastPage.free = slab(hugePage)
 	}
 	taken := lastPage.free[:size]
-	if lastPage.free = lastPage.free[size:]; len(lastPage.free) < hugeFrom {
+	if lastPage.free = lastPage.free[size:]; len(lastPage.free) < earlyFrom {
 		lastPage.free = nil
 	}
 	return taken

@@ -10,6 +10,22 @@ func Dot(x, y []float64) float64 { return dot(x, y[:len(x)]) }
 // Axpy adds a*x to the first len(x) values of y.
 func Axpy(a float64, x, y []float64) { axpy(a, x, y[:len(x)]) }
 
+// DenseScores sets z[i] to the inner product of w with row i of x, whose rows have len(w) values.
+func DenseScores(z, x, w []float64) {
+	for i := denseScorePairs(z, x[:len(z)*len(w)], w); i < len(z); i++ {
+		z[i] = Dot(w, x[i*len(w):])
+	}
+}
+
+// DenseAccumulate adds a[k] times the row of x that starts at starts[k] to u, whose length the rows have. The starts rise.
+func DenseAccumulate(a []float64, starts []int, x, u []float64) {
+	if len(starts) > 0 && !denseAccumulate(a[:len(starts)], starts, x[:starts[len(starts)-1]+len(u)], u) {
+		for k, start := range starts {
+			axpyPortable(a[k], x[start:][:len(u)], u)
+		}
+	}
+}
+
 // Multiply sets dst[i] to x[i]*y[i].
 func Multiply(dst, x, y []float64) { multiply(dst[:len(x)], x, y[:len(x)]) }
 

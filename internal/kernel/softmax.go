@@ -20,6 +20,16 @@ func sumPortable(x []float64) (sum float64) {
 	return sum
 }
 
+// AbsSum returns the sum of the magnitudes in x.
+func AbsSum(x []float64) float64 { return absSum(x) }
+
+func absSumPortable(x []float64) (sum float64) {
+	for _, v := range x {
+		sum += math.Abs(v)
+	}
+	return sum
+}
+
 // Largest returns the largest value in x, or -Inf if it has none. It passes over NaNs.
 func Largest(x []float64) float64 {
 	if len(x) < shortVector {

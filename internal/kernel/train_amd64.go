@@ -64,6 +64,24 @@ func sumOf(x []float64) float64 {
 	return widest(sumAVX512, sumAVX2, sumPortable)(x)
 }
 
+func absSum(x []float64) float64 { return widest(absSumAVX512, absSumAVX2, absSumPortable)(x) }
+
+// denseScorePairs does the work of DenseScores for as many rows as make pairs, and returns their number.
+func denseScorePairs(z, x, w []float64) int {
+	if !useAVX2 || len(z) < 2 {
+		return 0
+	}
+	widest(denseScoresAVX512, denseScoresAVX2, nil)(z[:len(z)&^1], x, w)
+	return len(z) &^ 1
+}
+
+func denseAccumulate(a []float64, starts []int, x, u []float64) bool {
+	if useAVX2 {
+		widest(denseAccumulateAVX512, denseAccumulateAVX2, nil)(a, starts, x, u)
+	}
+	return useAVX2
+}
+
 func largestOf(x []float64) float64 {
 	return widest(largestAVX512, largestAVX2, largestPortable)(x)
 }

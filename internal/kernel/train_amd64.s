@@ -1072,6 +1072,71 @@ done:
 	VZEROUPPER
 	RET
 
+// func absSumAVX2(x []float64) float64
+// Requires: AVX, AVX2, SSE2
+TEXT ·absSumAVX2(SB), NOSPLIT, $0-32
+	MOVQ         x_base+0(FP), AX
+	VBROADCASTSD word7fffffffffffffff<>+0(SB), Y0
+	VXORPD       Y1, Y1, Y1
+	VXORPD       Y2, Y2, Y2
+	VXORPD       Y3, Y3, Y3
+	VXORPD       Y4, Y4, Y4
+	MOVQ         x_len+8(FP), CX
+	XORQ         DX, DX
+
+by4:
+	CMPQ    CX, $0x00000010
+	JL      after4
+	VMOVUPD (AX)(DX*8), Y5
+	VANDPD  Y0, Y5, Y5
+	VADDPD  Y5, Y1, Y1
+	VMOVUPD 32(AX)(DX*8), Y5
+	VANDPD  Y0, Y5, Y5
+	VADDPD  Y5, Y2, Y2
+	VMOVUPD 64(AX)(DX*8), Y5
+	VANDPD  Y0, Y5, Y5
+	VADDPD  Y5, Y3, Y3
+	VMOVUPD 96(AX)(DX*8), Y5
+	VANDPD  Y0, Y5, Y5
+	VADDPD  Y5, Y4, Y4
+	ADDQ    $0x00000010, DX
+	SUBQ    $0x00000010, CX
+	JMP     by4
+
+after4:
+by1:
+	CMPQ    CX, $0x00000004
+	JL      after1
+	VMOVUPD (AX)(DX*8), Y5
+	VANDPD  Y0, Y5, Y5
+	VADDPD  Y5, Y1, Y1
+	ADDQ    $0x00000004, DX
+	SUBQ    $0x00000004, CX
+	JMP     by1
+
+after1:
+	TESTQ      CX, CX
+	JZ         done
+	LEAQ       tailMask<>+0(SB), BX
+	NEGQ       CX
+	VMOVDQU    16(BX)(CX*4), X5
+	VPMOVSXDQ  X5, Y5
+	VMASKMOVPD (AX)(DX*8), Y5, Y5
+	VANDPD     Y0, Y5, Y5
+	VADDPD     Y5, Y1, Y1
+
+done:
+	VADDPD       Y2, Y1, Y1
+	VADDPD       Y3, Y1, Y1
+	VADDPD       Y4, Y1, Y1
+	VEXTRACTF128 $0x01, Y1, X0
+	VADDPD       X0, X1, X1
+	VUNPCKHPD    X1, X1, X0
+	VADDPD       X0, X1, X1
+	MOVSD        X1, ret+24(FP)
+	VZEROUPPER
+	RET
+
 // func largestAVX2(x []float64) float64
 // Requires: AVX, AVX2, SSE2
 TEXT ·largestAVX2(SB), NOSPLIT, $0-32
@@ -1125,6 +1190,176 @@ done:
 
 DATA wordfff0000000000000<>+0(SB)/8, $0xfff0000000000000
 GLOBL wordfff0000000000000<>(SB), RODATA|NOPTR, $8
+
+// func denseScoresAVX2(z []float64, x []float64, w []float64)
+// Requires: AVX, AVX2, FMA3
+TEXT ·denseScoresAVX2(SB), NOSPLIT, $0-72
+	MOVQ z_base+0(FP), AX
+	MOVQ z_len+8(FP), CX
+	MOVQ w_base+48(FP), DX
+	MOVQ w_len+56(FP), BX
+	MOVQ x_base+24(FP), DI
+
+pair:
+	LEAQ   (DI)(BX*8), R8
+	VXORPD Y0, Y0, Y0
+	VXORPD Y1, Y1, Y1
+	VXORPD Y2, Y2, Y2
+	VXORPD Y3, Y3, Y3
+	MOVQ   BX, SI
+	XORQ   R9, R9
+
+by2:
+	CMPQ        SI, $0x00000008
+	JL          after2
+	VMOVUPD     (DX)(R9*8), Y4
+	VMOVUPD     (DI)(R9*8), Y5
+	VFMADD231PD Y5, Y4, Y0
+	VMOVUPD     (R8)(R9*8), Y5
+	VFMADD231PD Y5, Y4, Y2
+	VMOVUPD     32(DX)(R9*8), Y4
+	VMOVUPD     32(DI)(R9*8), Y5
+	VFMADD231PD Y5, Y4, Y1
+	VMOVUPD     32(R8)(R9*8), Y5
+	VFMADD231PD Y5, Y4, Y3
+	ADDQ        $0x00000008, R9
+	SUBQ        $0x00000008, SI
+	JMP         by2
+
+after2:
+by1:
+	CMPQ        SI, $0x00000004
+	JL          after1
+	VMOVUPD     (DX)(R9*8), Y4
+	VMOVUPD     (DI)(R9*8), Y5
+	VFMADD231PD Y5, Y4, Y0
+	VMOVUPD     (R8)(R9*8), Y5
+	VFMADD231PD Y5, Y4, Y2
+	ADDQ        $0x00000004, R9
+	SUBQ        $0x00000004, SI
+	JMP         by1
+
+after1:
+	TESTQ       SI, SI
+	JZ          done
+	LEAQ        tailMask<>+0(SB), R10
+	NEGQ        SI
+	VMOVDQU     16(R10)(SI*4), X4
+	VPMOVSXDQ   X4, Y4
+	VMASKMOVPD  (DX)(R9*8), Y4, Y5
+	VMASKMOVPD  (DI)(R9*8), Y4, Y6
+	VFMADD231PD Y6, Y5, Y0
+	VMASKMOVPD  (R8)(R9*8), Y4, Y4
+	VFMADD231PD Y4, Y5, Y2
+
+done:
+	VADDPD       Y1, Y0, Y0
+	VEXTRACTF128 $0x01, Y0, X1
+	VADDPD       X1, X0, X0
+	VUNPCKHPD    X0, X0, X1
+	VADDPD       X1, X0, X0
+	VMOVSD       X0, (AX)
+	VADDPD       Y3, Y2, Y2
+	VEXTRACTF128 $0x01, Y2, X0
+	VADDPD       X0, X2, X2
+	VUNPCKHPD    X2, X2, X0
+	VADDPD       X0, X2, X2
+	VMOVSD       X2, 8(AX)
+	LEAQ         (R8)(BX*8), DI
+	ADDQ         $0x10, AX
+	SUBQ         $0x02, CX
+	JNZ          pair
+	VZEROUPPER
+	RET
+
+// func denseAccumulateAVX2(a []float64, starts []int, x []float64, u []float64)
+// Requires: AVX, AVX2, FMA3
+TEXT ·denseAccumulateAVX2(SB), NOSPLIT, $0-96
+	MOVQ a_base+0(FP), AX
+	MOVQ starts_base+24(FP), CX
+	MOVQ starts_len+32(FP), DX
+	MOVQ x_base+48(FP), BX
+	MOVQ u_base+72(FP), SI
+	MOVQ u_len+80(FP), DI
+	XORQ R8, R8
+
+by4:
+	CMPQ    DI, $0x00000010
+	JL      after4
+	VMOVUPD (SI)(R8*8), Y1
+	VMOVUPD 32(SI)(R8*8), Y2
+	VMOVUPD 64(SI)(R8*8), Y3
+	VMOVUPD 96(SI)(R8*8), Y4
+	XORQ    R9, R9
+
+row0:
+	MOVQ         (CX)(R9*8), R10
+	LEAQ         (BX)(R10*8), R10
+	VBROADCASTSD (AX)(R9*8), Y0
+	VMOVUPD      (R10)(R8*8), Y5
+	VFMADD231PD  Y5, Y0, Y1
+	VMOVUPD      32(R10)(R8*8), Y5
+	VFMADD231PD  Y5, Y0, Y2
+	VMOVUPD      64(R10)(R8*8), Y5
+	VFMADD231PD  Y5, Y0, Y3
+	VMOVUPD      96(R10)(R8*8), Y5
+	VFMADD231PD  Y5, Y0, Y4
+	INCQ         R9
+	CMPQ         R9, DX
+	JL           row0
+	VMOVUPD      Y1, (SI)(R8*8)
+	VMOVUPD      Y2, 32(SI)(R8*8)
+	VMOVUPD      Y3, 64(SI)(R8*8)
+	VMOVUPD      Y4, 96(SI)(R8*8)
+	ADDQ         $0x00000010, R8
+	SUBQ         $0x00000010, DI
+	JMP          by4
+
+after4:
+by1:
+	CMPQ    DI, $0x00000004
+	JL      after1
+	VMOVUPD (SI)(R8*8), Y1
+	XORQ    R9, R9
+
+row1:
+	MOVQ         (CX)(R9*8), R10
+	LEAQ         (BX)(R10*8), R10
+	VBROADCASTSD (AX)(R9*8), Y0
+	VMOVUPD      (R10)(R8*8), Y2
+	VFMADD231PD  Y2, Y0, Y1
+	INCQ         R9
+	CMPQ         R9, DX
+	JL           row1
+	VMOVUPD      Y1, (SI)(R8*8)
+	ADDQ         $0x00000004, R8
+	SUBQ         $0x00000004, DI
+	JMP          by1
+
+after1:
+	TESTQ      DI, DI
+	JZ         done
+	LEAQ       tailMask<>+0(SB), R9
+	NEGQ       DI
+	VMOVDQU    16(R9)(DI*4), X0
+	VPMOVSXDQ  X0, Y0
+	VMASKMOVPD (SI)(R8*8), Y0, Y2
+	XORQ       DI, DI
+
+row2:
+	MOVQ         (CX)(DI*8), R9
+	LEAQ         (BX)(R9*8), R9
+	VBROADCASTSD (AX)(DI*8), Y1
+	VMASKMOVPD   (R9)(R8*8), Y0, Y3
+	VFMADD231PD  Y3, Y1, Y2
+	INCQ         DI
+	CMPQ         DI, DX
+	JL           row2
+	VMASKMOVPD   Y2, Y0, (SI)(R8*8)
+
+done:
+	VZEROUPPER
+	RET
 
 // func affineAVX2(dst []float64, a float64, x []float64, b float64)
 // Requires: AVX, AVX2, FMA3, SSE2
@@ -3258,6 +3493,72 @@ done:
 	VZEROUPPER
 	RET
 
+// func absSumAVX512(x []float64) float64
+// Requires: AVX, AVX512DQ, AVX512F, BMI2, SSE2
+TEXT ·absSumAVX512(SB), NOSPLIT, $0-32
+	MOVQ         x_base+0(FP), AX
+	VBROADCASTSD word7fffffffffffffff<>+0(SB), Z0
+	VXORPD       Z1, Z1, Z1
+	VXORPD       Z2, Z2, Z2
+	VXORPD       Z3, Z3, Z3
+	VXORPD       Z4, Z4, Z4
+	MOVQ         x_len+8(FP), CX
+	XORQ         DX, DX
+
+by4:
+	CMPQ    CX, $0x00000020
+	JL      after4
+	VMOVUPD (AX)(DX*8), Z5
+	VANDPD  Z0, Z5, Z5
+	VADDPD  Z5, Z1, Z1
+	VMOVUPD 64(AX)(DX*8), Z5
+	VANDPD  Z0, Z5, Z5
+	VADDPD  Z5, Z2, Z2
+	VMOVUPD 128(AX)(DX*8), Z5
+	VANDPD  Z0, Z5, Z5
+	VADDPD  Z5, Z3, Z3
+	VMOVUPD 192(AX)(DX*8), Z5
+	VANDPD  Z0, Z5, Z5
+	VADDPD  Z5, Z4, Z4
+	ADDQ    $0x00000020, DX
+	SUBQ    $0x00000020, CX
+	JMP     by4
+
+after4:
+by1:
+	CMPQ    CX, $0x00000008
+	JL      after1
+	VMOVUPD (AX)(DX*8), Z5
+	VANDPD  Z0, Z5, Z5
+	VADDPD  Z5, Z1, Z1
+	ADDQ    $0x00000008, DX
+	SUBQ    $0x00000008, CX
+	JMP     by1
+
+after1:
+	TESTQ     CX, CX
+	JZ        done
+	MOVQ      $-1, BX
+	BZHIQ     CX, BX, BX
+	KMOVW     BX, K1
+	VMOVUPD.Z (AX)(DX*8), K1, Z5
+	VANDPD    Z0, Z5, Z5
+	VADDPD    Z5, Z1, Z1
+
+done:
+	VADDPD        Z2, Z1, Z1
+	VADDPD        Z3, Z1, Z1
+	VADDPD        Z4, Z1, Z1
+	VEXTRACTF64X4 $0x01, Z1, Y0
+	VADDPD        Y0, Y1, Y1
+	VEXTRACTF128  $0x01, Y1, X0
+	VADDPD        X0, X1, X1
+	VUNPCKHPD     X1, X1, X0
+	VADDPD        X0, X1, X1
+	MOVSD         X1, ret+24(FP)
+	VZEROUPPER
+	RET
+
 // func largestAVX512(x []float64) float64
 // Requires: AVX, AVX512F, BMI2, SSE2
 TEXT ·largestAVX512(SB), NOSPLIT, $0-32
@@ -3306,6 +3607,178 @@ done:
 	VUNPCKHPD     X0, X0, X1
 	VMAXPD        X1, X0, X0
 	MOVSD         X0, ret+24(FP)
+	VZEROUPPER
+	RET
+
+// func denseScoresAVX512(z []float64, x []float64, w []float64)
+// Requires: AVX, AVX512DQ, AVX512F, BMI2
+TEXT ·denseScoresAVX512(SB), NOSPLIT, $0-72
+	MOVQ z_base+0(FP), AX
+	MOVQ z_len+8(FP), CX
+	MOVQ w_base+48(FP), DX
+	MOVQ w_len+56(FP), BX
+	MOVQ x_base+24(FP), DI
+
+pair:
+	LEAQ   (DI)(BX*8), R8
+	VXORPD Z0, Z0, Z0
+	VXORPD Z1, Z1, Z1
+	VXORPD Z2, Z2, Z2
+	VXORPD Z3, Z3, Z3
+	MOVQ   BX, SI
+	XORQ   R9, R9
+
+by2:
+	CMPQ        SI, $0x00000010
+	JL          after2
+	VMOVUPD     (DX)(R9*8), Z4
+	VMOVUPD     (DI)(R9*8), Z5
+	VFMADD231PD Z5, Z4, Z0
+	VMOVUPD     (R8)(R9*8), Z5
+	VFMADD231PD Z5, Z4, Z2
+	VMOVUPD     64(DX)(R9*8), Z4
+	VMOVUPD     64(DI)(R9*8), Z5
+	VFMADD231PD Z5, Z4, Z1
+	VMOVUPD     64(R8)(R9*8), Z5
+	VFMADD231PD Z5, Z4, Z3
+	ADDQ        $0x00000010, R9
+	SUBQ        $0x00000010, SI
+	JMP         by2
+
+after2:
+by1:
+	CMPQ        SI, $0x00000008
+	JL          after1
+	VMOVUPD     (DX)(R9*8), Z4
+	VMOVUPD     (DI)(R9*8), Z5
+	VFMADD231PD Z5, Z4, Z0
+	VMOVUPD     (R8)(R9*8), Z5
+	VFMADD231PD Z5, Z4, Z2
+	ADDQ        $0x00000008, R9
+	SUBQ        $0x00000008, SI
+	JMP         by1
+
+after1:
+	TESTQ       SI, SI
+	JZ          done
+	MOVQ        $-1, R10
+	BZHIQ       SI, R10, R10
+	KMOVW       R10, K1
+	VMOVUPD.Z   (DX)(R9*8), K1, Z4
+	VMOVUPD.Z   (DI)(R9*8), K1, Z5
+	VFMADD231PD Z5, Z4, Z0
+	VMOVUPD.Z   (R8)(R9*8), K1, Z5
+	VFMADD231PD Z5, Z4, Z2
+
+done:
+	VADDPD        Z1, Z0, Z0
+	VEXTRACTF64X4 $0x01, Z0, Y1
+	VADDPD        Y1, Y0, Y0
+	VEXTRACTF128  $0x01, Y0, X1
+	VADDPD        X1, X0, X0
+	VUNPCKHPD     X0, X0, X1
+	VADDPD        X1, X0, X0
+	VMOVSD        X0, (AX)
+	VADDPD        Z3, Z2, Z2
+	VEXTRACTF64X4 $0x01, Z2, Y0
+	VADDPD        Y0, Y2, Y2
+	VEXTRACTF128  $0x01, Y2, X0
+	VADDPD        X0, X2, X2
+	VUNPCKHPD     X2, X2, X0
+	VADDPD        X0, X2, X2
+	VMOVSD        X2, 8(AX)
+	LEAQ          (R8)(BX*8), DI
+	ADDQ          $0x10, AX
+	SUBQ          $0x02, CX
+	JNZ           pair
+	VZEROUPPER
+	RET
+
+// func denseAccumulateAVX512(a []float64, starts []int, x []float64, u []float64)
+// Requires: AVX, AVX512F, BMI2
+TEXT ·denseAccumulateAVX512(SB), NOSPLIT, $0-96
+	MOVQ a_base+0(FP), AX
+	MOVQ starts_base+24(FP), CX
+	MOVQ starts_len+32(FP), DX
+	MOVQ x_base+48(FP), BX
+	MOVQ u_base+72(FP), SI
+	MOVQ u_len+80(FP), DI
+	XORQ R8, R8
+
+by4:
+	CMPQ    DI, $0x00000020
+	JL      after4
+	VMOVUPD (SI)(R8*8), Z1
+	VMOVUPD 64(SI)(R8*8), Z2
+	VMOVUPD 128(SI)(R8*8), Z3
+	VMOVUPD 192(SI)(R8*8), Z4
+	XORQ    R9, R9
+
+row0:
+	MOVQ         (CX)(R9*8), R10
+	LEAQ         (BX)(R10*8), R10
+	VBROADCASTSD (AX)(R9*8), Z0
+	VMOVUPD      (R10)(R8*8), Z5
+	VFMADD231PD  Z5, Z0, Z1
+	VMOVUPD      64(R10)(R8*8), Z5
+	VFMADD231PD  Z5, Z0, Z2
+	VMOVUPD      128(R10)(R8*8), Z5
+	VFMADD231PD  Z5, Z0, Z3
+	VMOVUPD      192(R10)(R8*8), Z5
+	VFMADD231PD  Z5, Z0, Z4
+	INCQ         R9
+	CMPQ         R9, DX
+	JL           row0
+	VMOVUPD      Z1, (SI)(R8*8)
+	VMOVUPD      Z2, 64(SI)(R8*8)
+	VMOVUPD      Z3, 128(SI)(R8*8)
+	VMOVUPD      Z4, 192(SI)(R8*8)
+	ADDQ         $0x00000020, R8
+	SUBQ         $0x00000020, DI
+	JMP          by4
+
+after4:
+by1:
+	CMPQ    DI, $0x00000008
+	JL      after1
+	VMOVUPD (SI)(R8*8), Z1
+	XORQ    R9, R9
+
+row1:
+	MOVQ         (CX)(R9*8), R10
+	LEAQ         (BX)(R10*8), R10
+	VBROADCASTSD (AX)(R9*8), Z0
+	VMOVUPD      (R10)(R8*8), Z2
+	VFMADD231PD  Z2, Z0, Z1
+	INCQ         R9
+	CMPQ         R9, DX
+	JL           row1
+	VMOVUPD      Z1, (SI)(R8*8)
+	ADDQ         $0x00000008, R8
+	SUBQ         $0x00000008, DI
+	JMP          by1
+
+after1:
+	TESTQ     DI, DI
+	JZ        done
+	MOVQ      $-1, R9
+	BZHIQ     DI, R9, R9
+	KMOVW     R9, K1
+	VMOVUPD.Z (SI)(R8*8), K1, Z1
+	XORQ      DI, DI
+
+row2:
+	MOVQ         (CX)(DI*8), R9
+	LEAQ         (BX)(R9*8), R9
+	VBROADCASTSD (AX)(DI*8), Z0
+	VMOVUPD.Z    (R9)(R8*8), K1, Z2
+	VFMADD231PD  Z2, Z0, Z1
+	INCQ         DI
+	CMPQ         DI, DX
+	JL           row2
+	VMOVUPD      Z1, K1, (SI)(R8*8)
+
+done:
 	VZEROUPPER
 	RET
 

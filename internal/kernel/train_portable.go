@@ -34,6 +34,12 @@ func sumOf(x []float64) float64 {
 	return sumPortable(x)
 }
 
+func absSum(x []float64) float64 { return absSumPortable(x) }
+
+func denseScorePairs(_, _, _ []float64) int { return 0 }
+
+func denseAccumulate([]float64, []int, []float64, []float64) bool { return false }
+
 func largestOf(x []float64) float64 {
 	return largestPortable(x)
 }

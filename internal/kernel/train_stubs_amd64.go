@@ -35,7 +35,16 @@ func momentsAVX2(weight float64, x []float64, count []float64, sum []float64, sq
 func sumAVX2(x []float64) float64
 
 //go:noescape
+func absSumAVX2(x []float64) float64
+
+//go:noescape
 func largestAVX2(x []float64) float64
+
+//go:noescape
+func denseScoresAVX2(z []float64, x []float64, w []float64)
+
+//go:noescape
+func denseAccumulateAVX2(a []float64, starts []int, x []float64, u []float64)
 
 //go:noescape
 func affineAVX2(dst []float64, a float64, x []float64, b float64)
@@ -128,7 +137,16 @@ func momentsAVX512(weight float64, x []float64, count []float64, sum []float64, 
 func sumAVX512(x []float64) float64
 
 //go:noescape
+func absSumAVX512(x []float64) float64
+
+//go:noescape
 func largestAVX512(x []float64) float64
+
+//go:noescape
+func denseScoresAVX512(z []float64, x []float64, w []float64)
+
+//go:noescape
+func denseAccumulateAVX512(a []float64, starts []int, x []float64, u []float64)
 
 //go:noescape
 func affineAVX512(dst []float64, a float64, x []float64, b float64)

@@ -56,6 +56,17 @@ func TestTrainingKernels(t *testing.T) {
 				near("SparseMoments", sums[MomentsWidth*i+k], want, 1e-14)
 			}
 		}
+		near("AbsSum", AbsSum(x), absSumPortable(x), 1e-13)
+		rows, scores, moved := normal(5*n), make([]float64, 5), slices.Clone(y)
+		DenseScores(scores, rows, x)
+		for i, z := range scores {
+			near("DenseScores", z, dotPortable(x, rows[i*n:]), 1e-13)
+		}
+		DenseAccumulate([]float64{2, 3}, []int{n, 4 * n}, rows, moved[:n])
+		for j := range n {
+			near("DenseAccumulate", moved[j], y[j]+2*rows[n+j]+3*rows[4*n+j], 1e-13)
+		}
+		near("DenseAccumulate past the end", moved[n], y[n], 0)
 		near("Sum", Sum(y[:n]), sum, 1e-13)
 		if below := make([]float64, n); n > 0 { // a lane past the end must not count as 0
 			Affine(below, 1, x, -10)

@@ -17,13 +17,12 @@ func (p Penalty) None() bool { return p == Penalty{} }
 
 // Value returns the penalty of w.
 func (p Penalty) Value(w []float64) float64 {
-	value := p.L2 / 2 * kernel.Dot(w, w)
+	value := 0.0
+	if p.L2 > 0 || p.L1 == 0 {
+		value = p.L2 / 2 * kernel.Dot(w, w)
+	}
 	if p.L1 > 0 {
-		sum := 0.0
-		for _, x := range w {
-			sum += math.Abs(x)
-		}
-		value += p.L1 * sum
+		value += p.L1 * kernel.AbsSum(w)
 	}
 	return value
 }

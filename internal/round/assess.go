@@ -48,7 +48,10 @@ func (r *Run) Estimate() float64 { return max(float64(r.watch.estimate), r.recor
 func (r *Run) Assess(w []float64, loss float64, d Dual) error {
 	r.Observe(w, loss)
 	watch := &r.watch
-	watch.spare = append(watch.spare[:0], w...)
+	if watch.spare == nil {
+		watch.spare = r.Vector()
+	}
+	copy(watch.spare, w)
 	watch.model, watch.dual = watch.spare, d
 	if d.point != nil && !r.spec.Intercept && !r.settings.penalty.None() {
 		r.accept(r.checker.Check(w, *d.point))

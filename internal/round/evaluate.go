@@ -82,10 +82,7 @@ func (r *Run) Evaluate(w []float64, p Probe) (e Evaluation, err error) {
 // Gradient sets g to the gradient of the objective's smooth part at w, given minus that of the loss.
 func (r *Run) Gradient(g, w, u []float64) {
 	weights, _ := r.Split(w)
-	l2 := r.Penalty().L2
-	for k, x := range weights {
-		g[k] = l2*x - u[k]
-	}
+	kernel.Combine(g, r.Penalty().L2, weights, -1, u)
 	for k := len(weights); k < len(g) && r.spec.Intercept; k++ {
 		g[k] = -u[k]
 	}

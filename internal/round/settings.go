@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/laconic-ml/laconic/comm"
+	"github.com/laconic-ml/laconic/internal/kernel"
 	"github.com/laconic-ml/laconic/internal/problem"
 	"github.com/laconic-ml/laconic/internal/solve"
 )
@@ -166,21 +167,23 @@ func (w *Worker) label() {
 	}
 	signs := slices.Repeat([]float64{-1}, w.spec.Classes)
 	signs[w.spec.PositiveClass(w.settings.part)] = 1
+	y := w.shard.Y[:len(w.rows.Y)]
 	for i, class := range w.rows.Y {
-		w.shard.Y[i] = signs[int(class)]
+		y[i] = signs[int(class)]
 	}
 }
 
 // weigh sets each row's weight to its own, times its class's if those are given, times a factor.
 func (w *Worker) weigh(classWeights []float64, factor float64) {
-	for i := range w.shard.Weight {
-		weight := factor
-		if w.rows.Weight != nil {
-			weight *= w.rows.Weight[i]
+	weights := w.shard.Weight
+	if w.rows.Weight == nil {
+		kernel.Affine(weights, 0, w.rows.Y, factor)
+	} else {
+		kernel.Affine(weights, factor, w.rows.Weight, 0)
+	}
+	if slices.ContainsFunc(classWeights, func(x float64) bool { return x != 1 }) {
+		for i, class := range w.rows.Y {
+			weights[i] *= classWeights[int(class)]
 		}
-		if len(classWeights) > 0 {
-			weight *= classWeights[int(w.rows.Y[i])]
-		}
-		w.shard.Weight[i] = weight
 	}
 }

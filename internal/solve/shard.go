@@ -5,6 +5,8 @@
 package solve
 
 import (
+	"slices"
+
 	"github.com/laconic-ml/laconic/data"
 	"github.com/laconic-ml/laconic/internal/kernel"
 	"github.com/laconic-ml/laconic/internal/problem"
@@ -29,6 +31,7 @@ type Shard struct {
 	curvature   []float64 // as Dual, at the last model evaluated
 	evaluated   bool
 	compensated bool
+	constant    bool // the model of the sweep under way has no weights
 	stride      int
 	maxThreads  int
 	threads     []*thread
@@ -116,6 +119,8 @@ func (s *Shard) unpad(w, padded []float64) {
 // there is one. If there is a u, it is set to sum_i weight_i a_i x_i, for the a that visit returns;
 // x_i ends with a 1 for the intercept. The result is the total of what visit adds to t.sums.
 func (s *Shard) sweep(w, u []float64, visit func(t *thread, lo, hi int, z []float64) []float64) Sums {
+	// Most runs start from a model with no weights, whose scores need no pass over the rows.
+	s.constant = w != nil && !s.compensated && s.Outputs == 1 && !slices.ContainsFunc(w[:s.X.Cols], func(x float64) bool { return x != 0 })
 	w = s.pad(w)
 	inPlace := s.stride == s.Outputs
 	sum := func(k int) []float64 {
@@ -179,7 +184,11 @@ func (s *Shard) scores(t *thread, w []float64) []float64 {
 		}
 		return z
 	}
-	t.Scores(z, w, 1)
+	if s.constant {
+		clear(z)
+	} else {
+		t.Scores(z, w, 1)
+	}
 	if b := intercepts[0]; b != 0 {
 		kernel.Affine(z, 1, z, b)
 	}

@@ -5,6 +5,8 @@
 package tile
 
 import (
+	"math"
+
 	"github.com/laconic-ml/laconic/data"
 	"github.com/laconic-ml/laconic/internal/kernel"
 )
@@ -56,6 +58,9 @@ func Split(x *data.Matrix, outputs int) []Tile {
 		}
 		length := b.Position(b.Rows)/b.Rows + 1
 		rows := min(max(2048/length, 1), Height(outputs))
+		if b.Dense() && rows > 1 { // the kernels take dense rows in pairs
+			rows &^= 1
+		}
 		if b.Dense() && outputs > 1 { // the matrix product wants whole register tiles
 			rows = min(kernel.Pad(32768/length+1), Height(outputs))
 		}
@@ -74,13 +79,16 @@ type Reader struct {
 	scratch, ones []float64
 	// index has a sparse tile's columns, once they are asked for.
 	index, indexScratch []uint32
+	// factors and starts list the rows of a dense tile that are to be added up.
+	factors [MaxRows]float64
+	starts  [MaxRows]int
 }
 
 // Load unpacks a tile.
 func (r *Reader) Load(t Tile) {
 	lo, hi := t.Block.Position(t.Lo), t.Block.Position(t.Hi)
 	if hi-lo > len(r.scratch) && (t.Block.Decimals != nil || t.Block.Singles != nil) {
-		r.scratch = make([]float64, 2*(hi-lo))
+		r.scratch = kernel.Alloc[float64](2 * (hi - lo))
 	}
 	r.Tile, r.values, r.index = t, t.Block.Values(lo, hi, r.scratch), nil
 }
@@ -91,7 +99,7 @@ func (r *Reader) sparse() (start, index []uint32) {
 	if r.index == nil {
 		lo, hi := int(start[0]), int(start[len(start)-1])
 		if r.Block.Short != nil && hi-lo >= len(r.indexScratch) {
-			r.indexScratch = make([]uint32, 2*(hi-lo)+1)
+			r.indexScratch = kernel.Alloc[uint32](2*(hi-lo) + 1)
 		}
 		r.index = r.Block.Columns(lo, hi, r.indexScratch)
 	}
@@ -154,9 +162,7 @@ func (r *Reader) Scores(z, w []float64, stride int) {
 	rows, dense, width := r.Rows(), r.Block.Dense(), r.Block.Width
 	switch {
 	case stride == 1 && dense:
-		for i := range rows {
-			z[i] = kernel.Dot(r.values[i*width:][:width], w)
-		}
+		kernel.DenseScores(z[:rows], r.values, w[:width])
 	case stride == 1:
 		start, index := r.sparse()
 		kernel.SparseScores(z, start, index, r.values, w)
@@ -177,11 +183,13 @@ func (r *Reader) Accumulate(u, a []float64, stride int) {
 	rows, dense, width := r.Rows(), r.Block.Dense(), r.Block.Width
 	switch {
 	case stride == 1 && dense:
+		// Every row is written to the lists, and those with a factor stay, since a branch could not be predicted.
+		n := uint(0)
 		for i, factor := range a[:rows] {
-			if factor != 0 {
-				kernel.Axpy(factor, r.values[i*width:][:width], u)
-			}
+			r.factors[n%MaxRows], r.starts[n%MaxRows] = factor, i*width
+			n += uint(min(math.Float64bits(factor)<<1, 1))
 		}
+		kernel.DenseAccumulate(r.factors[:n], r.starts[:n], r.values, u[:width])
 	case stride == 1:
 		start, index := r.sparse()
 		kernel.SparseAccumulate(a, start, index, r.values, u)

@@ -88,15 +88,16 @@ func (d *descent) acceptMinimum(before, after float64) {
 
 // slopes returns the objective's slopes at both ends of the move really made from d.at to d.trial.
 func (d *descent) slopes() (before, after float64) {
-	for k, x := range d.trial.w {
-		move := x - d.at.w[k]
-		before += move * d.at.g[k]
-		after += move * d.trial.g[k]
+	var moves [1024]float64 // a piece at a time, which stays in the nearest cache
+	for lo := 0; lo < len(d.at.w); lo += len(moves) {
+		move := moves[:min(len(moves), len(d.at.w)-lo)]
+		kernel.Combine(move, 1, d.trial.w[lo:][:len(move)], -1, d.at.w[lo:])
+		before, after = before+kernel.Dot(move, d.at.g[lo:]), after+kernel.Dot(move, d.trial.g[lo:])
 	}
 	if l1 := d.run.Penalty().L1; l1 > 0 {
 		weights, _ := d.run.Split(d.trial.w)
-		for k, x := range weights {
-			if from := d.at.w[k]; x != 0 {
+		for k, from := range d.at.w[:len(weights)] {
+			if x := weights[k]; x != 0 {
 				before += l1 * (math.Abs(x) - math.Abs(from))
 				after += math.Copysign(l1, x) * (x - from)
 			} else if from != 0 {

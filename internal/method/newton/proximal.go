@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"math"
 	"slices"
+	"sort"
 
 	"github.com/laconic-ml/laconic/internal/round"
 	"github.com/laconic-ml/laconic/internal/solve"
@@ -46,9 +47,12 @@ func (s *sparse) project(d *descent) {
 
 // supportOf returns the positions of a model's non-zero weights and of its intercepts.
 func supportOf(r *round.Run, w []float64) (support []int) {
-	weights, _ := r.Split(w)
+	if !r.Spec().Intercept {
+		w, _ = r.Split(w)
+	}
+	firstIntercept := r.Spec().Size() - r.Spec().Width()
 	for k, x := range w {
-		if (k < len(weights) && x != 0) || (k >= len(weights) && r.Spec().Intercept) {
+		if x != 0 || k >= firstIntercept {
 			support = append(support, k)
 		}
 	}
@@ -78,10 +82,30 @@ func (s *sparse) find(d *descent) (slope float64, err error) {
 	}
 	s.complete = len(waiting) <= room
 	if !s.complete {
-		slices.SortStableFunc(waiting, func(a, b int) int { return cmp.Compare(math.Abs(d.at.g[b]), math.Abs(d.at.g[a])) })
-		waiting = waiting[:room]
+		waiting = steepest(waiting, d.at.g, room)
 	}
 	return s.newtonStep(d, append(support, waiting...))
+}
+
+// steepest returns n of the positions, those where the slopes are largest. It overwrites the list.
+func steepest(positions []int, slopes []float64, n int) []int {
+	sizes := make([]float64, len(positions))
+	for k, position := range positions {
+		sizes[k] = math.Abs(slopes[position])
+	}
+	slices.Sort(sizes)
+	cutoff := sizes[len(sizes)-n-1]
+	// Slopes that equal the largest one left out fill any room that remains.
+	larger := len(sizes) - sort.Search(len(sizes), func(k int) bool { return sizes[k] > cutoff })
+	ties := n - larger
+	return slices.DeleteFunc(positions, func(position int) bool {
+		size := math.Abs(slopes[position])
+		if size == cutoff {
+			ties--
+			return ties < 0
+		}
+		return size < cutoff
+	})
 }
 
 // affordable reports whether a Newton step on this many coordinates is worth its cost. It is wherever rounds

@@ -53,6 +53,18 @@ func (s isa) sum() {
 	end()
 }
 
+func (s isa) absSum() {
+	s.begin("absSum", "func(x []float64) float64")
+	p, magnitude, sums := base("x"), s.bits(1<<63-1), []reg.VecVirtual{s.zero(), s.zero(), s.zero(), s.zero()}
+	s.loop(length("x"), len(sums), func(c cursor, slot int) {
+		x := c.load(p)
+		VANDPD(magnitude, x, x)
+		VADDPD(x, sums[slot], sums[slot])
+	})
+	Store(s.reduce(VADDPD, sums...), ReturnIndex(0))
+	end()
+}
+
 func (s isa) largest() {
 	s.begin("largest", "func(x []float64) float64")
 	x, tops := base("x"), []reg.VecVirtual{s.float(math.Inf(-1)), s.float(math.Inf(-1))}
