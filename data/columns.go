@@ -70,7 +70,7 @@ func (b *Block) width() int {
 	case b.Short != nil:
 		return sparseWidth(b.Start, b.Short)
 	}
-	return sparseWidth(b.Start, b.Index)
+	return sparseWidth(b.Start, b.Long)
 }
 
 // occurring returns the columns that hold a value other than 0, perhaps several times each. It may use scratch,
@@ -258,14 +258,14 @@ func (l *columnList) find(column uint32) uint32 {
 }
 
 // findAll is find for each of the columns.
-func findAll[To, From uint16 | uint32](l *columnList, positions []To, columns []From) []To {
+func findAll[T uint16 | uint32](l *columnList, positions, columns []T) []T {
 	positions, direct := positions[:len(columns)], l.direct
 	at := 0
 	for ; at < len(columns) && int(columns[at]) < len(direct); at++ {
-		positions[at] = To(direct[columns[at]])
+		positions[at] = T(direct[columns[at]])
 	}
 	for ; at < len(columns); at++ {
-		positions[at] = To(l.find(uint32(columns[at])))
+		positions[at] = T(l.find(uint32(columns[at])))
 	}
 	return positions
 }
@@ -294,28 +294,18 @@ func renumber(blocks []Block, to *columnList, cols int, inPlace bool, threads in
 			b.renumberDense(to, cols, inPlace, arena, &stages[thread])
 			return
 		}
-		switch n, short := b.Position(b.Rows), cols <= shortColumns; {
+		switch n := b.Position(b.Rows); {
 		case to.same:
 		case inPlace && b.Short == nil:
-			findAll(to, b.Index, b.Index)
-		case inPlace && short:
+			findAll(to, b.Long, b.Long)
+		case inPlace && cols <= shortColumns:
 			findAll(to, b.Short, b.Short)
-		case b.Short == nil:
-			renumberSparse(b, b.Index[:n], to, short, arena)
 		default:
-			renumberSparse(b, b.Short[:n], to, short, arena)
+			scratch := &stages[thread].index
+			*scratch = grow(*scratch, n)
+			b.setColumns(arena, findAll(to, *scratch, b.Columns(0, n, *scratch)), cols)
 		}
 	})
-}
-
-// renumberSparse gives a block a new array of columns, which are short if they may be.
-func renumberSparse[T uint16 | uint32](b *Block, old []T, to *columnList, short bool, arena *kernel.Arena) {
-	b.Index, b.Short = nil, nil
-	if short {
-		b.Short = findAll(to, kernel.Take[uint16](arena, len(old)), old)
-	} else {
-		b.Index = findAll(to, kernel.Take[uint32](arena, len(old)), old)
-	}
 }
 
 // A move takes n neighbouring columns from one place to another.

@@ -48,7 +48,7 @@ func checkLayout(t testing.TB, d *Dataset) {
 		if b.Mask != nil {
 			stored += size - b.Mask.Rank(size)
 		}
-		if b.Rows == 0 || b.width() > d.X.Cols || stored != size && (b.Dense() || stored > 0) || !b.Dense() && len(b.Index)+len(b.Short) != size {
+		if b.Rows == 0 || b.width() > d.X.Cols || stored != size && (b.Dense() || stored > 0) || !b.Dense() && len(b.Long)+len(b.Short) != size {
 			t.Fatalf("a block is malformed: %+v", b)
 		}
 		for i := 0; i < b.Rows && !b.Dense(); i++ {

@@ -166,9 +166,13 @@ func libsvmScanner(schema *Schema, c crew, options *ReadOptions, use func(*Batch
 		}
 	}
 	var sawZero, sawLast atomic.Bool
+	var beyond atomic.Int64 // counts the rows that end at the index after the model's last
 	finish := func(w *worker) *Batch {
 		if w.libsvm.base == 0 {
 			sawZero.Store(true)
+		}
+		if n := len(schema.Index); n > 0 && schema.Index[0] == 0 && w.libsvm.base == 1 {
+			beyond.Add(w.stage.rowsEndingAt(schema.Index[n-1]))
 		}
 		w.stage.keep(lists[w.libsvm.base])
 		if sparseWidth(w.stage.ends, w.stage.index) == len(schema.Index) {
@@ -191,6 +195,7 @@ func libsvmScanner(schema *Schema, c crew, options *ReadOptions, use func(*Batch
 		rows, n := 0, len(schema.Index)
 		sawZero.Store(false)
 		sawLast.Store(false)
+		beyond.Store(0)
 		err := readLIBSVM(ctx, in, wholeFile, c, optionalLabels, finish, func(b *Batch) error {
 			if rows += b.X.Rows; b.X.Rows == 0 {
 				return nil
@@ -198,7 +203,14 @@ func libsvmScanner(schema *Schema, c crew, options *ReadOptions, use func(*Batch
 			return use(b)
 		})
 		switch {
-		case err != nil || !sawZero.Load() || n == 0 || schema.Index[0] == 0:
+		case err != nil || n == 0 || sawZero.Load() == (schema.Index[0] == 0):
+		case schema.Index[0] == 0 && rows >= judgedRows && beyond.Load() >= judgedRows/2:
+			return &Error{File: in.name, Message: fmt.Sprintf("the model's indices run from 0 to %d, but this file has %d and never 0, so it seems "+
+				"to count from 1; save it counting from 0, as with zero_based=True in scikit-learn", schema.Index[n-1], schema.Index[n-1]+1)}
+		case schema.Index[0] == 0 && beyond.Load() > 0:
+			options.notef("%s uses index %d and never 0, and the model the reverse; indices are never shifted, so check that both count from the same number",
+				in.name, schema.Index[n-1]+1)
+		case schema.Index[0] == 0:
 		case schema.Index[0] == 1 && !sawLast.Load() && rows >= judgedRows:
 			return &Error{File: in.name, Message: fmt.Sprintf("the model's indices run from 1 to %d, but this file has 0 and never %[1]d, so it seems "+
 				"to count from 0; save it counting from 1, as with zero_based=False in scikit-learn", schema.Index[n-1])}

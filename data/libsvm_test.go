@@ -376,3 +376,40 @@ func TestAnIndexZeroThatTheModelLacksIsNoted(t *testing.T) {
 	mentions(t, notices, "zero-based.svm uses index 0")
 	mentions(t, Scan(t.Context(), []string{fromZero}, schema, options, func(*Batch) error { return nil }), "has 0 and never 5")
 }
+
+func TestAFileThatCountsFromOneIsNotScoredByAModelFromZero(t *testing.T) {
+	var notices []string
+	options := ReadOptions{Notice: func(n string) { notices = append(notices, n) }}
+	schema := &mustRead(t, options, fixture("zero-based.svm")).Schema
+	mentions(t, Scan(t.Context(), []string{fixture("clean.svm")}, schema, options, func(*Batch) error { return nil }), "has 5 and never 0")
+	scanRows(t, schema, options, writeFile(t, "sparse.svm", "1 1:1 4:1\n"), writeFile(t, "short.svm", "1 1:1 5:1\n"))
+	same(t, "notices", len(notices), 1)
+	mentions(t, notices, "short.svm uses index 5 and never 0")
+}
+
+// Columns are stored in 16 bits where they fit, so renumbering moves blocks across that limit in both directions.
+func TestColumnsSurviveTheLimitOfShortIndices(t *testing.T) {
+	const rows = 30000
+	var text strings.Builder
+	for i := range rows { // the first blocks have low indices only, and some indices are unused
+		fmt.Fprintf(&text, "%d %d:%d %d:2 %d:3 %d:4\n", i%2, 6*i+1, i+1, 6*i+2, 6*i+4, 6*i+5)
+	}
+	d := mustRead(t, ReadOptions{}, writeFile(t, "wide.svm", text.String()))
+	if d.X.Cols <= shortColumns {
+		t.Fatalf("%d columns do not cross the limit", d.X.Cols)
+	}
+	check := func(x *Matrix, index func(column int) uint32, row func(i int) int) {
+		seen := 0
+		eachValue(x, func(i, j int, v float64) {
+			i, seen = row(i), seen+1
+			if want := map[int]float64{1: float64(i + 1), 2: 2, 4: 3, 5: 4}[int(index(j))-6*i]; v != want {
+				t.Fatalf("row %d has %v at index %d", i, v, index(j))
+			}
+		})
+		same(t, "values", seen, 4*x.Rows)
+	}
+	check(d.X, func(j int) uint32 { return d.Schema.Index[j] }, func(i int) int { return i })
+	chosen := []int{0, 1, rows - 1}
+	compact, used := d.Select(chosen).X.Compact()
+	check(compact, func(j int) uint32 { return d.Schema.Index[used[j]] }, func(i int) int { return chosen[i] })
+}

@@ -28,7 +28,7 @@ const shortColumns = 1 << 16
 
 // Bytes returns about how much memory the block takes.
 func (b *Block) Bytes() int {
-	return 2*len(b.Short) + 4*(len(b.Start)+len(b.Index)+len(b.Decimals)+len(b.Singles)) + 8*len(b.Floats)
+	return 2*len(b.Short) + 4*(len(b.Start)+len(b.Long)+len(b.Decimals)+len(b.Singles)) + 8*len(b.Floats)
 }
 
 // Dense reports whether the block stores every column of its rows.

@@ -47,7 +47,7 @@ func (d *Dataset) endsByFile() []ends {
 				own.first = own.first || block.Values(lo, lo+1, scratch[:])[0] != 0
 				own.last = own.last || (hi-lo > last && block.Values(hi-1, hi, scratch[:])[0] != 0)
 			default:
-				own.first, own.last = own.first || block.Index[lo] == 0, own.last || int(block.Index[hi-1]) == last
+				own.first, own.last = own.first || block.Column(lo) == 0, own.last || int(block.Column(hi-1)) == last
 			}
 		}
 	}

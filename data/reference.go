@@ -117,10 +117,10 @@ func (m *Matrix) selectColumns(columns *columnList, cols int) *Matrix {
 	parallel.ForThreads(len(m.Blocks), threads, func(thread, i int) {
 		b, s, arena := &out.Blocks[i], &stages[thread], &arenas[thread]
 		if !b.Dense() {
-			s.index = grow(s.index, len(b.Index))
-			moved := s.index[:len(b.Index)]
-			if columns.findAll(moved, b.Index); !slices.Contains(moved, absent) {
-				b.Index = store(arena, moved)
+			n := b.Position(b.Rows)
+			s.index = grow(s.index, n)
+			if moved := findAll(columns, s.index, b.Columns(0, n, s.index)); !slices.Contains(moved, absent) {
+				b.setColumns(arena, moved, cols)
 				return
 			}
 		}

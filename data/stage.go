@@ -148,6 +148,18 @@ func appendNonZeros[T value](index []uint32, values, row []T) ([]uint32, []T) {
 
 func (s *stage) endRow() { s.ends = append(s.ends, uint32(len(s.index))) }
 
+// rowsEndingAt counts the rows whose last value is in this column.
+func (s *stage) rowsEndingAt(column uint32) (rows int64) {
+	start := uint32(0)
+	for _, end := range s.ends {
+		if end > start && s.index[end-1] == column {
+			rows++
+		}
+		start = end
+	}
+	return rows
+}
+
 // sortRow puts the open row in order, and returns a column that it holds twice, if there is one.
 func (s *stage) sortRow() (repeated uint32, found bool) {
 	lo := 0
@@ -228,12 +240,7 @@ func (s *stage) block(arena *kernel.Arena, minWidth int) Block {
 	}
 	b.Start = kernel.Take[uint32](arena, b.Rows+1)
 	copy(b.Start[1:], s.ends)
-	if width <= shortColumns {
-		b.Short = kernel.Take[uint16](arena, len(s.index))
-		kernel.Shorten(b.Short, s.index)
-	} else {
-		b.Index = store(arena, s.index)
-	}
+	b.setColumns(arena, s.index, width)
 	switch {
 	case s.wide && s.single:
 		b.Singles = narrowed(arena, s.floats)
@@ -243,6 +250,16 @@ func (s *stage) block(arena *kernel.Arena, minWidth int) Block {
 		b.Decimals = store(arena, s.decimals)
 	}
 	return b
+}
+
+// setColumns gives a sparse block a copy of some columns, which are all below width.
+func (b *Block) setColumns(arena *kernel.Arena, columns []uint32, width int) {
+	if width > shortColumns {
+		b.Long, b.Short = store(arena, columns), nil
+		return
+	}
+	b.Long, b.Short = nil, kernel.Take[uint16](arena, len(columns))
+	kernel.Shorten(b.Short, columns)
 }
 
 func allOnes(values []kernel.Decimal) bool {

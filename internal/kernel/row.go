@@ -1,9 +1,9 @@
 package kernel
 
-// Stored is the arrays of some sparse rows. Their columns are in Index or Short. Their values are in Decimals,
+// Stored is the arrays of some sparse rows. Their columns are in Long or Short. Their values are in Decimals,
 // Floats or Singles, or are all 1.
 type Stored struct {
-	Index    []uint32
+	Long     []uint32
 	Short    []uint16
 	Decimals []Decimal
 	Floats   []float64
@@ -14,7 +14,7 @@ type Stored struct {
 // enough. The result must not be changed.
 func (s *Stored) Columns(lo, hi int, scratch []uint32) []uint32 {
 	if s.Short == nil {
-		return s.Index[lo:hi]
+		return s.Long[lo:hi]
 	}
 	lengthen(scratch[:hi-lo], s.Short[lo:hi])
 	return scratch[:hi-lo]
@@ -23,7 +23,7 @@ func (s *Stored) Columns(lo, hi int, scratch []uint32) []uint32 {
 // Column returns the column at one position.
 func (s *Stored) Column(at int) uint32 {
 	if s.Short == nil {
-		return s.Index[at]
+		return s.Long[at]
 	}
 	return uint32(s.Short[at])
 }

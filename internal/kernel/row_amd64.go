@@ -46,7 +46,7 @@ var (
 func NewSource(stored Stored) Source {
 	s, all := Source{Stored: stored}, widest(rowLoadersAVX512, rowLoadersAVX2, [2][4]rowLoader{})
 	loaders := all[0]
-	s.index, s.readable = arrayOf(s.Index)
+	s.index, s.readable = arrayOf(s.Long)
 	if s.Short != nil {
 		loaders = all[1]
 		s.index, s.readable = arrayOf(s.Short)

@@ -39,8 +39,8 @@ func TestSparseRows(t *testing.T) {
 	}
 	for kind := range 8 {
 		stored, values := []Stored{{}, {Decimals: decimals}, {Floats: floats}, {Singles: singles}}[kind/2], floats
-		if stored.Index = index[:n:n]; kind%2 == 1 {
-			stored.Index, stored.Short = nil, short
+		if stored.Long = index[:n:n]; kind%2 == 1 {
+			stored.Long, stored.Short = nil, short
 		}
 		if kind < 2 {
 			values = nil

@@ -76,7 +76,10 @@ func Check(spec *round.Spec) error {
 	}
 	handles := func(m *round.Method) bool { return m.Refuses == nil || m.Refuses(spec) == "" }
 	if !handles(m) {
-		return fmt.Errorf("method %s %s; these methods can handle the job: %s", spec.Method, m.Refuses(spec), strings.Join(names(handles), ", "))
+		if others := names(handles); len(others) > 0 {
+			return fmt.Errorf("method %s %s; these methods can handle the job: %s", spec.Method, m.Refuses(spec), strings.Join(others, ", "))
+		}
+		return fmt.Errorf("method %s %s; as it is, no method can handle the job", spec.Method, m.Refuses(spec))
 	}
 	return nil
 }

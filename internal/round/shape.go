@@ -3,6 +3,7 @@ package round
 import (
 	"math"
 
+	"github.com/laconic-ml/laconic/internal/kernel"
 	"github.com/laconic-ml/laconic/internal/solve"
 )
 
@@ -29,10 +30,19 @@ func (s *Shape) PassCost() float64 {
 	return (0.9*s.Sparse+0.2*s.Dense)*(0.85+0.15*width) + 8*s.Rows*width + 4*float64(s.Features+1)*width
 }
 
-// rowCost returns the cost of adding a row, with this many values among n coordinates, to a Hessian: as a
-// sparse or a dense outer product, and for picking the values out.
-func (s *Shape) rowCost(values, n float64) float64 {
-	return min(0.3*values*values, 0.012*n*n+values) + 1.2*(s.Sparse+s.Dense)/s.Rows + 15
+// ProductCost returns the cost of adding to a Hessian the outer product of a vector, with this many values among n
+// coordinates: as a sparse or a dense one, which may be rounded.
+func (s *Shape) ProductCost(values, n float64, rounded bool) float64 {
+	dense := 0.012 * n * n
+	if rounded && n >= solve.RoundedFrom && kernel.FastRounding() {
+		dense = dense/4 + 0.8*n
+	}
+	return min(0.3*values*values, dense+values)
+}
+
+// rowCost is ProductCost for a row, whose values must first be picked out.
+func (s *Shape) rowCost(values, n float64, rounded bool) float64 {
+	return s.ProductCost(values, n, rounded) + 1.2*(s.Sparse+s.Dense)/s.Rows + 15
 }
 
 // factorCost returns the cost of a Cholesky factor. Any workers first send their Hessians, and then all wait.
@@ -52,13 +62,19 @@ func (s *Shape) HessianCost(values, n, effort float64) (sample, passes float64) 
 		rowsPerCoordinate = 10  // fewer leave a sample's Hessian too noisy to help
 		worthSampling     = 1.5 // how many times the sample the rows must be
 		negligibleCost    = 3e5
+		// Further rows save few steps, so they may cost only this share of a pass, or all of a very short one.
+		passShare, shortPass = 1.0 / 3, 2.5e5
 	)
-	row, pass := s.rowCost(values, n), s.PassCost()
-	sample = effort * max(rowsPerCoordinate*n, pass/row)
+	row, drawnRow, pass := s.rowCost(values, n, false), s.rowCost(values, n, true), s.PassCost()
+	least := rowsPerCoordinate * n
+	if drawnRow < row/2 {
+		least *= 2
+	}
+	sample = effort * max(least, max(passShare*pass, min(pass, shortPass))/drawnRow)
 	if sample == 0 || s.Guarded || worthSampling*sample >= s.Rows || s.Rows*row < negligibleCost {
 		return 0, (s.Rows*row + s.factorCost(n)) / pass
 	}
-	return sample, (sample*row + s.factorCost(n)) / pass
+	return sample, (sample*drawnRow + s.factorCost(n)) / pass
 }
 
 // WholeHessianCost returns the cost in passes of a sampled Hessian of all of one score's coordinates.

@@ -28,10 +28,8 @@ type Ascent struct {
 	uniform, intercept float64
 	centring           *centring // nil unless Centre has been called
 
-	// Each block has a first row and a source. The widest dense one has denseWidth columns.
-	firstRow   []int
-	sources    []kernel.Source
-	denseWidth int
+	blockTable
+	denseWidth int // of the widest dense block
 
 	rows    []rowRef
 	active  int   // the rows not set aside come first
@@ -43,21 +41,13 @@ type Ascent struct {
 	visited float64 // rows so far, in passes
 }
 
-// rowRef is a row's block and its place there.
-type rowRef uint64
-
-func (r rowRef) block() int { return int(r >> 32) }
-func (r rowRef) row() int   { return int(uint32(r)) }
-
 // NewAscent prepares to solve on a shard. Call SetUniform or SetLevels next.
 func NewAscent(s *Shard, seed, stream uint64) *Ascent {
 	a := &Ascent{s: s, rng: rand.New(rand.NewPCG(seed, stream)), rows: kernel.Alloc[rowRef](s.X.Rows)[:0], slack: math.Inf(1)}
 	a.walkers = make([]walker, s.maxThreads)
-	first := 0
-	for k := range s.X.Blocks {
-		b := &s.X.Blocks[k]
-		a.firstRow, first = append(a.firstRow, first), first+b.Rows
-		a.sources, a.denseWidth = append(a.sources, kernel.NewSource(b.Stored)), max(a.denseWidth, b.Width)
+	a.blockTable = s.blocks
+	for _, b := range a.blockTable {
+		a.denseWidth = max(a.denseWidth, b.Width)
 	}
 	a.mix = a.rng.Perm(batch)
 	a.activateAll()
@@ -69,7 +59,7 @@ func (a *Ascent) activateAll() {
 	a.rows, a.active = a.rows[:0], a.s.X.Rows
 	for k := range a.s.X.Blocks {
 		for i := range a.s.X.Blocks[k].Rows {
-			a.rows = append(a.rows, rowRef(k)<<32|rowRef(i))
+			a.rows = append(a.rows, refOf(k, i))
 		}
 	}
 }
@@ -120,8 +110,6 @@ func (a *Ascent) Work() float64 { return a.visited }
 
 // Active returns the share of the rows that are not set aside.
 func (a *Ascent) Active() float64 { return float64(a.active) / float64(max(1, len(a.rows))) }
-
-func (a *Ascent) rowOf(ref rowRef) int { return a.firstRow[ref.block()] + ref.row() }
 
 // shuffle draws a new order. Among many rows, neighbours stay together in runs, which share their lines and pages of
 // memory. Rows that followed each other in every pass would double the passes, so the runs of a batch are mixed.

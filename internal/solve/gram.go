@@ -20,8 +20,8 @@ type gram struct {
 }
 
 const (
-	// roundedFrom is the least size of a matrix whose products take long enough to be worth rounding.
-	roundedFrom = 96
+	// RoundedFrom is the least size of a matrix whose products take long enough to be worth rounding.
+	RoundedFrom = 96
 	// A rounded Gram matrix is replaced by the exact one if it misjudges the curvature along a step by this share.
 	tolerableRounding = 0.01
 )
@@ -125,7 +125,7 @@ func addColumns(sum *outerSum, x *data.Matrix, lo int, means, scales []float64) 
 // follows the intercept between passes, which in the limit leaves it unpenalised.
 func (a *Ascent) GramPasses(v []float64, limit int, target float64, drift bool) {
 	if a.gram == nil {
-		a.formGram(a.s.X.Rows >= roundedFrom && kernel.FastRounding())
+		a.formGram(a.s.X.Rows >= RoundedFrom && kernel.FastRounding())
 	}
 	s, z, loss := a.s, a.gram.z, a.s.Loss.(problem.Scalar)
 	intercept, imbalance := v[s.X.Cols], kernel.Dot(s.Weight, s.Dual)

@@ -40,6 +40,7 @@ type Hessians struct {
 
 type hessianThread struct {
 	plus, minus outerSum
+	row         kernel.Row
 	slots       []uint32
 	values      []float64
 	mass        [tile.MaxRows]float64
@@ -75,7 +76,7 @@ func (h *Hessians) Form(coordinates []Coordinate, budget, damping float64) (pack
 	}
 	h.calls++
 	// Rounding adds nothing to the error of a sample, but could make softmax's difference of two sums indefinite.
-	rounded := budget > 0 && class != allClasses && n >= roundedFrom && kernel.FastRounding() && h.curvedRows(class) > 2*budget
+	rounded := budget > 0 && class != allClasses && n >= RoundedFrom && kernel.FastRounding() && h.curvedRows(class) > budget
 	h.whole = class != allClasses && n == s.X.Cols+1 && !slices.ContainsFunc(coordinates, func(c Coordinate) bool { return c.Column < 0 })
 	count := min(len(s.threads), maxHessianValues/(n*n+1)+1)
 	if len(h.threads) < count {
@@ -182,13 +183,21 @@ func (h *Hessians) draw(t *hessianThread, rows tile.Tile, class int, quantum flo
 		}
 	}
 	kernel.Multiply(mass, mass, s.Weight[rows.First:])
-	drawn, curved := 0, 0
+	// This is systematic sampling: a row is drawn when the sum of the rows' chances passes a whole number. The chances
+	// are in fixed point, and the sum starts at random in each tile.
+	const certain = 1 << 32
+	sum, drawn, curved := uint64(uniform(h.calls, rows.First)*certain), uint(0), 0
+	scale := certain / quantum
 	for i, m := range mass {
-		t.drawn[drawn] = i
-		drawn += isPositive(m - uniform(h.calls, rows.First+i)*quantum)
-		curved += isPositive(m)
+		chance := uint64(certain * isPositive(m))
+		if quantum > 0 {
+			chance = min(chance, uint64(int64(m*scale)))
+		}
+		t.drawn[drawn%tile.MaxRows] = i
+		sum = sum%certain + chance
+		drawn, curved = drawn+uint(sum/certain), curved+isPositive(m)
 	}
-	t.left = t.left || drawn < curved
+	t.left = t.left || int(drawn) < curved
 	return t.drawn[:drawn]
 }
 
@@ -202,19 +211,32 @@ func isPositive(x float64) (is int) {
 func (h *Hessians) addTile(t *hessianThread, reader *tile.Reader, rows tile.Tile, classes []int, class int, quantum float64) {
 	s := h.Shard
 	drawn := h.draw(t, rows, class, quantum)
-	together := 4*len(drawn) > rows.Rows() || rows.Size() < 32*rows.Rows()
-	if together && len(drawn) > 0 {
+	together := 2*len(drawn) > rows.Rows()
+	if together {
 		reader.Load(rows)
 	}
-	for _, i := range drawn {
+	source := &s.blocks[rows.Number].source
+	placeOf := func(k int) kernel.Place {
+		i := rows.Lo + drawn[min(k, len(drawn)-1)]
+		return kernel.Place{Source: source, Lo: rows.Block.Position(i), Hi: rows.Block.Position(i + 1)}
+	}
+	for k, i := range drawn {
 		row, mass := rows.First+i, t.mass[i]
 		boost := max(1, quantum/mass)
-		if !together {
+		var index []uint32
+		var values []float64
+		switch {
+		case together:
+			index, values = reader.Row(i)
+			values = reader.Spell(index, values)
+		case rows.Block.Dense():
 			reader.Load(tile.Tile{Block: rows.Block, Lo: rows.Lo + i, Hi: rows.Lo + i + 1})
-			i = 0
+			_, values = reader.Row(0)
+		default:
+			place, later := placeOf(k), placeOf(k+ahead)
+			t.row.Load(&place, &later)
+			index, values = t.row.Index, t.row.Values
 		}
-		index, values := reader.Row(i)
-		values = reader.Spell(index, values)
 		if h.whole {
 			t.addWhole(boost*mass, index, values, rows.Block.Dense())
 			continue

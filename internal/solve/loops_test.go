@@ -17,9 +17,9 @@ func loopShard(columns, perRow int) (s *Shard, values float64) {
 		block.Decimals[k] = kernel.NewDecimal(1+rng.Int32N(999), 4)
 	}
 	if spacing := columns / perRow; spacing > 1 {
-		block.Index = kernel.Alloc[uint32](rows * perRow)
-		for k := range block.Index {
-			block.Index[k] = uint32(k%perRow*spacing + rng.IntN(spacing))
+		block.Long = kernel.Alloc[uint32](rows * perRow)
+		for k := range block.Long {
+			block.Long[k] = uint32(k%perRow*spacing + rng.IntN(spacing))
 		}
 		for i := range rows + 1 {
 			block.Start = append(block.Start, uint32(i*perRow))

@@ -10,6 +10,9 @@ import (
 // fit the cache.
 const panelRows, roundedPanelRows = 96, 256
 
+// strip is how many columns of a sum the matrix product takes at a time.
+const strip = 3 * kernel.Lanes
+
 // outerSum adds up outer products x x'. Short sparse vectors go straight in. Others wait in a panel,
 // which is multiplied by itself when full.
 type outerSum struct {
@@ -50,10 +53,11 @@ func (o *outerSum) next() []float64 {
 
 // add adds weight >= 0 times the outer product of a vector, given by its rising slots.
 func (o *outerSum) add(weight float64, slots []uint32, values []float64) {
-	// A vector goes to the panel if it has a value in one of so many slots.
+	// A vector goes to the panel if it has a value in one of so many slots. The product does a strip more than the
+	// triangle, and rounding costs as much as three more.
 	const spacing, roundedSpacing = 6, 10
 	values = values[:len(slots)]
-	if spacing*len(slots) > o.N || (o.rounded && roundedSpacing*len(slots) > o.N) {
+	if spacing*len(slots) > o.N+strip || (o.rounded && roundedSpacing*len(slots) > o.N+4*strip) {
 		x, scale := o.next(), math.Sqrt(weight)
 		for k, slot := range slots {
 			x[slot] = scale * values[k]
@@ -64,7 +68,6 @@ func (o *outerSum) add(weight float64, slots []uint32, values []float64) {
 }
 
 func (o *outerSum) flush() {
-	const strip = 3 * kernel.Lanes
 	switch {
 	case o.waiting == 0:
 	case o.rounded:

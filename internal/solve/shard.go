@@ -34,6 +34,7 @@ type Shard struct {
 	constant    bool // the model of the sweep under way has no weights
 	stride      int
 	maxThreads  int
+	blocks      blockTable
 	threads     []*thread
 	padded      []float64
 	team
@@ -63,7 +64,7 @@ func NewShard(x *data.Matrix, outputs, threads int) *Shard {
 
 // SetMatrix replaces the matrix by another of the same size.
 func (s *Shard) SetMatrix(x *data.Matrix) {
-	s.X, s.threads, s.Memo = x, nil, nil
+	s.X, s.blocks, s.threads, s.Memo = x, newBlockTable(x), nil, nil
 	outputs := s.Outputs
 	tiles := tile.Split(x, outputs)
 	work := func(t tile.Tile) int { return (t.Size() + 4*t.Rows()) * outputs }

@@ -48,12 +48,12 @@ type fetched struct {
 func (w *walker) fetch(a *Ascent, refs []rowRef) []fetched {
 	s, rows := a.s, w.fetched[:len(refs)]
 	for k, ref := range refs {
-		b, f := &s.X.Blocks[ref.block()], &rows[k]
+		b, f := a.blockTable[ref.block()].Block, &rows[k]
 		if len(refs) == batch {
 			f = &rows[a.mix[k]]
 		}
 		f.position = k
-		f.Source, f.Lo, f.Hi, f.dense = &a.sources[ref.block()], b.Position(ref.row()), b.Position(ref.row()+1), nil
+		f.Place, f.dense = a.placeOf(ref), nil
 		if b.Dense() {
 			f.dense = b
 		}

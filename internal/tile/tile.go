@@ -5,8 +5,6 @@
 package tile
 
 import (
-	"math"
-
 	"github.com/laconic-ml/laconic/data"
 	"github.com/laconic-ml/laconic/internal/kernel"
 )
@@ -35,10 +33,10 @@ func Restride(dst []float64, dstStride int, src []float64, srcStride, outputs in
 	}
 }
 
-// Tile is the rows Lo to Hi-1 of a block. The first is row First of the matrix.
+// Tile is the rows Lo to Hi-1 of a block. The first is row First of the matrix, in which the block has this Number.
 type Tile struct {
-	Block         *data.Block
-	Lo, Hi, First int
+	Block                 *data.Block
+	Lo, Hi, First, Number int
 }
 
 // Rows returns the number of rows.
@@ -65,7 +63,7 @@ func Split(x *data.Matrix, outputs int) []Tile {
 			rows = min(kernel.Pad(32768/length+1), Height(outputs))
 		}
 		for lo := 0; lo < b.Rows; lo += rows {
-			tiles = append(tiles, Tile{b, lo, min(lo+rows, b.Rows), first + lo})
+			tiles = append(tiles, Tile{b, lo, min(lo+rows, b.Rows), first + lo, k})
 		}
 		first += b.Rows
 	}
@@ -91,6 +89,12 @@ func (r *Reader) Load(t Tile) {
 		r.scratch = kernel.Alloc[float64](2 * (hi - lo))
 	}
 	r.Tile, r.values, r.index = t, t.Block.Values(lo, hi, r.scratch), nil
+}
+
+// LoadColumns is Load for a sparse tile whose values are not needed. It returns where the rows start, and their columns.
+func (r *Reader) LoadColumns(t Tile) (start, index []uint32) {
+	r.Tile, r.index = t, nil
+	return r.sparse()
 }
 
 // sparse returns where a sparse tile's rows start, and their columns.
@@ -187,7 +191,7 @@ func (r *Reader) Accumulate(u, a []float64, stride int) {
 		n := uint(0)
 		for i, factor := range a[:rows] {
 			r.factors[n%MaxRows], r.starts[n%MaxRows] = factor, i*width
-			n += uint(min(math.Float64bits(factor)<<1, 1))
+			n += uint(kernel.CountOf(factor))
 		}
 		kernel.DenseAccumulate(r.factors[:n], r.starts[:n], r.values, u[:width])
 	case stride == 1:

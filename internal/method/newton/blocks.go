@@ -11,8 +11,8 @@ import (
 // blockPlan says which blocks of the Hessian a [preconditioner] holds.
 type blockPlan struct {
 	blocks []*factor
-	// border, if not nil, joins the one block to all other coordinates.
-	border *border
+	// bordered says that a border joins the one block to all other coordinates.
+	bordered bool
 	// whole says that one block covers every coordinate.
 	whole bool
 	// attached lists its coordinates if it is so small that it comes with every evaluation, and saves a round.

@@ -14,7 +14,7 @@ import (
 )
 
 // Ops lists the requests of this package's own.
-var Ops = []round.Handler{interiorStartOp, interiorSystemOp, interiorStepOp, borderOp}
+var Ops = []round.Handler{interiorStartOp, interiorSystemOp, interiorStepOp, borderOp, eliminateOp}
 
 // Methods lists newton and lbfgs.
 var Methods = []round.Method{

@@ -65,6 +65,8 @@ const (
 	allowanceGrowth, stepsBeforeGrowth = 4, 40
 	// settled is the share of the tolerance below which a step's gain shows that only last digits are left.
 	settled = 1e-3
+	// With large columns the gap lags far behind, and many digits are left once the gain is this many tolerances.
+	nearlySettled, farFromProof = 100, 1000
 	// affordableHessian is the most passes that a Hessian of all rows may cost, to get those digits sooner.
 	affordableHessian = 10
 )
@@ -81,7 +83,8 @@ func (p *preconditioner) escalate(d *descent) error {
 	if p.coarse.refine(r, &p.blockPlan) {
 		p.stale = true
 	}
-	if p.sample > 0 && gain < settled*d.goal() {
+	lagging := gain < nearlySettled*d.goal() && r.Best()-r.Estimate() > farFromProof*d.goal() && d.smoothing.width == 0
+	if p.sample > 0 && (gain < settled*d.goal() || lagging) {
 		// A sample hides nearly collinear columns, so an ill-conditioned problem needs all rows at any price.
 		if costOfAll := p.cost * r.Survey().Rows / p.sample; (p.whole && costOfAll < affordableHessian) || illConditioned(r) {
 			p.sample, p.stale = 0, true
@@ -124,10 +127,10 @@ func (p *preconditioner) refresh(d *descent) error {
 		p.exact = r.Spec().Family().Quadratic && p.complete() && p.coarse.bits(r, &p.blockPlan) == 0
 		return nil
 	}
-	if p.border != nil {
+	if p.bordered {
 		d.pairs.Clear()
 		p.exact, p.age, p.formedAt, p.stale = false, 0, d.at.f, false
-		return p.border.form(r, p.blocks[0], d.damping.amount)
+		return formBorder(r, p.blocks[0], d.damping.amount)
 	}
 	// The diagonal follows the rows' curvature where a round is cheap, unless the blocks leave it no part.
 	curved := r.Costs().Cheap() && !p.whole && (p.diagonal.inverse != nil || p.blocks != nil)
@@ -165,10 +168,9 @@ func (p *preconditioner) refresh(d *descent) error {
 }
 
 // apply multiplies v, in place, by the preconditioner.
-func (p *preconditioner) apply(r *round.Run, v []float64) {
-	if p.border != nil {
-		p.border.apply(p.blocks[0], v)
-		return
+func (p *preconditioner) apply(r *round.Run, v []float64) error {
+	if p.bordered {
+		return solveWithBorder(r, p.blocks[0], v)
 	}
 	if width := r.Spec().Width(); width > 1 {
 		// The loss is flat along the classes' mean, which stays at its optimum of 0.
@@ -186,6 +188,7 @@ func (p *preconditioner) apply(r *round.Run, v []float64) {
 			v[position] = solved[b][k]
 		}
 	}
+	return nil
 }
 
 // gather returns the values of v at these positions.

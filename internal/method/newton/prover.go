@@ -16,6 +16,8 @@ type prover struct {
 	hessians bool
 	// calm counts the steps in a row that promised next to nothing, and repairs those that fell short.
 	calm, repairs int
+	// calmNewton counts those of the calm steps that were Newton's own.
+	calmNewton int
 	// retries counts the times that the run has stalled with the decrement still above the goal.
 	retries   int
 	decrement float64
@@ -26,25 +28,30 @@ type prover struct {
 const (
 	// lostStep is the share of the goal below which a Newton step is lost in the rounding of the scores.
 	lostStep = 1e-8
-	// A repair is also due after so many settled steps in a row. Newton's own should have needed fewer.
-	calmNewtonSteps, calmSteps = 3, 40
+	// A repair is also due after so many settled steps in a row. Newton's own should have needed fewer. On one
+	// machine, plain steps cost so much less than a repair that a few more are worth trying.
+	calmSteps, calmNewtonSteps, cheapNewtonSteps = 40, 3, 6
 )
 
 func (p *prover) before(d *descent, decrement float64) error {
 	p.calm, p.decrement = p.calm+1, decrement
-	if !(decrement <= settled*d.goal()) {
-		p.calm = 0
-	}
-	wait := calmSteps
 	if d.directions.exact() {
-		wait = calmNewtonSteps
-		// On one machine, plain steps cost so much less than a repair that a few more are worth trying.
-		cheapSteps := d.run.Costs().Free && !d.run.Compensated()
-		if decrement <= lostStep*d.goal() && p.repairs == 0 && !cheapSteps {
-			wait = 1
-		}
+		p.calmNewton++
 	}
-	if p.calm < wait<<min(p.repairs, 10) {
+	if !(decrement <= settled*d.goal()) {
+		p.calm, p.calmNewton = 0, 0
+	}
+	calm, wait := p.calm, calmSteps
+	switch {
+	case !d.directions.exact():
+	case d.run.Costs().Free && !d.run.Compensated():
+		calm, wait = p.calmNewton, cheapNewtonSteps
+	case decrement <= lostStep*d.goal() && p.repairs == 0:
+		wait = 1
+	default:
+		wait = calmNewtonSteps
+	}
+	if calm < wait<<min(p.repairs, 10) {
 		return nil
 	}
 	return p.repair(d)
@@ -70,7 +77,7 @@ func (p *prover) repair(d *descent) error {
 	if !p.hessians {
 		return nil
 	}
-	p.calm, p.repairs = 0, p.repairs+1
+	p.calm, p.calmNewton, p.repairs = 0, 0, p.repairs+1
 	if !d.workersAt {
 		if err := d.evaluate(&d.at, false); err != nil {
 			return err

@@ -13,7 +13,10 @@ func (q quasiNewton) find(d *descent) (slope float64, err error) {
 	for k, g := range d.at.g {
 		d.step[k] = -g
 	}
-	d.pairs.Apply(d.step, func(v []float64) { q.preconditioner.apply(d.run, v) })
+	d.pairs.Apply(d.step, func(v []float64) { err = q.preconditioner.apply(d.run, v) })
+	if err != nil {
+		return 0, err
+	}
 	slope = d.limit(kernel.Dot(d.step, d.at.g))
 	q.preconditioner.foresee(d, -slope/2)
 	return slope, nil
