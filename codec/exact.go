@@ -28,22 +28,8 @@ const (
 
 var floatBytes = [...]int{exactFloat64: 8, exactFloat32: 4}
 
-// From longExact on, exact integers get the quick code. They can range widely, which makes its tables large. Those
-// whose mean magnitude is under smallIntegers get it from shortExact on.
-const longExact, shortExact, smallIntegers = 1 << 13, 1 << 11, 16
-
-// appendExactIntegers appends the code of integers, by the coder that suits them.
-func appendExactIntegers(dst []byte, values []int32) []byte {
-	quick := len(values) >= longExact
-	if !quick && len(values) >= shortExact {
-		var sum int64
-		for _, v := range values {
-			sum += max(int64(v), -int64(v))
-		}
-		quick = sum < smallIntegers*int64(len(values))
-	}
-	return coder.AppendIntegers(dst, values, quick)
-}
+// longExact is the length from which exact integers get the quick code. They range widely, so its tables are large.
+const longExact = 1 << 11
 
 // AppendExact appends a lossless code for x, but not its length. Vectors that are mostly zeros, or
 // hold only float32 values, or small integers times one power of two, take little room. No vector takes
@@ -139,7 +125,7 @@ func appendMultiples[T Float](dst []byte, x []T, unit int) []byte {
 	for i, v := range x {
 		integers.values[i] = int32(float64(v) * perUnit)
 	}
-	return appendExactIntegers(binary.AppendVarint(append(dst, exactIntegers), int64(unit)), integers.values)
+	return coder.AppendIntegers(binary.AppendVarint(append(dst, exactIntegers), int64(unit)), integers.values, len(x) >= longExact)
 }
 
 func appendFloats[T Float](dst []byte, x []T, form uint8) []byte {
@@ -222,7 +208,10 @@ func AppendSet(dst []byte, members []uint32) []byte {
 	for i, member := range members {
 		gaps.values[i], next = int32(member-next), member+1
 	}
-	return appendExactIntegers(binary.AppendUvarint(dst, uint64(len(members))), gaps.values)
+	// The quick code wastes a bit on each wide gap, so a set whose gaps are mostly wide must be longer to get it.
+	const wideGap, longSet = 64, 4 * longExact
+	quick := len(members) >= longSet || (len(members) >= longExact && int(next) < wideGap*len(members))
+	return coder.AppendIntegers(binary.AppendUvarint(dst, uint64(len(members))), gaps.values, quick)
 }
 
 // DecodeSet returns the members, all below total, from the whole of a code that [AppendSet] wrote.
