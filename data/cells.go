@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"math"
+	"runtime"
 	"slices"
 
 	"gonum.org/v1/gonum/floats"
@@ -201,16 +202,16 @@ func (d *Dataset) Project(schema Schema, standIns map[string]string) (*Dataset, 
 		}
 		return &out, err
 	}
-	to := &columnList{direct: make([]uint32, d.X.Cols)}
+	places := make([]uint32, d.X.Cols)
 	same := schema.Features() == d.X.Cols
 	for j, at := range d.Schema.Match(&schema) {
-		to.direct[j], same = uint32(at), same && at == j
+		places[j], same = uint32(at), same && at == j
 		if at < 0 {
-			to.direct[j] = absent
+			places[j] = absent
 		}
 	}
 	if !same {
-		out.X = d.X.selectColumns(to, schema.Features())
+		out.X = d.X.moveColumns(places, schema.Features(), runtime.GOMAXPROCS(0))
 	}
 	return &out, nil
 }

@@ -5,9 +5,6 @@ import (
 	"maps"
 	"runtime"
 	"slices"
-
-	"github.com/laconic-ml/laconic/internal/kernel"
-	"github.com/laconic-ml/laconic/internal/parallel"
 )
 
 // References says which categories have a reference level, whose feature is left out. Without a penalty
@@ -105,28 +102,6 @@ func (d *Dataset) WithReferences(r References) (*Dataset, error) {
 		kept = append(kept, uint32(at))
 	}
 	out := *d
-	out.Schema, out.X = schema, d.X.selectColumns(newColumnList(kept, 0), len(kept))
+	out.Schema, out.X = schema, d.X.SelectColumns(kept, runtime.GOMAXPROCS(0))
 	return &out, nil
-}
-
-// selectColumns returns the matrix with its columns where the list finds them, and without the others. A sparse
-// block that loses none shares its values with m.
-func (m *Matrix) selectColumns(columns *columnList, cols int) *Matrix {
-	threads := runtime.GOMAXPROCS(0)
-	out, stages, arenas := &Matrix{Rows: m.Rows, Cols: cols, Blocks: slices.Clone(m.Blocks)}, make([]stage, threads), make([]kernel.Arena, threads)
-	parallel.ForThreads(len(m.Blocks), threads, func(thread, i int) {
-		b, s, arena := &out.Blocks[i], &stages[thread], &arenas[thread]
-		if !b.Dense() {
-			n := b.Position(b.Rows)
-			s.index = grow(s.index, n)
-			if moved := findAll(columns, s.index, b.Columns(0, n, s.index)); !slices.Contains(moved, absent) {
-				b.setColumns(arena, moved, cols)
-				return
-			}
-		}
-		s.addBlock(b)
-		s.keep(columns)
-		*b = s.block(arena, cols)
-	})
-	return out
 }

@@ -4,6 +4,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/laconic-ml/laconic/data"
 	"github.com/laconic-ml/laconic/internal/kernel"
 	"github.com/laconic-ml/laconic/internal/tile"
 )
@@ -34,6 +35,9 @@ type Hessians struct {
 	packed  []float64
 	calls   uint64
 	damping float64
+	// x is the matrix that the rows are read from, which is the shard's or that of its focus.
+	x      *data.Matrix
+	blocks blockTable
 	// whole says that the coordinates are all of one class's, so that a row's columns are their slots.
 	whole bool
 }
@@ -62,6 +66,7 @@ const maxHessianValues = 1 << 25
 func (h *Hessians) Form(coordinates []Coordinate, budget, damping float64) (packed []float64, quantum float64) {
 	s, n := h.Shard, len(coordinates)
 	h.damping = damping
+	coordinates = h.useFocus(coordinates, budget)
 	classes := h.assign(coordinates)
 	class := allClasses
 	if len(classes) == 1 {
@@ -77,7 +82,7 @@ func (h *Hessians) Form(coordinates []Coordinate, budget, damping float64) (pack
 	h.calls++
 	// Rounding adds nothing to the error of a sample, but could make softmax's difference of two sums indefinite.
 	rounded := budget > 0 && class != allClasses && n >= RoundedFrom && kernel.FastRounding() && h.curvedRows(class) > budget
-	h.whole = class != allClasses && n == s.X.Cols+1 && !slices.ContainsFunc(coordinates, func(c Coordinate) bool { return c.Column < 0 })
+	h.whole = class != allClasses && n == h.x.Cols+1 && !slices.ContainsFunc(coordinates, func(c Coordinate) bool { return c.Column < 0 })
 	count := min(len(s.threads), maxHessianValues/(n*n+1)+1)
 	if len(h.threads) < count {
 		h.threads = make([]hessianThread, count)
@@ -92,13 +97,14 @@ func (h *Hessians) Form(coordinates []Coordinate, budget, damping float64) (pack
 		}
 		for _, owner := range part(s.threads, k, count) {
 			for _, rows := range owner.tiles {
+				rows.Block = &h.x.Blocks[rows.Number]
 				h.addTile(t, &owner.Reader, rows, classes, class, quantum)
 			}
 		}
 		t.plus.flush()
 		t.minus.flush()
 	})
-	h.packed = zeros(h.packed, Triangle(n))
+	h.x, h.blocks, h.packed = nil, nil, zeros(h.packed, Triangle(n))
 	left := false
 	for k := range count {
 		h.threads[k].plus.AddTo(h.packed, 1)
@@ -111,6 +117,29 @@ func (h *Hessians) Form(coordinates []Coordinate, budget, damping float64) (pack
 		quantum = 0
 	}
 	return h.packed, quantum
+}
+
+// useFocus sets h.x, and returns the coordinates in its columns. A sample reads too few rows to pay for a copy.
+func (h *Hessians) useFocus(coordinates []Coordinate, budget float64) []Coordinate {
+	s := h.Shard
+	h.x, h.blocks = s.X, s.blocks
+	var columns []uint32
+	for _, c := range coordinates {
+		if budget == 0 && c.Column >= 0 && c.Column < s.X.Cols {
+			columns = append(columns, uint32(c.Column))
+		}
+	}
+	f := s.focusOn(columns)
+	if f == nil {
+		return coordinates
+	}
+	h.x, h.blocks, coordinates = f.x, f.blocks, slices.Clone(coordinates)
+	for k, c := range coordinates {
+		if c.Column >= 0 { // the intercept falls at the end
+			coordinates[k].Column, _ = slices.BinarySearch(f.columns, uint32(c.Column))
+		}
+	}
+	return coordinates
 }
 
 // curvedRows counts the rows that have any part in a class's Hessian.
@@ -157,9 +186,10 @@ func (h *Hessians) assign(coordinates []Coordinate) (classes []int) {
 	for slot, c := range coordinates {
 		if len(classes) == 0 || classes[len(classes)-1] != c.Class {
 			classes = append(classes, c.Class)
-			if h.slots[c.Class] == nil {
-				h.slots[c.Class] = kernel.Alloc[uint16](h.Shard.X.Cols + 1)
+			if cap(h.slots[c.Class]) <= h.x.Cols {
+				h.slots[c.Class] = kernel.Alloc[uint16](h.x.Cols + 1)
 			}
+			h.slots[c.Class] = h.slots[c.Class][:h.x.Cols+1]
 			clear(h.slots[c.Class])
 		}
 		if c.Column >= 0 {
@@ -215,7 +245,7 @@ func (h *Hessians) addTile(t *hessianThread, reader *tile.Reader, rows tile.Tile
 	if together {
 		reader.Load(rows)
 	}
-	source := &s.blocks[rows.Number].source
+	source := &h.blocks[rows.Number].source
 	placeOf := func(k int) kernel.Place {
 		i := rows.Lo + drawn[min(k, len(drawn)-1)]
 		return kernel.Place{Source: source, Lo: rows.Block.Position(i), Hi: rows.Block.Position(i + 1)}

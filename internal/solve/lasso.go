@@ -1,6 +1,7 @@
 package solve
 
 import (
+	"cmp"
 	"context"
 	"math"
 	"slices"
@@ -22,6 +23,31 @@ type Lasso struct {
 	L1          []float64
 
 	face Symmetric
+	// Row j of H has counts[j] non-zeros. If they are few, they are also listed from start[j] to start[j+1]-1.
+	counts         []int
+	start, columns []uint32
+	values         []float64
+}
+
+// A row is listed if under one in sparseRow of its entries is not zero, and H is too large for the cache.
+const sparseRow, listedFrom = 8, 400
+
+// listRows finds the sparse rows of H, such as those of a category's levels.
+func (q *Lasso) listRows() {
+	n := q.H.N
+	q.counts, q.start, q.columns, q.values = slices.Repeat([]int{n}, n), make([]uint32, n+1), q.columns[:0], q.values[:0]
+	for j := 0; j < n && n >= listedFrom; j++ {
+		from, count := len(q.columns), 0
+		columns, values := slices.Grow(q.columns, n)[:from+n], slices.Grow(q.values, n)[:from+n]
+		for k, x := range q.H.Row(j) {
+			columns[from+count], values[from+count] = uint32(k), x
+			count += kernel.CountOf(x)
+		}
+		if q.counts[j] = count; sparseRow*count >= n {
+			count = 0
+		}
+		q.columns, q.values, q.start[j+1] = columns[:from+count], values[:from+count], uint32(from+count)
+	}
 }
 
 // Violation returns the size of the smallest subgradient in one coordinate.
@@ -38,6 +64,7 @@ func Subgradient(x, gradient, l1 float64) float64 {
 // Solve goes on until no coordinate's Violation exceeds the tolerance, and reports whether it got there.
 // It gives up after so many Cholesky factors.
 func (q *Lasso) Solve(ctx context.Context, tolerance float64, maxFaces int) (solved bool) {
+	q.listRows()
 	for faces, sweeps := 0, 0; ctx.Err() == nil; sweeps++ {
 		worst, support := 0.0, 0
 		for j, x := range q.X {
@@ -65,10 +92,14 @@ func (q *Lasso) Solve(ctx context.Context, tolerance float64, maxFaces int) (sol
 }
 
 func (q *Lasso) move(j int, to float64) {
-	if to != q.X[j] {
-		kernel.Axpy(to-q.X[j], q.H.Row(j), q.Gradient)
-		q.X[j] = to
+	switch change := []float64{to - q.X[j]}; {
+	case change[0] == 0:
+	case q.start[j+1] > q.start[j]:
+		kernel.SparseAccumulate(change, q.start[j:j+2], q.columns[q.start[j]:], q.values[q.start[j]:], q.Gradient)
+	default:
+		kernel.Axpy(change[0], q.H.Row(j), q.Gradient)
 	}
+	q.X[j] = to
 }
 
 // solveFace takes Newton steps on the non-zero coordinates. When one of them reaches zero it is held
@@ -78,9 +109,13 @@ func (q *Lasso) solveFace() {
 	var x, step []float64
 	for j, value := range q.X {
 		if value != 0 || q.L1[j] == 0 {
-			free, x = append(free, j), append(x, value)
-			step = append(step, -Subgradient(value, q.Gradient[j], q.L1[j]))
+			free = append(free, j)
 		}
+	}
+	// With the sparse rows first, the factor keeps most of their zeros.
+	slices.SortStableFunc(free, func(a, b int) int { return cmp.Compare(q.counts[a], q.counts[b]) })
+	for _, j := range free {
+		x, step = append(x, q.X[j]), append(step, -Subgradient(q.X[j], q.Gradient[j], q.L1[j]))
 	}
 	q.face.Reset(len(free))
 	for a, j := range free {

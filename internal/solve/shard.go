@@ -5,8 +5,6 @@
 package solve
 
 import (
-	"slices"
-
 	"github.com/laconic-ml/laconic/data"
 	"github.com/laconic-ml/laconic/internal/kernel"
 	"github.com/laconic-ml/laconic/internal/problem"
@@ -31,7 +29,8 @@ type Shard struct {
 	curvature   []float64 // as Dual, at the last model evaluated
 	evaluated   bool
 	compensated bool
-	constant    bool // the model of the sweep under way has no weights
+	focus       *focus  // nil unless a Hessian has made one
+	scoring     scoring // of the sweep under way
 	stride      int
 	maxThreads  int
 	blocks      blockTable
@@ -43,9 +42,10 @@ type Shard struct {
 // thread is one goroutine's tiles and scratch space.
 type thread struct {
 	tile.Reader
-	tiles []tile.Tile
-	sums  Sums
-	u     []float64
+	focused tile.Reader
+	tiles   []tile.Tile
+	sums    Sums
+	u       []float64
 	// Each of these has room for one tile's rows.
 	z, padded, value, dual, scratch []float64
 	// wideZ and wideU take the place of z and u in a compensated sweep.
@@ -64,7 +64,7 @@ func NewShard(x *data.Matrix, outputs, threads int) *Shard {
 
 // SetMatrix replaces the matrix by another of the same size.
 func (s *Shard) SetMatrix(x *data.Matrix) {
-	s.X, s.blocks, s.threads, s.Memo = x, newBlockTable(x), nil, nil
+	s.X, s.blocks, s.threads, s.focus, s.Memo = x, newBlockTable(x), nil, nil, nil
 	outputs := s.Outputs
 	tiles := tile.Split(x, outputs)
 	work := func(t tile.Tile) int { return (t.Size() + 4*t.Rows()) * outputs }
@@ -120,8 +120,7 @@ func (s *Shard) unpad(w, padded []float64) {
 // there is one. If there is a u, it is set to sum_i weight_i a_i x_i, for the a that visit returns;
 // x_i ends with a 1 for the intercept. The result is the total of what visit adds to t.sums.
 func (s *Shard) sweep(w, u []float64, visit func(t *thread, lo, hi int, z []float64) []float64) Sums {
-	// Most runs start from a model with no weights, whose scores need no pass over the rows.
-	s.constant = w != nil && !s.compensated && s.Outputs == 1 && !slices.ContainsFunc(w[:s.X.Cols], func(x float64) bool { return x != 0 })
+	s.scoring = s.scoringOf(w)
 	w = s.pad(w)
 	inPlace := s.stride == s.Outputs
 	sum := func(k int) []float64 {
@@ -143,12 +142,14 @@ func (s *Shard) sweep(w, u []float64, visit func(t *thread, lo, hi int, z []floa
 		for _, rows := range t.tiles {
 			t.Tile = rows
 			var z []float64
-			if w != nil {
+			if w != nil && s.scoring == allColumns {
 				t.Load(rows)
+			}
+			if w != nil {
 				z = s.scores(t, w)
 			}
 			if a := visit(t, rows.First, rows.First+rows.Rows(), z); u != nil {
-				if w == nil {
+				if w == nil || s.scoring != allColumns {
 					t.Load(rows)
 				}
 				s.accumulate(t, sum(k), a)
@@ -171,6 +172,36 @@ func (s *Shard) sweep(w, u []float64, visit func(t *thread, lo, hi int, z []floa
 	return total
 }
 
+// scoring says which columns a model's scores need.
+type scoring int
+
+const (
+	allColumns scoring = iota
+	focusColumns
+	noColumns // as at the start of most runs
+)
+
+func (s *Shard) scoringOf(w []float64) scoring {
+	switch {
+	case w == nil || s.compensated || s.Outputs > 1:
+	case s.focus.holds(w[:s.X.Cols]):
+		return focusColumns
+	case allZero(w[:s.X.Cols]):
+		return noColumns
+	}
+	return allColumns
+}
+
+func allZero(x []float64) bool {
+	const piece = 1 << 10 // so that an early answer is quick
+	for ; len(x) > 0; x = x[min(piece, len(x)):] {
+		if kernel.AbsSum(x[:min(piece, len(x))]) != 0 {
+			return false
+		}
+	}
+	return true
+}
+
 // scores returns the scores of the thread's tile under the padded model w.
 func (s *Shard) scores(t *thread, w []float64) []float64 {
 	if s.compensated {
@@ -185,9 +216,13 @@ func (s *Shard) scores(t *thread, w []float64) []float64 {
 		}
 		return z
 	}
-	if s.constant {
+	switch s.scoring {
+	case noColumns:
 		clear(z)
-	} else {
+	case focusColumns:
+		t.focused.Load(s.focus.of(t.Tile))
+		t.focused.Scores(z, s.focus.weights, 1)
+	default:
 		t.Scores(z, w, 1)
 	}
 	if b := intercepts[0]; b != 0 {

@@ -94,19 +94,26 @@ func (m *Symmetric) FactorAbove(least []float64) (cut []int) {
 	strip, width := make([]float64, m.N*lanes), kernel.Pad(m.N)
 	for top := 0; top < m.N; top += lanes {
 		rows := min(lanes, m.N-top)
-		for k := range top {
+		// The rows above the strip's first non-zero have no part in it, as in a skyline factorisation.
+		first := 0
+		for first < top && [lanes]float64(m.data[first*m.stride+top:]) == [lanes]float64{} {
+			first++
+		}
+		for k := first; k < top; k++ {
 			for i, x := range m.data[k*m.stride+top:][:lanes] {
 				strip[k*lanes+i] = -x
 			}
 		}
-		for k := 0; k < top; k += depth {
+		for k := first; k < top; k += depth {
 			above := kernel.Strided{Data: strip[k*lanes:], Row: 1, Col: lanes}
 			kernel.MulAdd(m.data[top*m.stride+top:], m.stride, above, m.data[k*m.stride+top:], m.stride, lanes, width-top, min(depth, top-k))
 		}
 		for i := top; i < top+rows; i++ {
 			row := m.Row(i)[i:]
 			for k := top; k < i; k++ {
-				kernel.Axpy(-m.Row(k)[i], m.Row(k)[i:], row)
+				if x := m.Row(k)[i]; x != 0 {
+					kernel.Axpy(-x, m.Row(k)[i:], row)
+				}
 			}
 			if !(row[0] > least[i]) {
 				cut = append(cut, i)
@@ -116,10 +123,7 @@ func (m *Symmetric) FactorAbove(least []float64) (cut []int) {
 					row[0] = 1
 				}
 			}
-			scale := 1 / math.Sqrt(row[0])
-			for j := range row {
-				row[j] *= scale
-			}
+			kernel.Affine(row, 1/math.Sqrt(row[0]), row, 0)
 		}
 	}
 	return cut
