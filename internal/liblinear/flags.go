@@ -9,6 +9,8 @@ import (
 	"math"
 	"strconv"
 	"strings"
+
+	"github.com/laconic-ml/laconic"
 )
 
 // A solver is a value of -s.
@@ -37,6 +39,15 @@ var (
 	slowHinge     = compromise{2, 1e-5}
 	slowDeviation = compromise{1, 1e-2}
 )
+
+// met reports whether a fit may end. Newton's method always gets its own number of rounds.
+func (c compromise) met(p laconic.Progress) bool {
+	rounds := c.rounds
+	if p.Method == "newton" {
+		rounds = slowNewton.rounds
+	}
+	return c.gap > 0 && p.Round >= rounds && p.Estimate <= c.gap
+}
 
 // solvers has no loss for those that laconic cannot train.
 var solvers = map[int]solver{

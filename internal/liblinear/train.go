@@ -142,7 +142,7 @@ func trainUntil(ctx context.Context, rows *data.Dataset, options laconic.Options
 	run, end := context.WithCancel(ctx)
 	defer end()
 	options.Progress = func(p laconic.Progress) {
-		if enough.gap > 0 && p.Round >= enough.rounds && p.Estimate <= enough.gap {
+		if enough.met(p) {
 			end()
 		}
 	}

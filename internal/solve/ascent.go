@@ -32,9 +32,10 @@ type Ascent struct {
 	denseWidth int // of the widest dense block
 
 	rows    []rowRef
-	active  int   // the rows not set aside come first
-	mix     []int // the order within a batch
-	cursor  int   // of Steps
+	active  int       // the rows not set aside come first
+	mix     []int     // the order within a batch
+	cursor  int       // of Steps
+	moves   []float32 // of the active rows, in the last pass
 	slack   float64
 	walkers []walker
 	gram    *gram
@@ -140,29 +141,56 @@ func (a *Ascent) Steps(v []float64, steps int) {
 // Pass takes a step for each active row, in a new order, and sets aside those that have settled.
 func (a *Ascent) Pass(v []float64) {
 	a.shuffle()
-	rows, padded := a.rows[:a.active], a.s.pad(v)
-	var settled []bool
-	if a.bounded() != nil {
-		settled = make([]bool, len(rows))
+	if a.moves == nil {
+		a.moves = kernel.Alloc[float32](len(a.rows))
 	}
+	rows, moves, padded := a.rows[:a.active], a.moves[:a.active], a.s.pad(v)
 	for k := range a.walkers {
 		a.walkers[k].moved, a.walkers[k].moves = 0, 0
 	}
 	if threads, merges := a.teamwork(); threads > 1 {
-		a.passTogether(padded, rows, settled, threads, merges)
+		a.passTogether(padded, rows, moves, threads, merges)
 	} else {
-		a.walkers[0].walk(a, padded, rows, settled, 1)
+		a.walkers[0].walk(a, padded, rows, moves, 1)
+	}
+	var moved, count float64
+	for k := range a.walkers {
+		moved, count = moved+a.walkers[k].moved, count+a.walkers[k].moves
+	}
+	if a.visited > 0 { // in a first pass, the rows that come early move the most
+		a.revisit(padded, moved/float64(len(rows)))
 	}
 	a.s.unpad(v, padded)
 	a.visited += a.Active()
-	if settled != nil {
-		var moved, moves float64
-		for _, w := range a.walkers {
-			moved, moves = moved+w.moved, moves+w.moves
-		}
-		a.slack = 4 * math.Sqrt(moved/max(moves, 1))
-		a.setAside(func(k int, _ rowRef) bool { return settled[k] })
+	if a.bounded() != nil {
+		a.slack = 4 * math.Sqrt(moved/max(count, 1))
+		a.setAside(func(k int, _ rowRef) bool { return moves[k] < 0 })
 	}
+}
+
+// revisit takes more steps on the rows that moved the most in a pass, given the mean square of its moves. Rows that are
+// nearly alike, such as two copies of a text, undo each other's steps and would need many passes. So the restless
+// ones go round among themselves for as long as that gains more than a pass would (compare Glasmachers and Dogan,
+// Accelerated coordinate descent with adaptive coordinate frequencies, 2013).
+func (a *Ascent) revisit(v []float64, meanSquare float64) {
+	// A restless row's squared move is so many times the mean. Their steps may take this share of the pass.
+	const restless, mostWork = 8, 0.5
+	var rows []rowRef
+	least := float32(math.Sqrt(restless * meanSquare))
+	for k, move := range a.moves[:a.active] {
+		if move > least {
+			rows = append(rows, a.rows[k])
+		}
+	}
+	w, steps := &a.walkers[0], 0
+	for len(rows) > 1 && float64(steps+len(rows)) < mostWork*float64(a.active) {
+		a.rng.Shuffle(len(rows), func(i, k int) { rows[i], rows[k] = rows[k], rows[i] })
+		w.moved, steps = 0, steps+len(rows)
+		if w.walk(a, v, rows, nil, 1); !(w.moved > meanSquare*float64(len(rows))) {
+			break
+		}
+	}
+	a.visited += float64(steps) / float64(max(1, len(a.rows)))
 }
 
 // bounded returns the loss if its dual variables can settle at a bound.

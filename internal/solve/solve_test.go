@@ -212,3 +212,25 @@ func TestPairsLearnAQuadratic(t *testing.T) {
 	pairs.LeastGradient(x, times(x), n, kernel.Dot)
 	near(t, "minimiser", x, make([]float64, n), 1e-8)
 }
+
+// Two copies of a row with opposite labels move by 2/q a step, so plain passes would need hundreds to reach their bounds.
+func TestRestlessRowsAreRevisited(t *testing.T) {
+	const rows, l2 = 2000, 1e-6
+	builder := data.NewBuilder(rows)
+	for i := range rows {
+		builder.Add(max(i, 1), 1)
+		builder.EndRow()
+	}
+	x, err := builder.Matrix()
+	if err != nil {
+		t.Fatal(err)
+	}
+	s := NewShard(x, 1, 1)
+	s.Loss, s.Y, s.Weight = problem.Lookup("hinge").New(problem.Parameters{}), slices.Repeat([]float64{1, -1}, rows/2), slices.Repeat([]float64{1.0 / rows}, rows)
+	a, v := NewAscent(s, 1, 0), make([]float64, s.Size())
+	a.SetUniform(1/l2, 0)
+	for range 3 {
+		a.Pass(v)
+	}
+	near(t, "the copies' dual variables", s.Dual[:2], []float64{1, -1}, 0.01)
+}

@@ -28,7 +28,7 @@ func (a *Ascent) teamwork() (threads, merges int) {
 // passTogether is a pass on several threads, with the same result run after run. Each thread works on
 // its own copy of v, counting its changes as many times as there are threads, as in CoCoA+ (Ma et al.,
 // 2015), and the copies are averaged after each chunk of rows. The dual objective cannot fall.
-func (a *Ascent) passTogether(v []float64, rows []rowRef, settled []bool, threads, merges int) {
+func (a *Ascent) passTogether(v []float64, rows []rowRef, moves []float32, threads, merges int) {
 	copies := [][]float64{v}
 	for k := 1; k < threads; k++ {
 		w := &a.walkers[k]
@@ -45,11 +45,11 @@ func (a *Ascent) passTogether(v []float64, rows []rowRef, settled []bool, thread
 	for merge := range merges {
 		a.s.parallel(threads, func(k int) {
 			chunk, chunks := merge*threads+k, merges*threads
-			var marks []bool
-			if settled != nil {
-				marks = part(settled, chunk, chunks)
+			var own []float32
+			if moves != nil {
+				own = part(moves, chunk, chunks)
 			}
-			a.walkers[k].walk(a, copies[k], part(rows, chunk, chunks), marks, float64(threads))
+			a.walkers[k].walk(a, copies[k], part(rows, chunk, chunks), own, float64(threads))
 		})
 		a.s.parallel(threads, func(k int) {
 			average(copies, len(v)*k/threads, len(v)*(k+1)/threads, merge < merges-1)

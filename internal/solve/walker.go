@@ -1,6 +1,8 @@
 package solve
 
 import (
+	"math"
+
 	"github.com/laconic-ml/laconic/data"
 	"github.com/laconic-ml/laconic/internal/kernel"
 	"github.com/laconic-ml/laconic/internal/problem"
@@ -149,10 +151,14 @@ func (w *walker) direction(a *Ascent) (factor float64, values []float64, square 
 	return a.uniform, w.values, a.uniform*kernel.Dot(w.values, w.values) + a.intercept
 }
 
-// walk takes a step for each row, in order, counting each change of v boost times. If settled is not
-// nil, it marks the rows that have settled.
-func (w *walker) walk(a *Ascent, v []float64, refs []rowRef, settled []bool, boost float64) {
+// walk takes a step for each row, in order, counting each change of v boost times. If moves is not
+// nil, it gets what each step would have moved its row's score by, or the mark of a row that has settled.
+func (w *walker) walk(a *Ascent, v []float64, refs []rowRef, moves []float32, boost float64) {
 	s, bounded := a.s, a.bounded()
+	clear(moves)
+	if moves == nil {
+		bounded = nil
+	}
 	scalar, _ := s.Loss.(problem.Scalar)
 	caution := max(1, boost/2) // steps up to twice the best one still ascend
 	for first := 0; first < len(refs); first += batch {
@@ -164,8 +170,8 @@ func (w *walker) walk(a *Ascent, v []float64, refs []rowRef, settled []bool, boo
 			if a.centring != nil {
 				kernel.Axpy(-a.centring.products[f.row], w.pending, z)
 			}
-			if settled != nil && bounded.Settled(f.y, f.dual, z[0], 0) { // a step of any length would change nothing
-				settled[first+f.position] = bounded.Settled(f.y, f.dual, z[0], a.slack)
+			if bounded != nil && bounded.Settled(f.y, f.dual, z[0], 0) { // a step of any length would change nothing
+				moves[first+f.position] = markIf(bounded.Settled(f.y, f.dual, z[0], a.slack))
 				continue
 			}
 			factor, values, square := w.direction(a)
@@ -183,14 +189,14 @@ func (w *walker) walk(a *Ascent, v []float64, refs []rowRef, settled []bool, boo
 			dual := scalar.Ascend(f.y, f.dual, z[0], q)
 			change := dual - f.dual
 			if change == 0 {
-				if settled != nil {
-					settled[first+f.position] = bounded.Settled(f.y, dual, z[0], a.slack)
-				}
 				continue
 			}
 			s.Dual[f.row] = dual
 			w.moved += change * change * q * q
 			w.moves++
+			if moves != nil {
+				moves[first+f.position] = float32(math.Abs(change * q))
+			}
 			change *= boost * f.weight
 			w.axpy(change*factor, values, v)
 			v[s.X.Cols] += change * intercept
@@ -201,6 +207,14 @@ func (w *walker) walk(a *Ascent, v []float64, refs []rowRef, settled []bool, boo
 		a.centring.settle(v, w.pending, s.stride)
 	}
 	clear(w.pending)
+}
+
+// markIf returns the mark of a row that has settled, which is negative, or else 0.
+func markIf(settled bool) (mark float32) {
+	if settled {
+		mark = -1
+	}
+	return mark
 }
 
 // stepSoftmax is the rest of a step for a row whose scores are in w.z.
