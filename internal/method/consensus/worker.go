@@ -59,6 +59,9 @@ type stepReply struct {
 	Proof    round.ProofReply `wire:"sum"`
 }
 
+// SetVoid implements [round.Voidable].
+func (s *stepReply) SetVoid() { s.Overflow = true }
+
 // state is a worker's side of the method. Its z and s are for the centred columns.
 type state struct {
 	worker *round.Worker
