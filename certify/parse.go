@@ -1,13 +1,13 @@
 package certify
 
 import (
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
 	"unicode"
 	"unicode/utf8"
+
+	"github.com/laconic-ml/laconic/internal/lazy"
 )
 
 const (
@@ -19,9 +19,7 @@ var (
 	givenNumbers = []string{"step", "eps", "mu", "L", "n", "mu_i", "L_i"}
 	functions    = []string{"grad", "compress", "prox", "mean", "sqrt"}
 
-	tokenPattern = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(`\pL[\pL\d_]*'?|(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?|[^\s\pZ]`)
-	})
+	tokenPattern = lazy.Regexp(`\pL[\pL\d_]*'?|(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?|[^\s\pZ]`)
 )
 
 // A statement gives a name to an expression.

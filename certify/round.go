@@ -3,10 +3,10 @@ package certify
 import (
 	"math"
 	"math/big"
-	"regexp"
 	"strconv"
 	"strings"
-	"sync"
+
+	"github.com/laconic-ml/laconic/internal/lazy"
 )
 
 const (
@@ -162,7 +162,7 @@ func (e *evaluator) bind(l label, r row) quantity {
 	return q
 }
 
-var workerSuffix = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`_i\b`) })
+var workerSuffix = lazy.Regexp(`_i\b`)
 
 // spell writes text for one worker: d_i becomes d_2, or just d if there is only one worker and no other d.
 func (r *round) spell(text string, worker int) string {

@@ -3,9 +3,10 @@ package data
 import (
 	"maps"
 	"math"
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/laconic-ml/laconic/internal/lazy"
 )
 
 // The reasons for which a column is no feature.
@@ -32,7 +33,7 @@ const (
 )
 
 // idName matches id, patient_id, CustomerID, order no, row_number and the like, but not paid or n_visits.
-var idName = regexp.MustCompile(`(?i:(^|[^\pL])(id|uid|uuid|guid|key|idx|no|nr|num|number|serial|mrn)[^\pL]*$|^id[^\pL]|` +
+var idName = lazy.Regexp(`(?i:(^|[^\pL])(id|uid|uuid|guid|key|idx|no|nr|num|number|serial|mrn)[^\pL]*$|^id[^\pL]|` +
 	`^(#|index|row|rownames?|rownum|(user|item|row|customer|patient|order|record|case|subject)id)$)|[\p{Ll}\d](Id|ID|No|Nr|Key|Number)$`)
 
 // Doubt is the evidence on whether a column is an identifier or free text.
@@ -106,7 +107,7 @@ func areMeasurements(levels []string) bool {
 // doubtNumbers gathers the evidence on a numeric field. For most it needs only the first rows.
 func (t *tableRows) doubtNumbers(f int) *Doubt {
 	spec := &t.plan.fields[f]
-	d := &Doubt{Rows: t.rows, Distinct: idName.MatchString(spec.name), Counting: true, Low: math.Inf(1), High: math.Inf(-1)}
+	d := &Doubt{Rows: t.rows, Distinct: idName().MatchString(spec.name), Counting: true, Low: math.Inf(1), High: math.Inf(-1)}
 	if spec.unit != "" {
 		return nil
 	}

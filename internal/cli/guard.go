@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 
 	"github.com/spf13/cobra"
@@ -15,6 +14,7 @@ import (
 	"github.com/laconic-ml/laconic"
 	"github.com/laconic-ml/laconic/data"
 	"github.com/laconic-ml/laconic/internal/job"
+	"github.com/laconic-ml/laconic/internal/lazy"
 	"github.com/laconic-ml/laconic/internal/study"
 )
 
@@ -126,14 +126,14 @@ func (g *guard) header(t *training, paths []string) ([]string, error) {
 }
 
 // flagName finds the flags that a message names.
-var flagName = regexp.MustCompile(` --([a-z][a-z-]+)`)
+var flagName = lazy.Regexp(` --([a-z][a-z-]+)`)
 
 // whoseFlag adds to a fault in a member's rows that its remedy is a flag of the command that states the job.
 func whoseFlag(err error, own *cobra.Command, leader string) error {
 	if _, refused := errors.AsType[study.Refusal](err); refused {
 		return err
 	}
-	for _, match := range flagName.FindAllStringSubmatch(err.Error(), -1) {
+	for _, match := range flagName().FindAllStringSubmatch(err.Error(), -1) {
 		if own.Flag(match[1]) == nil {
 			return fmt.Errorf("%w\nThe job's options, such as --%s, are given to laconic %s.", err, match[1], leader) //nolint:staticcheck // It is a sentence of its own.
 		}

@@ -4,7 +4,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -87,7 +87,10 @@ const (
 	numbersPerWeight = 14
 )
 
-var tableName = regexp.MustCompile(`(?i)\.(csv|tsv|parquet)\b`)
+// namedAsTable reports whether a path has a table's extension, perhaps before that of its compression.
+func namedAsTable(path string) bool {
+	return slices.ContainsFunc([]string{".csv", ".tsv", ".parquet"}, func(e string) bool { return strings.Contains(strings.ToLower(path), e) })
+}
 
 // expectReading tells the guard how much of the files this process is about to read.
 func (t *training) expectReading(paths []string) {
@@ -96,7 +99,7 @@ func (t *training) expectReading(paths []string) {
 		bytes = 0
 	}
 	copies := readingCopies
-	if t.read.Label != "" || tableName.MatchString(paths[0]) {
+	if t.read.Label != "" || namedAsTable(paths[0]) {
 		copies += tableCopies
 	}
 	if t.options.Workers > 1 && t.read.Shares == 0 {

@@ -3,18 +3,19 @@ package memory
 import (
 	"bufio"
 	"io"
-	"regexp"
 	"strconv"
 	"strings"
+
+	"github.com/laconic-ml/laconic/internal/lazy"
 )
 
 var (
 	// crashStart matches the first line of any report of a crash by Go's runtime.
-	crashStart = regexp.MustCompile(`^(runtime: |runtime/cgo: |fakecgo: |fatal error: |panic: |SIG[A-Z]+: )`)
+	crashStart = lazy.Regexp(`^(runtime: |runtime/cgo: |fakecgo: |fatal error: |panic: |SIG[A-Z]+: )`)
 	// refusal matches the runtime's words for memory, or a thread's stack, that the system refused.
-	refusal = regexp.MustCompile(`out of memory|cannot allocate|failed to (allocate|reserve)|malloc failed`)
+	refusal = lazy.Regexp(`out of memory|cannot allocate|failed to (allocate|reserve)|malloc failed`)
 	// likelyRefusal matches what has other causes too, unless a resource limit is set.
-	likelyRefusal = regexp.MustCompile(`pthread_create failed|failed to create new OS thread|^SIGSEGV: .*\n.*addr=0x[0-9a-f]{1,4}\n`)
+	likelyRefusal = lazy.Regexp(`pthread_create failed|failed to create new OS thread|^SIGSEGV: .*\n.*addr=0x[0-9a-f]{1,4}\n`)
 )
 
 // A child's note to its supervisor is a line of noteMark, a kind, a space and a value.
@@ -53,7 +54,7 @@ func relay(r io.Reader, w io.Writer) (need int64, crash string) {
 		case noteEnd:
 			temporary.Delete(unquote(value))
 		}
-		if held.Len() > 0 || crashStart.MatchString(line) {
+		if held.Len() > 0 || crashStart().MatchString(line) {
 			held.WriteString(line)
 		} else if line != "" {
 			_, _ = io.WriteString(w, line) // There is nowhere to report a failure.
@@ -68,5 +69,5 @@ func relay(r io.Reader, w io.Writer) (need int64, crash string) {
 // ours, whose report must be shown.
 func outOfMemory(crash string, resourceLimit bool) bool {
 	cause, _, _ := strings.Cut(crash, "\ngoroutine ")
-	return !strings.HasPrefix(cause, "panic: ") && (refusal.MatchString(cause) || (resourceLimit && likelyRefusal.MatchString(cause)))
+	return !strings.HasPrefix(cause, "panic: ") && (refusal().MatchString(cause) || (resourceLimit && likelyRefusal().MatchString(cause)))
 }

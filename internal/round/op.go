@@ -3,6 +3,7 @@ package round
 import (
 	"context"
 	"errors"
+	"sync"
 
 	"github.com/laconic-ml/laconic/comm"
 )
@@ -48,7 +49,7 @@ const (
 type Op[Request, Reply any] struct {
 	code           uint8
 	name           string
-	request, reply *layout
+	request, reply func() *layout
 	serve          func(ctx context.Context, w *Worker, request *Request, reply *Reply) error
 }
 
@@ -63,7 +64,9 @@ type Handler interface {
 // NewOp returns the request that workers answer by calling serve. The request has the shape that its tags
 // state, but its values may be anything. Its slices are valid during the call, and must not be changed.
 func NewOp[Request, Reply any](code uint8, name string, serve func(context.Context, *Worker, *Request, *Reply) error) *Op[Request, Reply] {
-	return &Op[Request, Reply]{code, name, layoutOf[Request](false, firstSliceStream), layoutOf[Reply](true, firstSliceStream), serve}
+	request := sync.OnceValue(func() *layout { return layoutOf[Request](false, firstSliceStream) })
+	reply := sync.OnceValue(func() *layout { return layoutOf[Reply](true, firstSliceStream) })
+	return &Op[Request, Reply]{code, name, request, reply, serve}
 }
 
 // Code implements [Handler].
@@ -81,12 +84,12 @@ func (op *Op[Request, Reply]) Ask(r *Run, request Request) (reply Reply, err err
 		m.Op += withSettings
 		settingsLayout.pack(&m, r.settings.message(), d)
 	}
-	op.request.pack(&m, &request, d)
+	op.request().pack(&m, &request, d)
 	sum, err := r.exchange(m)
 	if err != nil {
 		return reply, err
 	}
-	if op.reply.unpackAll(sum, &reply, d) != nil {
+	if op.reply().unpackAll(sum, &reply, d) != nil {
 		return reply, errors.New("the workers' reply is malformed")
 	}
 	if sum.Void {
@@ -141,7 +144,7 @@ func (op *Op[Request, Reply]) AskAbout(r *Run, w []float64, precision Precision,
 
 func (op *Op[Request, Reply]) answer(ctx context.Context, w *Worker, m comm.Message) (comm.Message, error) {
 	request, reply, d := new(Request), new(Reply), w.dimensions()
-	if err := op.request.unpackAll(m, request, d); err != nil {
+	if err := op.request().unpackAll(m, request, d); err != nil {
 		return comm.Message{}, err
 	}
 	if carrier, ok := any(request).(aboutModel); ok {
@@ -152,15 +155,15 @@ func (op *Op[Request, Reply]) answer(ctx context.Context, w *Worker, m comm.Mess
 		return comm.Message{}, err
 	}
 	out := comm.Message{Op: op.code, Void: w.void}
-	op.reply.packVectors(&out, reply, d)
+	op.reply().packVectors(&out, reply, d)
 	finish := w.onceSent
 	if finish == nil {
-		op.reply.packNumbers(&out, reply)
+		op.reply().packNumbers(&out, reply)
 		return out, nil
 	}
 	out.Sent = func(sent *comm.Message) {
 		finish()
-		op.reply.packNumbers(sent, reply)
+		op.reply().packNumbers(sent, reply)
 	}
 	return out, nil
 }
@@ -176,6 +179,6 @@ func (op *Op[Request, Reply]) Decode(spec *Spec, m, sum comm.Message) (request R
 	if m.Op%withSettings != op.code || (m.Op >= withSettings && settingsLayout.unpack(&m, new(settingsMessage), d) != nil) {
 		return request, reply, false
 	}
-	ok = op.request.unpackAll(m, &request, d) == nil && op.reply.unpackAll(sum, &reply, d) == nil
+	ok = op.request().unpackAll(m, &request, d) == nil && op.reply().unpackAll(sum, &reply, d) == nil
 	return request, reply, ok
 }

@@ -62,7 +62,7 @@ type dimensions struct{ features, width int }
 var vectorType = reflect.TypeFor[comm.Vector]()
 
 // layoutOf works out the layout of a struct, whose slices take the streams from firstStream on. It panics
-// if the struct breaks the rules above, which happens as the program starts.
+// if the struct breaks the rules above.
 func layoutOf[T any](reply bool, firstStream uint8) *layout {
 	l := new(layout)
 	l.add(reflect.TypeFor[T](), nil, nil, reply)

@@ -4,11 +4,11 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/laconic-ml/laconic/data"
+	"github.com/laconic-ml/laconic/internal/lazy"
 )
 
 // Policy is what a site allows, whatever the job.
@@ -106,7 +106,7 @@ func common[T any](items []T, counts []int, least int) (kept []T) {
 
 // A category that is named like a person, and has many levels of a few rows each, most likely lists people
 // who came several times. Without --group, the count of rows would let their names out.
-var personal = regexp.MustCompile(`(?i)name|patient|person|subject|customer|client|member|user|e-?mail|phone|(^|[^a-z])(id|mrn|ssn)([^a-z]|$)`)
+var personal = lazy.Regexp(`(?i)name|patient|person|subject|customer|client|member|user|e-?mail|phone|(^|[^a-z])(id|mrn|ssn)([^a-z]|$)`)
 
 const manyPeople, mostVisits = 20, 50
 
@@ -118,7 +118,7 @@ func nameLevels(c *data.Column, rows *data.Dataset, least int) {
 			t.add(int(code), row)
 		}
 	}
-	people := len(cells.Names) >= manyPeople && rows.X.Rows < mostVisits*len(cells.Names) && personal.MatchString(c.Name)
+	people := len(cells.Names) >= manyPeople && rows.X.Rows < mostVisits*len(cells.Names) && personal().MatchString(c.Name)
 	named := common(cells.Names, t.counts, least)
 	if named != nil && (!people || least == 1 || rows.Group != nil || c.Kind == data.Text) {
 		c.SetLevels(named)

@@ -5,11 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"regexp"
 	"strconv"
 	"strings"
 
 	"github.com/klauspost/compress/zip"
+	"github.com/laconic-ml/laconic/internal/lazy"
 )
 
 // A .npy file is the magic, two bytes of version, the length of the header's text, that text, and the values.
@@ -24,9 +24,9 @@ const (
 var (
 	errNotNPY = errors.New("it is not a whole .npy file: write one with numpy.save")
 
-	descrEntry = regexp.MustCompile(`['"]descr['"]\s*:\s*(?:['"]([^'"]{1,64})['"]|(\[))`)
-	orderEntry = regexp.MustCompile(`['"]fortran_order['"]\s*:\s*(True|False)`)
-	shapeEntry = regexp.MustCompile(`['"]shape['"]\s*:\s*\(([^)]*)\)`)
+	descrEntry = lazy.Regexp(`['"]descr['"]\s*:\s*(?:['"]([^'"]{1,64})['"]|(\[))`)
+	orderEntry = lazy.Regexp(`['"]fortran_order['"]\s*:\s*(True|False)`)
+	shapeEntry = lazy.Regexp(`['"]shape['"]\s*:\s*\(([^)]*)\)`)
 )
 
 // readNPYHeader describes the array in a .npy file of this size, and leaves r at its values.
@@ -50,7 +50,7 @@ func (t *Tensor) readNPYHeader(r io.Reader, size int64) error {
 	if _, err := io.ReadFull(r, header[12:]); err != nil {
 		return errNotNPY
 	}
-	descr, order, shape := descrEntry.FindSubmatch(header), orderEntry.FindSubmatch(header), shapeEntry.FindSubmatch(header)
+	descr, order, shape := descrEntry().FindSubmatch(header), orderEntry().FindSubmatch(header), shapeEntry().FindSubmatch(header)
 	if descr == nil || order == nil || shape == nil {
 		return damagedf("its header lacks the type, the order or the shape")
 	}

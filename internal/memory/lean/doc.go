@@ -1,4 +1,5 @@
-// Package lean makes the threads of a program that imports it cheap under ulimit -d or -v.
+// Package lean makes a program that imports it cheap to start: its first heap lies on huge pages, and its threads
+// take little of ulimit -d or -v.
 //
 // A program that can load MPI gets its threads from the C library, which gives each a stack of 8 MiB and
 // 64 MiB of address space for a heap. Go uses neither, yet both count against those limits. The C library

@@ -13,11 +13,11 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"regexp"
 	"slices"
 
 	"github.com/laconic-ml/laconic/certify"
 	"github.com/laconic-ml/laconic/comm"
+	"github.com/laconic-ml/laconic/internal/lazy"
 	"github.com/laconic-ml/laconic/internal/method/firstorder"
 	"github.com/laconic-ml/laconic/internal/round"
 )
@@ -105,7 +105,7 @@ func (p *plan) restFor(k certify.Numbers) ([]float64, error) {
 	return p.method.Rest(certify.Problem{Mu: []float64{k.Mu}, L: []float64{k.L}, Eps: k.Eps, Step: min(max(k.Step, leastStep), mostStep), Params: k.Params})
 }
 
-var modelUpdate = regexp.MustCompile(`(?m)^x' = (.*)$`)
+var modelUpdate = lazy.Regexp(`(?m)^x' = (.*)$`)
 
 // load parses the job's description, and returns its name in package theory. Under an L1 penalty, a built-in
 // method takes its step through prox.
@@ -125,7 +125,7 @@ func load(spec *round.Spec) (method *certify.Method, theory string, err error) {
 	}
 	method, err = certify.Load(name)
 	if err == nil && spec.L1 > 0 && !callsProx(method) {
-		method, err = certify.Parse(name, modelUpdate.ReplaceAllString(method.Source(), "x' = prox($1, step)"))
+		method, err = certify.Parse(name, modelUpdate().ReplaceAllString(method.Source(), "x' = prox($1, step)"))
 	}
 	return method, name, err
 }
