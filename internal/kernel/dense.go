@@ -10,6 +10,15 @@ func Dot(x, y []float64) float64 { return dot(x, y[:len(x)]) }
 // Axpy adds a*x to the first len(x) values of y.
 func Axpy(a float64, x, y []float64) { axpy(a, x, y[:len(x)]) }
 
+// AxpySingles is Axpy for an x in float32.
+func AxpySingles(a float64, x []float32, y []float64) { axpySingles(a, x, y[:len(x)]) }
+
+func axpySinglesPortable(a float64, x []float32, y []float64) {
+	for i, v := range x {
+		y[i] += a * float64(v)
+	}
+}
+
 // DenseScores sets z[i] to the inner product of w with row i of x, whose rows have len(w) values.
 func DenseScores(z, x, w []float64) {
 	for i := denseScorePairs(z, x[:len(z)*len(w)], w); i < len(z); i++ {

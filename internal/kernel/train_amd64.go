@@ -51,6 +51,10 @@ func axpy(a float64, x, y []float64) {
 	}
 }
 
+func axpySingles(a float64, x []float32, y []float64) {
+	widest(axpySinglesAVX512, axpySinglesAVX2, axpySinglesPortable)(a, x, y)
+}
+
 func exp(x []float64) { widest(expAVX512, expAVX2, expPortable)(x) }
 func log(x []float64) { widest(logAVX512, logAVX2, logPortable)(x) }
 

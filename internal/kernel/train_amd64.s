@@ -234,6 +234,73 @@ done:
 	VZEROUPPER
 	RET
 
+// func axpySinglesAVX2(a float64, x []float32, y []float64)
+// Requires: AVX, AVX2, FMA3, SSE2
+TEXT ·axpySinglesAVX2(SB), NOSPLIT, $0-56
+	MOVQ         x_base+8(FP), AX
+	MOVQ         y_base+32(FP), CX
+	MOVSD        a+0(FP), X0
+	VBROADCASTSD X0, Y0
+	MOVQ         x_len+16(FP), DX
+	XORQ         BX, BX
+
+by4:
+	CMPQ        DX, $0x00000010
+	JL          after4
+	VMOVDQU     (AX)(BX*4), X1
+	VCVTPS2PD   X1, Y1
+	VMOVUPD     (CX)(BX*8), Y2
+	VFMADD213PD Y2, Y0, Y1
+	VMOVUPD     Y1, (CX)(BX*8)
+	VMOVDQU     16(AX)(BX*4), X1
+	VCVTPS2PD   X1, Y1
+	VMOVUPD     32(CX)(BX*8), Y2
+	VFMADD213PD Y2, Y0, Y1
+	VMOVUPD     Y1, 32(CX)(BX*8)
+	VMOVDQU     32(AX)(BX*4), X1
+	VCVTPS2PD   X1, Y1
+	VMOVUPD     64(CX)(BX*8), Y2
+	VFMADD213PD Y2, Y0, Y1
+	VMOVUPD     Y1, 64(CX)(BX*8)
+	VMOVDQU     48(AX)(BX*4), X1
+	VCVTPS2PD   X1, Y1
+	VMOVUPD     96(CX)(BX*8), Y2
+	VFMADD213PD Y2, Y0, Y1
+	VMOVUPD     Y1, 96(CX)(BX*8)
+	ADDQ        $0x00000010, BX
+	SUBQ        $0x00000010, DX
+	JMP         by4
+
+after4:
+by1:
+	CMPQ        DX, $0x00000004
+	JL          after1
+	VMOVDQU     (AX)(BX*4), X1
+	VCVTPS2PD   X1, Y1
+	VMOVUPD     (CX)(BX*8), Y2
+	VFMADD213PD Y2, Y0, Y1
+	VMOVUPD     Y1, (CX)(BX*8)
+	ADDQ        $0x00000004, BX
+	SUBQ        $0x00000004, DX
+	JMP         by1
+
+after1:
+	TESTQ       DX, DX
+	JZ          done
+	LEAQ        tailMask<>+0(SB), SI
+	NEGQ        DX
+	VMOVDQU     16(SI)(DX*4), X2
+	VPMOVSXDQ   X2, Y1
+	VPMASKMOVD  (AX)(BX*4), X2, X2
+	VCVTPS2PD   X2, Y2
+	VMASKMOVPD  (CX)(BX*8), Y1, Y3
+	VFMADD213PD Y3, Y0, Y2
+	VMASKMOVPD  Y2, Y1, (CX)(BX*8)
+
+done:
+	VZEROUPPER
+	RET
+
 // func expAVX2(x []float64)
 // Requires: AVX, AVX2, FMA3
 TEXT ·expAVX2(SB), NOSPLIT, $0-24
@@ -2771,6 +2838,72 @@ after1:
 	VMOVUPD.Z   (CX)(BX*8), K1, Z1
 	VMOVUPD.Z   (AX)(BX*8), K1, Z2
 	VFMADD231PD Z2, Z0, Z1
+	VMOVUPD     Z1, K1, (CX)(BX*8)
+
+done:
+	VZEROUPPER
+	RET
+
+// func axpySinglesAVX512(a float64, x []float32, y []float64)
+// Requires: AVX, AVX512F, AVX512VL, BMI2, SSE2
+TEXT ·axpySinglesAVX512(SB), NOSPLIT, $0-56
+	MOVQ         x_base+8(FP), AX
+	MOVQ         y_base+32(FP), CX
+	MOVSD        a+0(FP), X0
+	VBROADCASTSD X0, Z0
+	MOVQ         x_len+16(FP), DX
+	XORQ         BX, BX
+
+by4:
+	CMPQ        DX, $0x00000020
+	JL          after4
+	VMOVDQU     (AX)(BX*4), Y1
+	VCVTPS2PD   Y1, Z1
+	VMOVUPD     (CX)(BX*8), Z2
+	VFMADD213PD Z2, Z0, Z1
+	VMOVUPD     Z1, (CX)(BX*8)
+	VMOVDQU     32(AX)(BX*4), Y1
+	VCVTPS2PD   Y1, Z1
+	VMOVUPD     64(CX)(BX*8), Z2
+	VFMADD213PD Z2, Z0, Z1
+	VMOVUPD     Z1, 64(CX)(BX*8)
+	VMOVDQU     64(AX)(BX*4), Y1
+	VCVTPS2PD   Y1, Z1
+	VMOVUPD     128(CX)(BX*8), Z2
+	VFMADD213PD Z2, Z0, Z1
+	VMOVUPD     Z1, 128(CX)(BX*8)
+	VMOVDQU     96(AX)(BX*4), Y1
+	VCVTPS2PD   Y1, Z1
+	VMOVUPD     192(CX)(BX*8), Z2
+	VFMADD213PD Z2, Z0, Z1
+	VMOVUPD     Z1, 192(CX)(BX*8)
+	ADDQ        $0x00000020, BX
+	SUBQ        $0x00000020, DX
+	JMP         by4
+
+after4:
+by1:
+	CMPQ        DX, $0x00000008
+	JL          after1
+	VMOVDQU     (AX)(BX*4), Y1
+	VCVTPS2PD   Y1, Z1
+	VMOVUPD     (CX)(BX*8), Z2
+	VFMADD213PD Z2, Z0, Z1
+	VMOVUPD     Z1, (CX)(BX*8)
+	ADDQ        $0x00000008, BX
+	SUBQ        $0x00000008, DX
+	JMP         by1
+
+after1:
+	TESTQ       DX, DX
+	JZ          done
+	MOVQ        $-1, SI
+	BZHIQ       DX, SI, SI
+	KMOVW       SI, K1
+	VMOVDQU32.Z (AX)(BX*4), K1, Y1
+	VCVTPS2PD   Y1, Z1
+	VMOVUPD.Z   (CX)(BX*8), K1, Z2
+	VFMADD213PD Z2, Z0, Z1
 	VMOVUPD     Z1, K1, (CX)(BX*8)
 
 done:
@@ -6594,6 +6727,19 @@ line:
 	ADDQ       $0x40, AX
 	CMPQ       AX, CX
 	JB         line
+	RET
+
+// func PrefetchFour(a *uint32, b *float64, c *float64, d *float64)
+// Requires: MMX+
+TEXT ·PrefetchFour(SB), NOSPLIT, $0-32
+	MOVQ       a+0(FP), AX
+	PREFETCHT0 (AX)
+	MOVQ       b+8(FP), AX
+	PREFETCHT0 (AX)
+	MOVQ       c+16(FP), AX
+	PREFETCHT0 (AX)
+	MOVQ       d+24(FP), AX
+	PREFETCHT0 (AX)
 	RET
 
 // func rowDotFMA(index []uint32, values *float64, w *float64) float64

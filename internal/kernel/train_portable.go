@@ -5,6 +5,11 @@ package kernel
 // Prefetch asks for s to be brought into the cache, where the processor can be asked.
 func Prefetch[T any]([]T) {}
 
+// PrefetchFour asks for four numbers to be brought into the cache, where the processor can be asked.
+func PrefetchFour(*uint32, *float64, *float64, *float64) {}
+
+func axpySingles(a float64, x []float32, y []float64) { axpySinglesPortable(a, x, y) }
+
 func unpack(dst []float64, src []Decimal) { unpackPortable(dst, src) }
 func dot(x, y []float64) float64          { return dotPortable(x, y) }
 func axpy(a float64, x, y []float64)      { axpyPortable(a, x, y) }

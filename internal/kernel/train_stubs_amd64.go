@@ -14,6 +14,9 @@ func dotAVX2(x []float64, y []float64) float64
 func axpyAVX2(a float64, x []float64, y []float64)
 
 //go:noescape
+func axpySinglesAVX2(a float64, x []float32, y []float64)
+
+//go:noescape
 func expAVX2(x []float64)
 
 //go:noescape
@@ -114,6 +117,9 @@ func dotAVX512(x []float64, y []float64) float64
 
 //go:noescape
 func axpyAVX512(a float64, x []float64, y []float64)
+
+//go:noescape
+func axpySinglesAVX512(a float64, x []float32, y []float64)
 
 //go:noescape
 func expAVX512(x []float64)
@@ -255,6 +261,11 @@ func sparseMomentsFMA(weights []float64, start *uint32, index *uint32, values *f
 
 //go:noescape
 func prefetch(p *byte, size int)
+
+// PrefetchFour asks for four numbers to be brought into the cache. Any may be nil.
+//
+//go:noescape
+func PrefetchFour(a *uint32, b *float64, c *float64, d *float64)
 
 //go:noescape
 func rowDotFMA(index []uint32, values *float64, w *float64) float64

@@ -115,17 +115,20 @@ func TestTrainingKernels(t *testing.T) {
 		largest := softmaxMovePortable(3, (1-total)/slope, y, want[:n], want[n:], want[2*n:])
 		near("SoftmaxStep's size", SoftmaxStep(3, y, got[:n], got[n:], got[2*n:]), largest, 1e-13)
 		same("SoftmaxStep", 1e-13)
+		singles := make([]float32, n)
+		Narrow(singles, x, 1)
 		for name, c := range map[string]struct {
 			run  func(out []float64)
 			want func(i int) float64
 		}{
-			"Axpy":     {func(out []float64) { Axpy(2, x, out) }, func(i int) float64 { return y[i] + 2*x[i] }},
-			"Affine":   {func(out []float64) { Affine(out, 2, x, 3) }, func(i int) float64 { return 2*x[i] + 3 }},
-			"Combine":  {func(out []float64) { Combine(out, 2, x, 4, out) }, func(i int) float64 { return 2*x[i] + 4*y[i] }},
-			"Multiply": {func(out []float64) { Multiply(out, x, y) }, func(i int) float64 { return x[i] * y[i] }},
-			"Unpack":   {func(out []float64) { Unpack(out, packed) }, func(i int) float64 { return packed[i].Float() }},
-			"Exp":      {func(out []float64) { Exp(out[:copy(out, wide)]) }, func(i int) float64 { return math.Exp(min(max(wide[i], -600), 700)) }},
-			"Log":      {func(out []float64) { Log(out[:copy(out, positive)]) }, func(i int) float64 { return math.Log(positive[i]) }},
+			"Axpy":        {func(out []float64) { Axpy(2, x, out) }, func(i int) float64 { return y[i] + 2*x[i] }},
+			"AxpySingles": {func(out []float64) { AxpySingles(2, singles, out) }, func(i int) float64 { return y[i] + 2*float64(singles[i]) }},
+			"Affine":      {func(out []float64) { Affine(out, 2, x, 3) }, func(i int) float64 { return 2*x[i] + 3 }},
+			"Combine":     {func(out []float64) { Combine(out, 2, x, 4, out) }, func(i int) float64 { return 2*x[i] + 4*y[i] }},
+			"Multiply":    {func(out []float64) { Multiply(out, x, y) }, func(i int) float64 { return x[i] * y[i] }},
+			"Unpack":      {func(out []float64) { Unpack(out, packed) }, func(i int) float64 { return packed[i].Float() }},
+			"Exp":         {func(out []float64) { Exp(out[:copy(out, wide)]) }, func(i int) float64 { return math.Exp(min(max(wide[i], -600), 700)) }},
+			"Log":         {func(out []float64) { Log(out[:copy(out, positive)]) }, func(i int) float64 { return math.Log(positive[i]) }},
 		} {
 			out := slices.Clone(y)
 			c.run(out)

@@ -31,20 +31,23 @@ type Ascent struct {
 	blockTable
 	denseWidth int // of the widest dense block
 
-	rows    []rowRef
-	active  int       // the rows not set aside come first
-	mix     []int     // the order within a batch
-	cursor  int       // of Steps
-	moves   []float32 // of the active rows, in the last pass
-	slack   float64
-	walkers []walker
-	gram    *gram
-	visited float64 // rows so far, in passes
+	rows   []rowRef
+	active int       // the rows not set aside come first
+	mix    []int     // the order within a batch
+	cursor int       // of Steps
+	moves  []float32 // of the active rows, in the last pass
+	// passes counts the calls of Pass, of which those after revisitAfter try to revisit rows.
+	passes, revisitAfter int
+	slack                float64
+	walkers              []walker
+	gram                 *gram
+	visited              float64 // rows so far, in passes
 }
 
 // NewAscent prepares to solve on a shard. Call SetUniform or SetLevels next.
 func NewAscent(s *Shard, seed, stream uint64) *Ascent {
 	a := &Ascent{s: s, rng: rand.New(rand.NewPCG(seed, stream)), rows: kernel.Alloc[rowRef](s.X.Rows)[:0], slack: math.Inf(1)}
+	a.revisitAfter = 1 // in a first pass, the rows that come early move the most
 	a.walkers = make([]walker, s.maxThreads)
 	a.blockTable = s.blocks
 	for _, b := range a.blockTable {
@@ -91,6 +94,31 @@ func (a *Ascent) StepSize(column int) float64 {
 		return a.uniform
 	}
 	return a.steps[a.levels[column]]
+}
+
+// SumOverWeights adds up what a function returns for pieces of the model's weights, which threads share out. It gets a
+// piece's first position, 1/r for each of its weights, and as much scratch space.
+func (a *Ascent) SumOverWeights(do func(lo int, steps, scratch []float64) float64) float64 {
+	const piece = 512 // weights, whose vectors stay in the nearest cache
+	outputs, columns := a.s.Outputs, a.s.X.Cols
+	sums := make([]float64, min(len(a.s.threads), 1+columns*outputs/minThreadWork))
+	a.s.parallel(len(sums), func(k int) {
+		height, end, sum := max(1, piece/outputs), columns*(k+1)/len(sums), 0.0
+		steps, scratch := make([]float64, height*outputs), make([]float64, height*outputs)
+		for lo := columns * k / len(sums); lo < end; lo += height {
+			n := min(height, end-lo)
+			for j := range n {
+				steps[j*outputs] = a.StepSize(lo + j)
+			}
+			for j := 0; j < n && outputs > 1; j++ {
+				own := steps[j*outputs:][:outputs]
+				kernel.Affine(own[1:], 0, own[1:], own[0])
+			}
+			sum += do(lo*outputs, steps[:n*outputs], scratch[:n*outputs])
+		}
+		sums[k] = sum
+	})
+	return kernel.Sum(sums)
 }
 
 // Add adds u/r to v.
@@ -148,7 +176,8 @@ func (a *Ascent) Pass(v []float64) {
 	for k := range a.walkers {
 		a.walkers[k].moved, a.walkers[k].moves = 0, 0
 	}
-	if threads, merges := a.teamwork(); threads > 1 {
+	threads, merges := a.teamwork()
+	if threads > 1 {
 		a.passTogether(padded, rows, moves, threads, merges)
 	} else {
 		a.walkers[0].walk(a, padded, rows, moves, 1)
@@ -157,8 +186,8 @@ func (a *Ascent) Pass(v []float64) {
 	for k := range a.walkers {
 		moved, count = moved+a.walkers[k].moved, count+a.walkers[k].moves
 	}
-	if a.visited > 0 { // in a first pass, the rows that come early move the most
-		a.revisit(padded, moved/float64(len(rows)))
+	if a.passes++; a.passes > a.revisitAfter {
+		a.revisit(padded, moved/float64(len(rows)), threads)
 	}
 	a.s.unpad(v, padded)
 	a.visited += a.Active()
@@ -168,11 +197,12 @@ func (a *Ascent) Pass(v []float64) {
 	}
 }
 
-// revisit takes more steps on the rows that moved the most in a pass, given the mean square of its moves. Rows that are
+// revisit takes more steps on the rows that moved the most in a pass, given the mean square of its moves and its
+// threads. Rows that are
 // nearly alike, such as two copies of a text, undo each other's steps and would need many passes. So the restless
 // ones go round among themselves for as long as that gains more than a pass would (compare Glasmachers and Dogan,
 // Accelerated coordinate descent with adaptive coordinate frequencies, 2013).
-func (a *Ascent) revisit(v []float64, meanSquare float64) {
+func (a *Ascent) revisit(v []float64, meanSquare float64, threads int) {
 	// A restless row's squared move is so many times the mean. Their steps may take this share of the pass.
 	const restless, mostWork = 8, 0.5
 	var rows []rowRef
@@ -186,9 +216,12 @@ func (a *Ascent) revisit(v []float64, meanSquare float64) {
 	for len(rows) > 1 && float64(steps+len(rows)) < mostWork*float64(a.active) {
 		a.rng.Shuffle(len(rows), func(i, k int) { rows[i], rows[k] = rows[k], rows[i] })
 		w.moved, steps = 0, steps+len(rows)
-		if w.walk(a, v, rows, nil, 1); !(w.moved > meanSquare*float64(len(rows))) {
+		if w.walk(a, v, rows, nil, 1); !(w.moved > meanSquare*float64(threads*len(rows))) {
 			break
 		}
+	}
+	if steps == len(rows) { // it was of no use, so the next try waits a while
+		a.revisitAfter = a.passes + a.passes/2
 	}
 	a.visited += float64(steps) / float64(max(1, len(a.rows)))
 }

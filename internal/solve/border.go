@@ -121,6 +121,9 @@ func (b *Border) formPart(p *borderPart, hi int, extra []float64) {
 				ref := refs[done+l]
 				places[l], masses[l] = s.blocks.placeOf(ref), s.Weight[s.blocks.rowOf(ref)]*s.curvature[s.blocks.rowOf(ref)]
 			}
+			if done+batch < len(refs) {
+				s.blocks.prefetch(refs[done+batch], s.Weight, s.curvature, s.curvature)
+			}
 			row.Load(&places[k], &places[min(k+ahead, batch-1, k+len(refs)-done-1)])
 			value, count := b.find(&row, uint32(j))
 			// By the Cauchy-Schwarz inequality, the square of a sum of m terms is at most m times the sum of their squares.

@@ -12,11 +12,22 @@ import (
 // gram holds the rows' inner products x_i.(x_k/r), without the intercept. With few, long rows, a step
 // on it costs a row of that matrix in place of a row of the data, and nothing if it changes nothing.
 type gram struct {
-	Symmetric
-	z []float64
-	// rounded says that the rows were rounded for it. That only slows the passes down, since each call of
-	// [Ascent.GramPasses] starts from exact scores.
-	rounded bool
+	// Either exact is set, or rounded, which holds the rows one after another. Rounding only slows the passes down,
+	// since each call of [Ascent.GramPasses] starts from exact scores.
+	exact   *Symmetric
+	rounded []float32
+	// unit is what the rounded entries are multiples of.
+	unit        float64
+	diagonal, z []float64
+}
+
+// addRow adds a factor times row i to the scores.
+func (g *gram) addRow(factor float64, i int) {
+	if n := len(g.z); g.exact == nil {
+		kernel.AxpySingles(factor*g.unit, g.rounded[i*n:][:n], g.z)
+	} else {
+		kernel.Axpy(factor, g.exact.Row(i), g.z)
+	}
 }
 
 const (
@@ -81,7 +92,19 @@ func (a *Ascent) formGram(rounded bool) {
 		}
 	})
 	total.Mirror()
-	a.gram = &gram{*total, make([]float64, x.Rows), rounded}
+	g := &gram{exact: total, diagonal: make([]float64, x.Rows), z: make([]float64, x.Rows)}
+	for i := range g.diagonal {
+		g.diagonal[i] = total.Row(i)[i]
+	}
+	if g.unit = kernel.MaxAbs64(g.diagonal); rounded && g.unit > 0 {
+		g.exact, g.rounded = nil, kernel.Alloc[float32](x.Rows*x.Rows)
+		a.s.parallel(len(sums), func(k int) {
+			for i := k * x.Rows / len(sums); i < (k+1)*x.Rows/len(sums); i++ {
+				kernel.Narrow(g.rounded[i*x.Rows:][:x.Rows], total.Row(i), 1/g.unit)
+			}
+		})
+	}
+	a.gram = g
 }
 
 // addColumns adds the outer products of a dense matrix's columns from lo on, less their means and times their
@@ -137,10 +160,9 @@ func (a *Ascent) GramPasses(v []float64, limit int, target float64, drift bool) 
 	changes, before := make([]float64, len(z)), slices.Clone(z)
 	for {
 		for _, i := range a.rng.Perm(len(z)) {
-			row := a.gram.Row(i)
-			dual := loss.Ascend(s.Y[i], s.Dual[i], z[i]+intercept, s.Weight[i]*(row[i]+a.intercept))
+			dual := loss.Ascend(s.Y[i], s.Dual[i], z[i]+intercept, s.Weight[i]*(a.gram.diagonal[i]+a.intercept))
 			if change := s.Weight[i] * (dual - s.Dual[i]); change != 0 {
-				kernel.Axpy(change, row, z)
+				a.gram.addRow(change, i)
 				changes[i] += dual - s.Dual[i]
 				s.Dual[i] = dual
 				intercept += change * a.intercept
@@ -166,7 +188,7 @@ func (a *Ascent) GramPasses(v []float64, limit int, target float64, drift bool) 
 	for i, change := range changes {
 		believed += s.Weight[i] * change * (z[i] - before[i])
 	}
-	if a.gram.rounded && math.Abs(believed-curvature) > tolerableRounding*curvature {
+	if a.gram.exact == nil && math.Abs(believed-curvature) > tolerableRounding*curvature {
 		a.formGram(false)
 	}
 }

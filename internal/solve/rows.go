@@ -38,3 +38,13 @@ func (t blockTable) placeOf(ref rowRef) kernel.Place {
 	b := &t[ref.block()]
 	return kernel.Place{Source: &b.source, Lo: b.Position(ref.row()), Hi: b.Position(ref.row() + 1)}
 }
+
+// prefetch asks for a row's place, and for its values in up to three arrays that have one for each row.
+func (t blockTable) prefetch(ref rowRef, x, y, z []float64) {
+	b, row := &t[ref.block()], t.rowOf(ref)
+	var start *uint32
+	if !b.Dense() {
+		start = &b.Start[ref.row()]
+	}
+	kernel.PrefetchFour(start, &x[row], &y[row], &z[row])
+}

@@ -165,6 +165,9 @@ func (w *walker) walk(a *Ascent, v []float64, refs []rowRef, moves []float32, bo
 		rows := w.fetch(a, refs[first:min(first+batch, len(refs))])
 		for k := range rows {
 			f := &rows[k]
+			if later := first + batch + k; later < len(refs) {
+				a.prefetch(refs[later], s.Y, s.Weight, s.Dual)
+			}
 			w.load(a, v, rows, k)
 			z := w.scores(a, v, f)
 			if a.centring != nil {

@@ -150,28 +150,37 @@ func (s *state) findDual() (gap float64) {
 		kernel.Affine(weights, s.l2, s.weights(s.v), 0)
 		return 0
 	}
-	u, v, pull, width := s.u, s.v, s.pull, shard.Outputs
-	for j := range shard.X.Cols {
-		for k, r := j*width, 1/s.StepSize(j); k < (j+1)*width; k++ {
-			u[k] = r*v[k] - pull[k]
-			gap += (u[k] - s.l2*v[k]) * (u[k] - s.l2*v[k])
+	return s.overPieces(func(u, v, pull, steps, lag []float64) float64 {
+		for k, step := range steps {
+			u[k] = v[k]/step - pull[k]
 		}
-	}
-	return gap / (2 * s.l2)
+		kernel.Combine(lag, 1, u, -s.l2, v)
+		return kernel.Dot(lag, lag)
+	}) / (2 * s.l2)
+}
+
+// overPieces adds up what a function returns for pieces of the weights. It gets their parts of u, v and pull, their
+// step sizes, and scratch space.
+func (s *state) overPieces(do func(u, v, pull, steps, scratch []float64) float64) float64 {
+	return s.SumOverWeights(func(lo int, steps, scratch []float64) float64 {
+		hi := lo + len(steps)
+		return do(s.u[lo:hi], s.v[lo:hi], s.pull[lo:hi], steps, scratch)
+	})
 }
 
 // recentre moves the centres to the model.
 func (s *state) recentre() {
-	u, v, pull, shard := s.u, s.v, s.pull, s.shard
-	width := shard.Outputs
-	kernel.Axpy(s.StepSize(shard.X.Cols), u[len(u)-width:], v[len(v)-width:])
-	for j := 0; j < shard.X.Cols && pull != nil; j++ {
-		for k, step := j*width, s.StepSize(j); k < (j+1)*width; k++ {
-			lag := u[k] - s.l2*v[k]
-			pull[k] += lag
-			v[k] += step * lag
-		}
+	last := len(s.weights(s.v))
+	if kernel.Axpy(s.StepSize(s.shard.X.Cols), s.u[last:], s.v[last:]); s.pull == nil {
+		return
 	}
+	s.overPieces(func(u, v, pull, steps, lag []float64) float64 {
+		kernel.Combine(lag, 1, u, -s.l2, v)
+		kernel.Axpy(1, lag, pull)
+		kernel.Multiply(lag, lag, steps)
+		kernel.Axpy(1, lag, v)
+		return 0
+	})
 }
 
 // start returns a solver at the model of the worker's dual variables, scaled down if that suits this penalty
@@ -206,9 +215,11 @@ func (s *state) prepare(request *ascendRequest) {
 		kernel.Affine(s.v, 1/s.l2, s.weights(s.u), 0)
 		return
 	}
-	for k := range s.weights(s.v) {
-		s.v[k] = (s.u[k] + s.pull[k]) * s.StepSize(k/s.shard.Outputs)
-	}
+	s.overPieces(func(u, v, pull, steps, _ []float64) float64 {
+		kernel.Combine(v, 1, u, 1, pull)
+		kernel.Multiply(v, v, steps)
+		return 0
+	})
 }
 
 // weights returns a model-sized vector without its intercepts.
@@ -236,7 +247,10 @@ func (s *state) holdColumns(curvature, interceptStep float64) {
 	scale := round.NewScale(math.Sqrt(s.l2), levels)
 	s.SetLevels(levels, scale.InverseSquare, min(interceptStep/interceptFactor, interceptCoupling*coupling*rows/curvature))
 	s.pull = kernel.Alloc[float64](len(s.v))
-	for k, x := range s.weights(s.v) {
-		s.pull[k] = (1/s.StepSize(k/shard.Outputs) - s.l2) * x
-	}
+	s.overPieces(func(_, v, pull, steps, _ []float64) float64 {
+		for k, step := range steps {
+			pull[k] = (1/step - s.l2) * v[k]
+		}
+		return 0
+	})
 }

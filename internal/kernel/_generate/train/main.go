@@ -18,6 +18,7 @@ func main() {
 		s.unpack()
 		s.dot()
 		s.axpy()
+		s.axpySingles()
 		s.inPlace("exp", s.expOf)
 		s.inPlace("log", s.logOf)
 		s.multiply()
@@ -58,6 +59,7 @@ func main() {
 	outerProduct()
 	sparseMoments()
 	prefetch()
+	prefetchFour()
 	rowDot()
 	rowScale()
 	rowAxpy()
@@ -235,5 +237,14 @@ func prefetch() {
 	ADDQ(U8(64), p)
 	CMPQ(p, last)
 	JB(LabelRef("line"))
+	RET()
+}
+
+func prefetchFour() {
+	begin("PrefetchFour", "func(a *uint32, b, c, d *float64)")
+	Doc("PrefetchFour asks for four numbers to be brought into the cache. Any may be nil.")
+	for _, name := range []string{"a", "b", "c", "d"} {
+		PREFETCHT0(Mem{Base: argument(name)})
+	}
 	RET()
 }

@@ -76,6 +76,18 @@ func (s isa) axpy() {
 	end()
 }
 
+func (s isa) axpySingles() {
+	s.begin("axpySingles", "func(a float64, x []float32, y []float64)")
+	x, y, a := base("x"), base("y"), s.parameter("a")
+	s.loop(length("x"), 4, func(c cursor, _ int) {
+		sum := s.vector()
+		VCVTPS2PD(c.load32(x), sum)
+		VFMADD213PD(c.load(y), a, sum)
+		c.store(sum, y)
+	})
+	end()
+}
+
 func (s isa) moments() {
 	s.begin("moments", "func(weight float64, x, count, sum, square []float64)")
 	p, count, sum, square, weight := base("x"), base("count"), base("sum"), base("square"), s.vector()
