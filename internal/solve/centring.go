@@ -41,6 +41,31 @@ func (a *Ascent) Centre(means []float64) {
 	a.centring = c
 }
 
+// MeanShare estimates, from a few dense rows, how much of a row's squared norm is due to the columns' means. It is 0 if
+// the rows are sparse.
+func (s *Shard) MeanShare() float64 {
+	const sampled = 16
+	var sum []float64
+	t, rows, squares := s.threads[0], 0.0, 0.0
+	for k := 0; k < len(t.tiles); k += len(t.tiles)/sampled + 1 {
+		if !t.tiles[k].Block.Dense() {
+			return 0
+		}
+		if t.Load(t.tiles[k]); sum == nil {
+			sum = make([]float64, s.X.Cols)
+		}
+		for i := range min(t.Rows(), sampled) {
+			_, values := t.Row(i)
+			kernel.Axpy(1, values, sum)
+			rows, squares = rows+1, squares+kernel.Dot(values, values)
+		}
+	}
+	if rows < 2 || squares == 0 {
+		return 0
+	}
+	return (kernel.Dot(sum, sum) - squares) / ((rows - 1) * squares)
+}
+
 // add completes [Ascent.Add]: it adds to v what the means make of u.
 func (c *centring) add(v, u []float64, outputs int) {
 	last := len(v) - outputs

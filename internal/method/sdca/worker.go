@@ -44,6 +44,8 @@ type state struct {
 	distance float64
 	// pull is (r - l2) times the centre. It is nil if only the intercept has a centre.
 	pull []float64
+	// means is nil unless the columns are centred, in which case u is a sum of centred rows.
+	means []float64
 }
 
 const (
@@ -84,6 +86,7 @@ func serveAscend(ctx context.Context, w *round.Worker, request *ascendRequest, r
 	}
 	reply.Loss, reply.Conjugate, reply.Passes = s.Measure(s.v, nil), w.Shard().Conjugate(), s.Work()
 	reply.Model, reply.U = s.v, s.u
+	reply.Conjugate -= s.meanRowTerm()
 	return nil
 }
 
@@ -174,6 +177,8 @@ func (s *state) recentre() {
 	if kernel.Axpy(s.StepSize(s.shard.X.Cols), s.u[last:], s.v[last:]); s.pull == nil {
 		return
 	}
+	s.addMeanScores(s.v[last:], 1)
+	defer s.addMeanScores(s.v[last:], -1)
 	s.overPieces(func(u, v, pull, steps, lag []float64) float64 {
 		kernel.Combine(lag, 1, u, -s.l2, v)
 		kernel.Axpy(1, lag, pull)
@@ -201,7 +206,11 @@ func start(w *round.Worker, request *ascendRequest, reply *ascendReply) *state {
 		kernel.Affine(shard.Dual, share, shard.Dual, 0)
 		kernel.Affine(s.u, share, s.u, 0)
 	}
-	s.prepare(request)
+	if request.InterceptStep > 0 && shard.MeanShare() > largeMeans {
+		s.prepareCentred(*request)
+	} else {
+		s.prepare(request)
+	}
 	return s
 }
 
@@ -235,6 +244,9 @@ func (s *state) holdColumns(curvature, interceptStep float64) {
 	const interceptFactor, interceptCoupling = 5, 0.02
 	shard := s.shard
 	squares, coupling, rows := shard.Squares()[:shard.X.Cols], 0.0, float64(shard.X.Rows)
+	for j, mean := range s.means {
+		squares[j] = max(squares[j]-mean*mean, 0)
+	}
 	for _, square := range squares {
 		coupling += curvature * min(square, 1) / (s.l2 * rows)
 	}
