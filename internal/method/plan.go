@@ -43,7 +43,7 @@ type choice struct {
 func plan(c choice, shape *round.Shape) (stages []stage) {
 	switch {
 	case c.costs.Free && c.suitsAscent(shape):
-		stages = append(stages, stage{solver: dualAscent, limit: c.tolerable(shape, tolerablePasses)})
+		stages = append(stages, stage{solver: dualAscent, limit: c.tolerable(shape, passesOfNewton(shape))})
 	case c.savesTime():
 		stages = c.inCluster(shape)
 	case c.suitsConsensus(shape):
@@ -89,6 +89,13 @@ const (
 	// By so many evaluations, L-BFGS on a graph has sent about as much as Newton's method would in all.
 	evaluationsOnGraph, evaluationsPerWeight = 2000, 5
 )
+
+// passesOfNewton returns about how many passes of dual ascent Newton's method would take to finish a smooth problem. Its
+// few Hessians add to that until they are too dear to be formed whole.
+func passesOfNewton(shape *round.Shape) float64 {
+	const passesPerHessian, mostPasses = 2, 300 // for each evaluation that one Hessian costs, and in all
+	return min(max(tolerablePasses, passesPerHessian*shape.WholeHessianCost()), mostPasses)
+}
 
 // tolerable returns how much longer to put up with dual ascent, given that for a smooth loss.
 func (c choice) tolerable(shape *round.Shape, smooth float64) float64 {

@@ -37,6 +37,14 @@ func (d direct) oneThread(m *Method) comm.Group {
 	return Direct(NewWorker(d.worker.rows, d.worker.spec, m, 0, WorkerOptions{Threads: 1}))
 }
 
+// Threads returns how many the root may use for work of its own. On one machine, those are the worker's.
+func (r *Run) Threads() int {
+	if group, ok := r.link.group.(divisible); ok {
+		return group.threads()
+	}
+	return 1
+}
+
 // shortPass is the cost, in nanoseconds, below which a pass splits badly over threads.
 const shortPass = 2e7
 

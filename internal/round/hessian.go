@@ -39,6 +39,8 @@ type Hessian struct {
 	Packed []float64 `wire:"sum,optional"`
 	// Quantum is the weighted curvature that one drawn row stands for, or 0 if no row was left out.
 	Quantum float64 `wire:"sum"`
+	// Rounded says that the rows were rounded, as only those of a sample may be.
+	Rounded bool `wire:"sum"`
 	// Coarse takes the place of Packed on the wire, if the request has a budget.
 	Coarse comm.Vector `wire:"sum,optional"`
 }
@@ -161,7 +163,7 @@ func (w *Worker) formHessian(request HessianRequest) (h Hessian, err error) {
 		coordinates[k], last = solve.Coordinate{Column: w.local(feature), Class: class}, class*features+feature
 	}
 	w.hessians.coordinates, w.hessians.inReply = coordinates, true
-	h.Packed, h.Quantum = w.hessians.Form(coordinates, request.Sample, request.Damping)
+	h.Packed, h.Quantum, h.Rounded = w.hessians.Form(coordinates, request.Sample, request.Damping)
 	if !kernel.AllFinite(h.Packed...) { // at a diverged trial, which the root will turn down
 		clear(h.Packed)
 		w.Void()

@@ -9,7 +9,12 @@ import (
 var ErrSlow = errors.New("the method is slow on this problem")
 
 // Pace follows the estimated gap over time, to foresee how long a method still needs.
-type Pace struct{ times, gaps []float64 }
+type Pace struct {
+	// Unbounded takes the gap as a share of the bound, and not of the objective. On nearly separable classes the
+	// objective long stays many times the bound, and only that share shows it falling.
+	Unbounded   bool
+	times, gaps []float64
+}
 
 // Gap returns the gap that was last noted, as a share of the objective.
 func (p *Pace) Gap() float64 { return p.gaps[len(p.gaps)-1] }
@@ -28,6 +33,9 @@ func (p *Pace) Remaining(r *Run, now, after float64) float64 {
 	const earlier, overshoot = 0.67, 1.5 // a proof needs the estimate a little below the tolerance
 	tolerance := r.Tolerance()
 	gap := max(1-r.Estimate()/r.Best(), tolerance)
+	if p.Unbounded && r.Estimate() > 0 {
+		gap *= r.Best() / r.Estimate()
+	}
 	p.times, p.gaps = append(p.times, now), append(p.gaps, gap)
 	k := len(p.times) - 1
 	for k > 0 && p.times[k] > earlier*now {

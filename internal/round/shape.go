@@ -49,18 +49,19 @@ func (s *Shape) rowCost(values, n float64, rounded bool) float64 {
 func (s *Shape) factorCost(n float64) float64 {
 	const entryCost = 20 // to encode, send and add one
 	if s.Shards == 0 {
-		return (0.02*n + 3) * n * n
+		return (0.008*n + 3) * n * n
 	}
 	return float64(s.Shards) * (0.02*n + 3 + entryCost/2) * n * n
 }
 
 // HessianCost returns how many rows to draw for a Hessian of n coordinates, or 0 for all, and what it then
 // costs in passes. A row has this many values among the coordinates. Effort multiplies the rows drawn, and
-// with an effort of 0 all are taken.
+// with an effort of 0 all are taken. A sample of as many rows as there are stands for all of them, rounded.
 func (s *Shape) HessianCost(values, n, effort float64) (sample, passes float64) {
 	const (
 		rowsPerCoordinate = 10  // fewer leave a sample's Hessian too noisy to help
 		worthSampling     = 1.5 // how many times the sample the rows must be
+		roundingCost      = 5e6 // from which a Hessian of all rows is worth rounding, though it is then not exact
 		negligibleCost    = 3e5
 		// Further rows save few steps, so they may cost only this share of a pass, or all of a very short one.
 		passShare, shortPass = 1.0 / 3, 2.5e5
@@ -71,6 +72,9 @@ func (s *Shape) HessianCost(values, n, effort float64) (sample, passes float64) 
 		least *= 2
 	}
 	sample = effort * max(least, max(passShare*pass, min(pass, shortPass))/drawnRow)
+	if sample > 0 && worthSampling*sample >= s.Rows && drawnRow < row/2 && s.Shards == 0 && s.Rows*row > roundingCost {
+		return s.Rows, (s.Rows*drawnRow + s.factorCost(n)) / pass
+	}
 	if sample == 0 || s.Guarded || worthSampling*sample >= s.Rows || s.Rows*row < negligibleCost {
 		return 0, (s.Rows*row + s.factorCost(n)) / pass
 	}

@@ -117,7 +117,9 @@ func (r *Run) setUp(m *Method) error {
 			return err
 		}
 	}
-	r.survey.RowSquare = r.checker.RowSquare
+	if r.survey.RowSquare = r.checker.RowSquare; r.spec.Standardize {
+		r.survey.Norms = r.survey.RowSquare * r.survey.Rows
+	}
 	return r.valueParts()
 }
 

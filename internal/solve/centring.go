@@ -41,22 +41,23 @@ func (a *Ascent) Centre(means []float64) {
 	a.centring = c
 }
 
-// MeanShare estimates, from a few dense rows, how much of a row's squared norm is due to the columns' means. It is 0 if
-// the rows are sparse.
+// MeanShare estimates, from a few rows, how much of a row's squared norm is due to the columns' means. It is 0 for
+// rows so sparse that the share could only be small.
 func (s *Shard) MeanShare() float64 {
-	const sampled = 16
-	var sum []float64
+	const sampled, leastDensity = 16, 0.01
 	t, rows, squares := s.threads[0], 0.0, 0.0
+	if len(t.tiles) == 0 || float64(t.tiles[0].Size()) < leastDensity*float64(t.tiles[0].Rows()*s.X.Cols) {
+		return 0
+	}
+	sum := make([]float64, s.X.Cols)
 	for k := 0; k < len(t.tiles); k += len(t.tiles)/sampled + 1 {
-		if !t.tiles[k].Block.Dense() {
-			return 0
-		}
-		if t.Load(t.tiles[k]); sum == nil {
-			sum = make([]float64, s.X.Cols)
-		}
+		t.Load(t.tiles[k])
 		for i := range min(t.Rows(), sampled) {
-			_, values := t.Row(i)
-			kernel.Axpy(1, values, sum)
+			index, values := t.Row(i)
+			values = t.Spell(index, values)
+			for at, x := range values {
+				sum[columnAt(index, at)] += x
+			}
 			rows, squares = rows+1, squares+kernel.Dot(values, values)
 		}
 	}

@@ -23,7 +23,7 @@ func TestFocusChangesNoResult(t *testing.T) {
 			for _, j := range append(slices.Sorted(slices.Values(set)), columns) {
 				coordinates = append(coordinates, Coordinate{Column: j})
 			}
-			got, _ := hessians.Form(coordinates, 0, 0)
+			got, _, _ := hessians.Form(coordinates, 0, 0)
 			if focused := s.focus != nil; focused != (len(set) < 100) {
 				t.Fatalf("a set of %d columns has a focus: %v", len(set), focused)
 			}

@@ -60,10 +60,10 @@ const maxHessianValues = 1 << 25
 //
 // With a positive budget, it is an unbiased estimate from about that many rows, drawn in proportion
 // to their curvature. Quantum is then the weighted curvature that one drawn row stands for, or 0 if
-// no row was left out after all.
+// no row was left out after all. Any budget, even one of all rows, also allows the rows to be rounded.
 //
 // Damping is added to the curvature of every row, under a loss of one score.
-func (h *Hessians) Form(coordinates []Coordinate, budget, damping float64) (packed []float64, quantum float64) {
+func (h *Hessians) Form(coordinates []Coordinate, budget, damping float64) (packed []float64, quantum float64, rounded bool) {
 	s, n := h.Shard, len(coordinates)
 	h.damping = damping
 	coordinates = h.useFocus(coordinates, budget)
@@ -72,16 +72,17 @@ func (h *Hessians) Form(coordinates []Coordinate, budget, damping float64) (pack
 	if len(classes) == 1 {
 		class = classes[0]
 	}
-	if budget > 0 && s.Outputs == 1 {
+	sampled := budget > 0 && budget < float64(s.X.Rows)
+	if sampled && s.Outputs == 1 {
 		quantum = kernel.Dot(s.Weight, s.curvature) / budget
-	} else if budget > 0 {
+	} else if sampled {
 		for i, weight := range s.Weight {
 			quantum += weight * s.rowCurvature(i, class) / budget
 		}
 	}
 	h.calls++
 	// Rounding adds nothing to the error of a sample, but could make softmax's difference of two sums indefinite.
-	rounded := budget > 0 && class != allClasses && n >= RoundedFrom && kernel.FastRounding() && h.curvedRows(class) > budget
+	rounded = budget > 0 && class != allClasses && n >= RoundedFrom && kernel.FastRounding() && (!sampled || h.curvedRows(class) > budget)
 	h.whole = class != allClasses && n == h.x.Cols+1 && !slices.ContainsFunc(coordinates, func(c Coordinate) bool { return c.Column < 0 })
 	count := min(len(s.threads), maxHessianValues/(n*n+1)+1)
 	if len(h.threads) < count {
@@ -116,7 +117,7 @@ func (h *Hessians) Form(coordinates []Coordinate, budget, damping float64) (pack
 	if !left {
 		quantum = 0
 	}
-	return h.packed, quantum
+	return h.packed, quantum, rounded
 }
 
 // useFocus sets h.x, and returns the coordinates in its columns. A sample reads too few rows to pay for a copy.

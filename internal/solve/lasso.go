@@ -118,6 +118,7 @@ func (q *Lasso) solveFace() {
 		x, step = append(x, q.X[j]), append(step, -Subgradient(q.X[j], q.Gradient[j], q.L1[j]))
 	}
 	q.face.Reset(len(free))
+	q.face.Threads = q.H.Threads
 	for a, j := range free {
 		from, to := q.H.Row(j), q.face.Row(a)
 		for b := a; b < len(free); b++ {

@@ -86,7 +86,7 @@ func TestDerivatives(t *testing.T) {
 				near(t, "slope", []float64{-kernel.Dot(u, step)}, []float64{slope}, 1e-7)
 
 				var hessian Symmetric
-				packed, _ := (&Hessians{Shard: s}).Form(coordinates, 0, 0)
+				packed, _, _ := (&Hessians{Shard: s}).Form(coordinates, 0, 0)
 				hessian.SetPacked(len(coordinates), packed)
 				hessian.Mirror()
 				for k, c := range coordinates {

@@ -9,6 +9,8 @@ import (
 // Symmetric is a dense symmetric matrix. Only its upper triangle holds values until Mirror is called.
 type Symmetric struct {
 	N int
+	// Threads is how many may work on a large factor. With 0 it is one.
+	Threads int
 
 	stride int
 	data   []float64
@@ -90,24 +92,15 @@ func (m *Symmetric) Factor() (fullRank bool) {
 // pivot and is cut off from the later ones, which are factored as if it were not there. FactorAbove
 // returns those columns.
 func (m *Symmetric) FactorAbove(least []float64) (cut []int) {
-	const lanes, depth = kernel.Lanes, 256
-	strip, width := make([]float64, m.N*lanes), kernel.Pad(m.N)
+	// The rows are finished a strip at a time. Those of a band are first updated together, which reads the rows above once.
+	const lanes, band = kernel.Lanes, 6 * kernel.Lanes
+	scratch, helpers := make([]float64, m.N*min(band, kernel.Pad(m.N))), new(team)
 	for top := 0; top < m.N; top += lanes {
 		rows := min(lanes, m.N-top)
-		// The rows above the strip's first non-zero have no part in it, as in a skyline factorisation.
-		first := 0
-		for first < top && [lanes]float64(m.data[first*m.stride+top:]) == [lanes]float64{} {
-			first++
+		if top%band == 0 {
+			m.subtractRows(0, top, min(band, kernel.Pad(m.N)-top), scratch, helpers)
 		}
-		for k := first; k < top; k++ {
-			for i, x := range m.data[k*m.stride+top:][:lanes] {
-				strip[k*lanes+i] = -x
-			}
-		}
-		for k := first; k < top; k += depth {
-			above := kernel.Strided{Data: strip[k*lanes:], Row: 1, Col: lanes}
-			kernel.MulAdd(m.data[top*m.stride+top:], m.stride, above, m.data[k*m.stride+top:], m.stride, lanes, width-top, min(depth, top-k))
-		}
+		m.subtractRows(top-top%band, top, lanes, scratch, helpers)
 		for i := top; i < top+rows; i++ {
 			row := m.Row(i)[i:]
 			for k := top; k < i; k++ {
@@ -127,6 +120,28 @@ func (m *Symmetric) FactorAbove(least []float64) (cut []int) {
 		}
 	}
 	return cut
+}
+
+// subtractRows takes from so many rows, from top on, the products that they owe to the finished rows from first on.
+func (m *Symmetric) subtractRows(first, top, rows int, scratch []float64, helpers *team) {
+	// So many finished rows of a strip of columns stay in the nearest cache. A thread needs so many products to be worth waking.
+	const depth, threadWork = 128, 1 << 19
+	// The rows above the first non-zero have no part, as in a skyline factorisation.
+	for first < top && kernel.AbsSum(m.data[first*m.stride+top:][:rows]) == 0 {
+		first++
+	}
+	for k := first; k < top; k++ {
+		kernel.Affine(scratch[(k-first)*rows:], -1, m.data[k*m.stride+top:][:rows], 0)
+	}
+	groups := (kernel.Pad(m.N) - top) / kernel.Lanes
+	threads := max(1, min(m.Threads, groups, groups*kernel.Lanes*rows*(top-first)/threadWork))
+	helpers.parallel(threads, func(t int) {
+		lo, hi := top+groups*t/threads*kernel.Lanes, top+groups*(t+1)/threads*kernel.Lanes
+		for k := first; k < top; k += depth {
+			above := kernel.Strided{Data: scratch[(k-first)*rows:], Row: 1, Col: rows}
+			kernel.MulAdd(m.data[top*m.stride+lo:], m.stride, above, m.data[k*m.stride+lo:], m.stride, rows, hi-lo, min(depth, top-k))
+		}
+	})
 }
 
 // Solve replaces x by the inverse of the factored matrix times x.

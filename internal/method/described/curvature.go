@@ -61,7 +61,7 @@ func eigenvalues(w *round.Worker, l2 []float64) (least, most float64, found bool
 	for j := range coordinates {
 		coordinates[j].Column = j
 	}
-	packed, _ := (&solver.Hessians{Shard: w.Shard()}).Form(coordinates, 0, 0)
+	packed, _, _ := (&solver.Hessians{Shard: w.Shard()}).Form(coordinates, 0, 0)
 	hessian := mat.NewSymDense(n, nil)
 	for i := range n {
 		packed[0] += l2[i]

@@ -30,6 +30,7 @@ type factor struct {
 func newFactor(r *round.Run, coordinates []int) *factor {
 	spec, n := r.Spec(), len(coordinates)
 	f := &factor{coordinates: coordinates, slots: make([]int, n), held: make([]bool, n)}
+	f.upper.Threads = r.Threads()
 	firstIntercept := spec.Size() - spec.Width()
 	intercepts := 0
 	for _, position := range coordinates {
@@ -118,7 +119,7 @@ func askHessian(r *round.Run, coordinates []int, o hessianOptions) (hessian, err
 	if err != nil {
 		return hessian{}, err
 	}
-	h := hessian{packed: reply.Packed, diagonal: make([]float64, len(coordinates)), exact: reply.Quantum == 0}
+	h := hessian{packed: reply.Packed, diagonal: make([]float64, len(coordinates)), exact: reply.Quantum == 0 && !reply.Rounded}
 	for k, position := range coordinates {
 		j := position / r.Spec().Width()
 		if j < r.Spec().Features {
@@ -126,7 +127,12 @@ func askHessian(r *round.Run, coordinates []int, o hessianOptions) (hessian, err
 		}
 		if moments != nil {
 			// A sample can miss a rare column, so each gets the curvature of a quarter of one more drawn row.
-			h.diagonal[k] += moments.Square[j] * (o.damping + reply.Quantum*r.Survey().Rows/max(moments.Count[j], 1)/4)
+			// If every row has the column, its mean cannot be missed, and would swamp what sets it apart from the intercept.
+			square, rows := moments.Square[j], r.Survey().Rows
+			if variance, varies := moments.Variance(j); varies && r.Spec().Intercept && moments.Count[j] == rows {
+				square = variance
+			}
+			h.diagonal[k] += moments.Square[j]*o.damping + square*reply.Quantum*rows/max(moments.Count[j], 1)/4
 		}
 	}
 	return h, nil

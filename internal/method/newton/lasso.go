@@ -26,6 +26,7 @@ const maxFaces = 12
 // tolerance, or if careful is set.
 func (m *lassoModel) minimise(r *round.Run, coordinates []int, x, gradient []float64, h hessian, tolerance float64, careful bool) ([]float64, error) {
 	m.h.SetPacked(len(coordinates), h.packed)
+	m.h.Threads = r.Threads()
 	q := &m.lasso
 	q.H, q.X, q.Gradient, q.L1 = &m.h, append(q.X[:0], x...), append(q.Gradient[:0], gradient...), q.L1[:0]
 	for k, position := range coordinates {

@@ -111,15 +111,15 @@ func steepest(positions []int, slopes []float64, n int) []int {
 // affordable reports whether a Newton step on this many coordinates is worth its cost. It is wherever rounds
 // are what counts. Otherwise the cheap steps often do, and the longer they have not, the more it may cost.
 func (s *sparse) affordable(r *round.Run, size int) bool {
-	const firstAllowance = 8 // passes
+	// These are in passes. A quadratic needs only a few steps, since each is exact on its working set.
+	const firstAllowance, quadraticAllowance = 8, 200
 	if !r.Costs().Free || size <= 2*Narrow {
 		return true
 	}
-	// Take the working set to hold the most frequent columns of a Zipf law that levels off at this rank.
-	const plateau = 30
-	shape, n := &r.Survey().Shape, float64(size)
-	values := min(n, math.Sqrt(shape.Pairs/shape.Rows)*math.Log(1+n/plateau)/math.Log(1+float64(r.Spec().Size())/plateau))
-	_, cost := shape.HessianCost(values, n, max(s.effort, 1))
+	_, cost := r.Survey().HessianCost(valuesIn(r, size), float64(size), max(s.effort, 1))
+	if r.Spec().Family().Quadratic {
+		return cost <= float64(quadraticAllowance+s.orthant.steps)
+	}
 	return cost <= float64(firstAllowance+s.orthant.steps)
 }
 
@@ -133,6 +133,29 @@ const (
 	manySteps = 25
 )
 
+// valuesIn estimates how many of a row's values lie in a working set of this size. It takes the set to hold the most
+// frequent columns of a Zipf law.
+func valuesIn(r *round.Run, size int) float64 {
+	const plateau = 30 // the rank at which the law levels off
+	shape, n := &r.Survey().Shape, float64(size)
+	return min(n, math.Sqrt(shape.Pairs/shape.Rows)*math.Log(1+n/plateau)/math.Log(1+float64(r.Spec().Size())/plateau))
+}
+
+// sample returns how many rows to draw for the next Hessian, as [round.Shape.HessianCost] does. A sample would miss the
+// rare columns of sparse rows. And the active-set method, which hard problems need, takes no rounded rows.
+func (s *sparse) sample(r *round.Run, size int, careful bool) float64 {
+	shape, values, effort := &r.Survey().Shape, valuesIn(r, size), math.Inf(1)
+	if shape.Dense > shape.Sparse {
+		s.effort = max(1, effortGrowth*s.effort)
+		values, effort = float64(size), s.effort
+	}
+	sample, _ := shape.HessianCost(values, float64(size), effort)
+	if sample == shape.Rows && (careful || s.proximalSteps > manySteps/2) {
+		return 0
+	}
+	return sample
+}
+
 // newtonStep solves the quadratic model on a working set.
 func (s *sparse) newtonStep(d *descent, set []int) (slope float64, err error) {
 	if len(set) == 0 {
@@ -142,9 +165,8 @@ func (s *sparse) newtonStep(d *descent, set []int) (slope float64, err error) {
 	sortByClass(set, shape.Width)
 	s.proximalSteps++
 	options := hessianOptions{damping: d.damping.amount, careful: illConditioned(r)}
-	if shape.Dense > shape.Sparse && r.Costs().Free {
-		s.effort = max(1, effortGrowth*s.effort)
-		options.sample, _ = shape.HessianCost(float64(len(set)), float64(len(set)), s.effort)
+	if r.Costs().Free {
+		options.sample = s.sample(r, len(set), options.careful)
 	}
 	h, err := askHessian(r, set, options)
 	if err != nil {

@@ -2,7 +2,7 @@ package sdca
 
 import "github.com/laconic-ml/laconic/internal/kernel"
 
-// Dense rows that share a large mean, such as intensities or proportions, are nearly parallel and undo each other's
+// Rows that share a large mean, such as intensities or proportions, are nearly parallel and undo each other's
 // steps. An intercept absorbs the mean, so the steps are then taken for the columns less their means.
 
 const (

@@ -31,8 +31,9 @@ var Method = round.Method{
 const (
 	// patience is small, since each round is many passes.
 	patience = 30
-	// firstForecast is the number of passes before which the rate says little of the rest.
-	firstForecast = 16
+	// The rate says little of the rest before firstForecast passes, and wavers for long after that on hard problems.
+	// So where handing over is dear, a third of its price is spent first, up to latestForecast.
+	firstForecast, latestForecast = 16, 150
 	// interceptShare makes the intercept's column of ones count for this share of a mean row in each step.
 	interceptShare = 0.1
 	// tightCoupling is the [round.Shape.Coupling] from which holding frequent columns back pays.
@@ -60,7 +61,7 @@ func Solve(r *round.Run, w []float64, tolerablePasses float64) error {
 		request.Curvature = shape.Curvature
 	}
 	r.SetPatience(patience)
-	var pace round.Pace
+	pace := round.Pace{Unbounded: true}
 	for {
 		request.Tolerance, request.Lower = r.Tolerance(), r.Estimate()
 		reply, err := ascendOp.Ask(r, request)
@@ -74,7 +75,7 @@ func Solve(r *round.Run, w []float64, tolerablePasses float64) error {
 		if err := r.Assess(reply.Model, reply.Loss, round.Guess(proof.Guess{Conjugate: reply.Conjugate, U: reply.U})); err != nil {
 			return err
 		}
-		if pace.Remaining(r, reply.Passes, firstForecast) > tolerablePasses {
+		if pace.Remaining(r, reply.Passes, min(max(tolerablePasses/3, firstForecast), latestForecast)) > tolerablePasses {
 			return round.ErrSlow
 		}
 		request.Start, request.Companions, request.LastGap = nil, nil, max(r.Current()-r.Estimate(), 0)

@@ -38,12 +38,13 @@ type state struct {
 	shard *solve.Shard
 	l2    float64
 	// balanced says that a proof will scale the dual variables class by class.
-	balanced bool
-	v, u     []float64
+	balanced, classifier bool
+	v, u                 []float64
 	// distance is the gap after the last pass, over the goal.
 	distance float64
 	// pull is (r - l2) times the centre. It is nil if only the intercept has a centre.
 	pull []float64
+	hold hold
 	// means is nil unless the columns are centred, in which case u is a sum of centred rows.
 	means []float64
 }
@@ -174,7 +175,7 @@ func (s *state) overPieces(do func(u, v, pull, steps, scratch []float64) float64
 // recentre moves the centres to the model.
 func (s *state) recentre() {
 	last := len(s.weights(s.v))
-	if kernel.Axpy(s.StepSize(s.shard.X.Cols), s.u[last:], s.v[last:]); s.pull == nil {
+	if kernel.Axpy(s.StepSize(s.shard.X.Cols), s.u[last:], s.v[last:]); s.pull == nil || s.loosen() {
 		return
 	}
 	s.addMeanScores(s.v[last:], 1)
@@ -193,6 +194,7 @@ func (s *state) recentre() {
 func start(w *round.Worker, request *ascendRequest, reply *ascendReply) *state {
 	shard := w.Shard()
 	s := &state{Ascent: w.NewAscent(), shard: shard, l2: w.Penalty().L2, v: w.Model(), u: w.Share()}
+	s.classifier = w.Spec().Family().Classifier
 	s.balanced = shard.Outputs > 1 && w.Spec().Intercept
 	if !w.Spec().Family().Smooth && len(request.Companions) == 0 && kernel.Dot(w.Weights(s.v), s.v) > 0 {
 		reply.StartLoss, reply.MeasuredStart = shard.Measure(s.v, nil), true
@@ -217,52 +219,16 @@ func start(w *round.Worker, request *ascendRequest, reply *ascendReply) *state {
 // prepare sets the step sizes, and moves the weights to those that s.u stands for.
 func (s *state) prepare(request *ascendRequest) {
 	s.SetUniform(1/s.l2, request.InterceptStep)
-	if request.Curvature > 0 && math.IsInf(s.GramCost(), 1) {
-		s.holdColumns(request.Curvature, request.InterceptStep)
-	}
-	if s.pull == nil {
+	if request.Curvature == 0 || !math.IsInf(s.GramCost(), 1) {
 		kernel.Affine(s.v, 1/s.l2, s.weights(s.u), 0)
 		return
 	}
-	s.overPieces(func(u, v, pull, steps, _ []float64) float64 {
-		kernel.Combine(v, 1, u, 1, pull)
-		kernel.Multiply(v, v, steps)
-		return 0
-	})
+	s.hold = hold{squares: s.shard.Squares()[:s.shard.X.Cols], interceptStep: request.InterceptStep}
+	for j, mean := range s.means {
+		s.hold.squares[j] = max(s.hold.squares[j]-mean*mean, 0)
+	}
+	s.holdColumns(request.Curvature)
 }
 
 // weights returns a model-sized vector without its intercepts.
 func (s *state) weights(x []float64) []float64 { return x[:len(x)-s.shard.Outputs] }
-
-// holdColumns gives each column the penalty parameter r = sqrt(l2 (l2 + its curvature)), centred on s.v.
-// Frequent columns are what ties the rows together, so holding them back lets each row take a longer step.
-// Along collinear columns the centre closes in by only l2/r a pass, so r/l2 is kept near the root of the
-// rows' coupling. A column of large values gets whatever keeps it from ruling a row's step.
-func (s *state) holdColumns(curvature, interceptStep float64) {
-	// With the columns held, the intercept is held harder too: five times, and at least so that it makes up
-	// only this share of the coupling.
-	const interceptFactor, interceptCoupling = 5, 0.02
-	shard := s.shard
-	squares, coupling, rows := shard.Squares()[:shard.X.Cols], 0.0, float64(shard.X.Rows)
-	for j, mean := range s.means {
-		squares[j] = max(squares[j]-mean*mean, 0)
-	}
-	for _, square := range squares {
-		coupling += curvature * min(square, 1) / (s.l2 * rows)
-	}
-	coupling = max(coupling, 1)
-	levels, most := make([]uint8, len(squares)), 4*math.Sqrt(coupling)
-	for j, square := range squares {
-		h := curvature * square / s.l2
-		levels[j] = round.Level(max(min(math.Sqrt(1+h), most), h/rows))
-	}
-	scale := round.NewScale(math.Sqrt(s.l2), levels)
-	s.SetLevels(levels, scale.InverseSquare, min(interceptStep/interceptFactor, interceptCoupling*coupling*rows/curvature))
-	s.pull = kernel.Alloc[float64](len(s.v))
-	s.overPieces(func(_, v, pull, steps, _ []float64) float64 {
-		for k, step := range steps {
-			pull[k] = (1/step - s.l2) * v[k]
-		}
-		return 0
-	})
-}
