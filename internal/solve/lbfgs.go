@@ -52,22 +52,25 @@ func (p *Pairs) keep(fresh pair) {
 // Add remembers a step from x0 to x1, where the gradients were g0 and g1.
 func (p *Pairs) Add(x0, x1, g0, g1 []float64) {
 	fresh := p.next(len(x0))
-	for j := range x0 {
-		fresh.step[j], fresh.change[j] = x1[j]-x0[j], g1[j]-g0[j]
-	}
+	kernel.Combine(fresh.step, 1, x1, -1, x0)
+	kernel.Combine(fresh.change, 1, g1, -1, g0)
 	p.keep(fresh)
 }
 
-// Restrict makes to hold these coordinates of p's pairs.
-func (p *Pairs) Restrict(to *Pairs, coordinates []int) {
-	to.Limit = p.Limit
-	to.Clear()
-	for _, whole := range p.pairs {
-		fresh := to.next(len(coordinates))
-		for k, j := range coordinates {
-			fresh.step[k], fresh.change[k] = whole.step[j], whole.change[j]
+// Move changes the pairs' coordinates: the k-th new one is the old one from[k], or starts from 0 if that is negative.
+func (p *Pairs) Move(from []int) {
+	old := p.pairs[max(0, len(p.pairs)-p.Limit):]
+	p.pairs = nil
+	for _, before := range old {
+		fresh := p.next(len(from))
+		for k, j := range from {
+			fresh.step[k], fresh.change[k] = 0, 0
+			if j >= 0 {
+				fresh.step[k], fresh.change[k] = before.step[j], before.change[j]
+			}
 		}
-		to.keep(fresh)
+		p.keep(fresh)
+		p.spare = append(p.spare, before)
 	}
 }
 

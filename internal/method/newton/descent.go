@@ -47,8 +47,8 @@ type directions interface {
 	find(d *descent) (slope float64, err error)
 	// exact reports whether that step was Newton's, from a fresh Hessian of all rows.
 	exact() bool
-	// needsPairs reports whether later steps will use the memory of L-BFGS.
-	needsPairs() bool
+	// remember adds the step from d.at to d.trial to the memory of L-BFGS, if later steps will use that.
+	remember(d *descent)
 	// project keeps d.trial where the step's model of the objective holds.
 	project(d *descent)
 }
@@ -120,11 +120,14 @@ const (
 	hopelessStart = 1e3
 )
 
+// pairsFor returns how many pairs to keep of so many coordinates.
+func pairsFor(size int) int { return min(maxPairs, max(minPairs, pairValues/max(size, 1))) }
+
 // newDescent returns a descent that has evaluated its starting point.
 func newDescent(r *round.Run, w []float64, hessians bool) (*descent, error) {
 	spec, penalty := r.Spec(), r.Penalty()
 	d := &descent{run: r, at: iterate{w: w, g: r.Vector()}, trial: iterate{w: r.Vector(), g: r.Vector()}, step: r.Vector()}
-	d.pairs.Limit = min(maxPairs, max(minPairs, pairValues/spec.Size()))
+	d.pairs.Limit = pairsFor(spec.Size())
 	d.damping, d.smoothing = newDamping(r), newSmoothing(r)
 	d.directions, d.finisher = quasiNewton{&d.preconditioner}, &prover{hessians: hessians}
 	r.ResetPatience(round.DefaultPatience)
@@ -219,9 +222,7 @@ func (d *descent) limit(slope float64) float64 {
 
 // accept moves to the trial point, which lies this far along the step.
 func (d *descent) accept(length float64) {
-	if d.directions.needsPairs() {
-		d.pairs.Add(d.at.w, d.trial.w, d.at.g, d.trial.g)
-	}
+	d.directions.remember(d)
 	d.at, d.trial = d.trial, d.at
 	d.smoothing.steps, d.smoothing.lastLength = d.smoothing.steps+1, length
 	d.damping.adapt(d, length)

@@ -9,10 +9,39 @@ import (
 // orthant takes L-BFGS steps under an L1 penalty, among the coordinates that are free to move, and keeps
 // each to its side of 0, as OWL-QN does (Andrew and Gao, 2007).
 type orthant struct {
-	// steps counts those taken, and free lists the coordinates of the last.
+	// steps counts those taken, and free lists the coordinates of the last. The descent's pairs cover only those.
 	steps int
 	free  []int
-	pairs solve.Pairs
+	// places has one more than each coordinate's place in free, or 0.
+	places []int32
+}
+
+// setFree moves the pairs to other coordinates.
+func (o *orthant) setFree(d *descent, free []int) {
+	if o.places == nil {
+		o.places = make([]int32, len(d.step))
+	}
+	from := make([]int, len(free))
+	for a, k := range free {
+		from[a] = int(o.places[k]) - 1
+	}
+	for _, k := range o.free {
+		o.places[k] = 0
+	}
+	for a, k := range free {
+		o.places[k] = int32(a + 1)
+	}
+	if d.pairs.Limit = pairsFor(len(free)); !slices.Equal(free, o.free) {
+		d.pairs.Move(from)
+	}
+	o.free = free
+}
+
+// remember adds the free coordinates' part of the step from d.at to d.trial to the pairs.
+func (o *orthant) remember(d *descent) {
+	if len(o.free) > 0 {
+		d.pairs.Add(gather(d.at.w, o.free), gather(d.trial.w, o.free), gather(d.at.g, o.free), gather(d.trial.g, o.free))
+	}
 }
 
 // find sets d.step among these candidates, and returns its slope.
@@ -21,16 +50,16 @@ func (o *orthant) find(d *descent, candidates []int) (slope float64, err error) 
 		return 0, err
 	}
 	r, width := d.run, d.run.Spec().Width()
-	o.steps, o.free = o.steps+1, o.free[:0]
-	var steepest []float64
+	o.steps++
+	free, steepest := make([]int, 0, len(candidates)), make([]float64, 0, len(candidates))
 	for _, k := range candidates {
 		if g := solve.Subgradient(d.at.w[k], d.at.g[k], l1At(r, k)); g != 0 || d.at.w[k] != 0 {
-			o.free, steepest = append(o.free, k), append(steepest, -g)
+			free, steepest = append(free, k), append(steepest, -g)
 		}
 	}
 	step := slices.Clone(steepest)
-	d.pairs.Restrict(&o.pairs, o.free)
-	o.pairs.Apply(step, func(v []float64) {
+	o.setFree(d, free)
+	d.pairs.Apply(step, func(v []float64) {
 		for a, k := range o.free {
 			v[a] *= d.preconditioner.diagonal.inverse[k/width]
 		}

@@ -37,7 +37,7 @@ const (
 
 func (s *sparse) exact() bool { return s.proximal && s.complete }
 
-func (s *sparse) needsPairs() bool { return s.orthant.steps > 0 }
+func (s *sparse) remember(d *descent) { s.orthant.remember(d) }
 
 func (s *sparse) project(d *descent) {
 	if !s.proximal {

@@ -24,7 +24,11 @@ func (q quasiNewton) find(d *descent) (slope float64, err error) {
 
 func (q quasiNewton) exact() bool { return q.preconditioner.exact }
 
-// needsPairs is false if a Hessian costs under a pass, since every step is then Newton's.
-func (q quasiNewton) needsPairs() bool { return !q.preconditioner.exact || q.preconditioner.cost > 1 }
+// remember keeps nothing if a Hessian costs under a pass, since every step is then Newton's.
+func (q quasiNewton) remember(d *descent) {
+	if !q.preconditioner.exact || q.preconditioner.cost > 1 {
+		d.pairs.Add(d.at.w, d.trial.w, d.at.g, d.trial.g)
+	}
+}
 
 func (quasiNewton) project(*descent) {}
