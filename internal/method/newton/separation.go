@@ -26,7 +26,7 @@ type separation struct {
 const cleanSeparation, likelySeparation = 1e-8, 1e-2
 
 // manyFarSteps is more than Newton's method takes once it is near a true optimum.
-const manyFarSteps = 3
+const manyFarSteps = 2
 
 // check returns [round.NoOptimum], and notes the features at fault, if some column separates the rows by itself
 // or if the direction does. Otherwise it reports whether the direction moves any score far.
