@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/laconic-ml/laconic/codec/internal/coder"
+	"github.com/laconic-ml/laconic/internal/kernel"
 )
 
 // none sends every bit of the vector, whatever the budget. It has no functions of its own, since it
@@ -56,7 +57,7 @@ func formsOf[T Float](x []T) exactForms {
 	const fractionBits, integerBits = 52, 31
 	var f exactForms
 	for _, v := range x {
-		f.zeros += 1 - nonZero(v)
+		f.zeros += 1 - kernel.CountOf(float64(v))
 	}
 	var notFloat32 uint64
 	// The places of the lowest and highest bits of any value, counted as float64 exponents are.
@@ -84,12 +85,6 @@ func formsOf[T Float](x []T) exactForms {
 	return f
 }
 
-// nonZero returns 1 unless v is 0. It takes no branch, which scattered zeros would mispredict.
-func nonZero[T Float](v T) int {
-	magnitude := math.Float64bits(float64(v)) << 1
-	return int((magnitude | -magnitude) >> 63)
-}
-
 func appendExact[T Float](dst []byte, x []T) []byte {
 	start, f := len(dst), formsOf(x)
 	// The integer code makes zeros cheap by itself, unless there is little else.
@@ -103,7 +98,7 @@ func appendExact[T Float](dst []byte, x []T) []byte {
 		values = make([]T, len(places))
 		for i, v := range x {
 			places[n], values[n] = uint32(i), v
-			n += nonZero(v)
+			n += kernel.CountOf(float64(v))
 		}
 		places, values = places[:n], values[:n]
 		dst = coder.AppendSection(append(dst, exactSparse), AppendSet(nil, places))

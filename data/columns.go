@@ -119,10 +119,14 @@ func usedColumns(blocks []Block, threads int) []uint32 {
 	if width > marksPerValue*stored {
 		return scatteredColumns(blocks, threads)
 	}
-	// Each thread sets marks of its own, so wide data gets fewer threads.
-	marks := make([][]byte, min(threads, 1+stored/(width+1)))
+	// Each thread sets marks of its own, so wide data gets fewer threads. A mark is a byte, which is the quicker to set,
+	// unless the bytes would take more memory than the values.
+	marks, shift := make([][]byte, min(threads, 1+stored/(width+1))), 0
+	if width > stored {
+		shift = 3
+	}
 	for thread := range marks {
-		marks[thread] = kernel.Alloc[byte](width)
+		marks[thread] = kernel.Alloc[byte]((width + 1<<shift - 1) >> shift)
 	}
 	var allUsed atomic.Bool
 	parallel.ForThreads(len(blocks), len(marks), func(thread, i int) {
@@ -130,11 +134,11 @@ func usedColumns(blocks []Block, threads int) []uint32 {
 		case allUsed.Load():
 			return
 		case b.Short != nil:
-			mark(own, b.Short)
+			mark(own, shift, b.Short)
 		default:
-			mark(own, b.occurring(new([]uint32)))
+			mark(own, shift, b.occurring(new([]uint32)))
 		}
-		if bytes.IndexByte(marks[thread], 0) < 0 {
+		if shift == 0 && bytes.IndexByte(marks[thread], 0) < 0 {
 			allUsed.Store(true)
 		}
 	})
@@ -144,18 +148,25 @@ func usedColumns(blocks []Block, threads int) []uint32 {
 			all[j] |= marked
 		}
 	}
-	// The spare place lets the loop write every column, since a branch here could not be predicted.
-	used, n := kernel.Alloc[uint32](bytes.Count(all, []byte{1})+1), 0
-	for j, marked := range all {
-		used[n] = uint32(j)
-		n += int(marked)
+	used := kernel.Alloc[uint32](min(stored, (len(all)-bytes.Count(all, []byte{0}))<<shift))[:0]
+	for at, marked := range all {
+		for ; marked != 0; marked &= marked - 1 {
+			used = append(used, uint32(at<<shift+bits.TrailingZeros8(marked)))
+		}
 	}
-	return used[:n:n]
+	return slices.Clip(used)
 }
 
-func mark[T uint16 | uint32](marks []byte, columns []T) {
+// mark sets a byte for each of the columns or, if shift is 3, a bit.
+func mark[T uint16 | uint32](marks []byte, shift int, columns []T) {
+	if shift == 0 {
+		for _, j := range columns {
+			marks[j] = 1
+		}
+		return
+	}
 	for _, j := range columns {
-		marks[j] = 1
+		marks[j/8] |= 1 << (j % 8)
 	}
 }
 

@@ -120,7 +120,9 @@ func rowAxpyPortable(a float64, index []uint32, values, w []float64) {
 
 // Scale returns each value times table[levels[its column]], and the inner product of those with the row.
 func (r *Row) Scale(levels []uint8, table *[256]float64) (scaled []float64, product float64) {
-	scaled = r.scaled[:len(r.Index)]
+	if scaled = r.scaled[:len(r.Index)]; len(scaled) == 0 { // there may be no column 0 for the padding
+		return scaled, 0
+	}
 	return scaled, rowScale(scaled, r.Index, r.Values, levels[:r.largest+1], table)
 }
 

@@ -43,3 +43,20 @@ func TestAShiftOfDenseColumnsCostsDualAscentNothing(t *testing.T) {
 		}
 	}
 }
+
+// With no columns, the hinge loss is least where the intercept sides with the larger class.
+func TestDualAscentWithNoColumns(t *testing.T) {
+	builder, y := data.NewBuilder(0), []float64{0, 1, 1, 1, 0}
+	for range y {
+		builder.EndRow()
+	}
+	x, err := builder.Matrix()
+	if err != nil {
+		t.Fatal(err)
+	}
+	spec := round.Spec{Problem: problem.Problem{Loss: "hinge", C: 1, Intercept: true, Classes: 2}, Tol: 1e-6, Method: "sdca"}
+	outcome, err := Run(t.Context(), round.Direct(NewWorker(&data.Dataset{X: x, Y: y}, &spec, 0, round.WorkerOptions{})), &spec, round.Hooks{})
+	if err != nil || outcome.Status != objective.Converged || math.Abs(outcome.Objective-0.8) > 1e-5 {
+		t.Errorf("%+v, %v", outcome, err)
+	}
+}

@@ -39,7 +39,7 @@ type Hessian struct {
 	Packed []float64 `wire:"sum,optional"`
 	// Quantum is the weighted curvature that one drawn row stands for, or 0 if no row was left out.
 	Quantum float64 `wire:"sum"`
-	// Rounded says that the rows were rounded, as only those of a sample may be.
+	// Rounded says that the rows were rounded, which a request with a Sample allows.
 	Rounded bool `wire:"sum"`
 	// Coarse takes the place of Packed on the wire, if the request has a budget.
 	Coarse comm.Vector `wire:"sum,optional"`

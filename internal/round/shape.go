@@ -32,7 +32,7 @@ func (s *Shape) PassCost() float64 {
 
 // ProductCost returns the cost of adding to a Hessian the outer product of a vector, with this many values among n
 // coordinates: as a sparse or a dense one, which may be rounded.
-func (s *Shape) ProductCost(values, n float64, rounded bool) float64 {
+func ProductCost(values, n float64, rounded bool) float64 {
 	dense := 0.012 * n * n
 	if rounded && n >= solve.RoundedFrom && kernel.FastRounding() {
 		dense = dense/4 + 0.8*n
@@ -42,7 +42,7 @@ func (s *Shape) ProductCost(values, n float64, rounded bool) float64 {
 
 // rowCost is ProductCost for a row, whose values must first be picked out.
 func (s *Shape) rowCost(values, n float64, rounded bool) float64 {
-	return s.ProductCost(values, n, rounded) + 1.2*(s.Sparse+s.Dense)/s.Rows + 15
+	return ProductCost(values, n, rounded) + 1.2*(s.Sparse+s.Dense)/s.Rows + 15
 }
 
 // factorCost returns the cost of a Cholesky factor. Any workers first send their Hessians, and then all wait.

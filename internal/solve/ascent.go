@@ -197,11 +197,12 @@ func (a *Ascent) Pass(v []float64) {
 	}
 }
 
-// revisit takes more steps on the rows that moved the most in a pass, given the mean square of its moves and its
-// threads. Rows that are
-// nearly alike, such as two copies of a text, undo each other's steps and would need many passes. So the restless
-// ones go round among themselves for as long as that gains more than a pass would (compare Glasmachers and Dogan,
-// Accelerated coordinate descent with adaptive coordinate frequencies, 2013).
+// revisit takes more steps on the rows that moved the most in a pass. It is given the mean square of the pass's moves, and
+// how many threads shared it.
+//
+// Rows that are nearly alike, such as two copies of a text, undo each other's steps and would need many passes. So the
+// restless ones go round among themselves for as long as that gains more than a pass would (compare Glasmachers and
+// Dogan, Accelerated coordinate descent with adaptive coordinate frequencies, 2013).
 func (a *Ascent) revisit(v []float64, meanSquare float64, threads int) {
 	// A restless row's squared move is so many times the mean. Their steps may take this share of the pass.
 	const restless, mostWork = 8, 0.5

@@ -29,7 +29,7 @@ const (
 // focusOn returns a focus that has these columns, which rise, or nil if a copy would not pay.
 func (s *Shard) focusOn(columns []uint32) *focus {
 	if s.Outputs > 1 || len(columns) == 0 || fewColumns*len(columns) > s.X.Cols {
-		s.focus = nil
+		s.setFocus(nil)
 		return nil
 	}
 	from, kept := s.X, columns
@@ -38,12 +38,20 @@ func (s *Shard) focusOn(columns []uint32) *focus {
 			return s.focus
 		}
 		from, kept = s.focus.x, places
-	} else if s.focus = nil; !s.sparseIn(columns) {
+	} else if s.setFocus(nil); !s.sparseIn(columns) {
 		return nil
 	}
 	x := from.SelectColumns(kept, s.maxThreads)
-	s.focus = &focus{x, newBlockTable(x), columns, make([]float64, len(columns))}
+	s.setFocus(&focus{x, newBlockTable(x), columns, make([]float64, len(columns))})
 	return s.focus
+}
+
+// setFocus replaces the focus, and has the threads let go of the old one.
+func (s *Shard) setFocus(f *focus) {
+	s.focus = f
+	for _, t := range s.threads {
+		t.focused = tile.Reader{}
+	}
 }
 
 // placesOf returns where the focus has some columns, and whether it has all. The focus may be nil.

@@ -37,7 +37,7 @@ const (
 	tolerableRounding = 0.01
 )
 
-// maxGramRows bounds the matrix at 288 MB.
+// maxGramRows bounds the matrix at 288 MB, and its rounded copy at half of that.
 const maxGramRows = 6000
 
 // GramCost returns what it costs to form the rows' Gram matrix, in passes: 0 if that has been done,
@@ -64,6 +64,7 @@ func (a *Ascent) GramCost() float64 {
 
 func (a *Ascent) formGram(rounded bool) {
 	x := a.s.X
+	a.gram = nil
 	means, roots := make([]float64, x.Cols), make([]float64, x.Cols)
 	for j := range roots {
 		roots[j] = math.Sqrt(a.StepSize(j))
@@ -83,7 +84,7 @@ func (a *Ascent) formGram(rounded bool) {
 			addColumns(sum, x, lo, means[lo:hi], roots[lo:hi])
 		}
 	})
-	total := &sums[0].Symmetric
+	total := new(sums[0].Symmetric) // a copy, so that the other sums can be freed
 	a.s.parallel(len(sums), func(k int) {
 		for i := k; i < x.Rows; i += len(sums) {
 			for other := range sums[1:] {

@@ -10,8 +10,8 @@ import (
 // fit the cache.
 const panelRows, roundedPanelRows = 96, 256
 
-// strip is how many columns of a sum the matrix product takes at a time.
-const strip = 3 * kernel.Lanes
+// productWidth is how many columns of a sum the matrix product takes at a time.
+const productWidth = 3 * kernel.Lanes
 
 // outerSum adds up outer products x x'. Short sparse vectors go straight in. Others wait in a panel,
 // which is multiplied by itself when full.
@@ -53,11 +53,11 @@ func (o *outerSum) next() []float64 {
 
 // add adds weight >= 0 times the outer product of a vector, given by its rising slots.
 func (o *outerSum) add(weight float64, slots []uint32, values []float64) {
-	// A vector goes to the panel if it has a value in one of so many slots. The product does a strip more than the
+	// A vector goes to the panel if it has a value in one of so many slots. The product does a part more than the
 	// triangle, and rounding costs as much as three more.
 	const spacing, roundedSpacing = 6, 10
 	values = values[:len(slots)]
-	if spacing*len(slots) > o.N+strip || (o.rounded && roundedSpacing*len(slots) > o.N+4*strip) {
+	if spacing*len(slots) > o.N+productWidth || (o.rounded && roundedSpacing*len(slots) > o.N+4*productWidth) {
 		x, scale := o.next(), math.Sqrt(weight)
 		for k, slot := range slots {
 			x[slot] = scale * values[k]
@@ -77,8 +77,8 @@ func (o *outerSum) flush() {
 		o.rounding.AddProducts(o.data, o.panel, o.N, o.stride, o.waiting)
 	default:
 		width, transposed := kernel.Pad(o.N), kernel.Strided{Data: o.panel, Row: 1, Col: o.stride}
-		for j := 0; j < width; j += strip {
-			n := min(strip, width-j)
+		for j := 0; j < width; j += productWidth {
+			n := min(productWidth, width-j)
 			kernel.MulAdd(o.data[j:], o.stride, transposed, o.panel[j:], o.stride, j+n, n, o.waiting)
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/laconic-ml/laconic/data"
 	"github.com/laconic-ml/laconic/internal/kernel"
 	"github.com/laconic-ml/laconic/internal/round"
 	"github.com/laconic-ml/laconic/internal/solve"
@@ -33,6 +34,9 @@ func serveBorder(_ context.Context, w *round.Worker, request *borderRequest, rep
 	shard, block := w.Shard(), request.Block
 	// The result does not add up over workers, and would spell out rare rows.
 	if !w.Spec().Costs().Free || !shard.Evaluated() || shard.Outputs > 1 || len(block) == 0 || slices.Max(block) > shard.X.Cols {
+		return round.ErrMalformed
+	}
+	if slices.ContainsFunc(shard.X.Blocks, func(b data.Block) bool { return b.Dense() }) {
 		return round.ErrMalformed
 	}
 	border := round.StateOf[solve.Border](w)
@@ -100,7 +104,7 @@ func planBorder(r *round.Run, moments *solve.Moments, features []int) (plan bloc
 	}
 	size, levels, values := float64(len(coordinates)), float64(shape.Features+1-len(coordinates)), (all-outside)/shape.Rows+1
 	_, cost := shape.HessianCost(values, size, 0)
-	eachLevel := entryCost*size + shape.ProductCost(min(size, values*outside/levels), size, true)
+	eachLevel := entryCost*size + round.ProductCost(min(size, values*outside/levels), size, true)
 	cost += 1 + (visitCost*outside+levels*eachLevel)/shape.PassCost()
 	if len(coordinates) > round.MaxHessian || !(cost <= worthOfBorder) {
 		return plan, false
