@@ -26,7 +26,7 @@ const (
 	slabShare = 64
 	// A young process has no freed memory to reuse, so each page of a middling array is a fault. Its first few
 	// share huge pages too. Later ones must not, since any one of them keeps its whole page alive.
-	earlyFrom, earlyBytes = 16 << 10, 6 << 20
+	earlyFrom, earlyBytes = 16 << 10, 4 << 20
 )
 
 var earlyTaken atomic.Int64

@@ -14,7 +14,7 @@ const (
 )
 
 // firstCollection is the size of the heap at which the collector first runs.
-const firstCollection = 96 << 20
+const firstCollection = 64 << 20
 
 // PaceCollector suits the garbage collector to a heap of large arrays without pointers, unless GOGC
 // is set. A collection costs little there, so a large job collects often and stays near the size of

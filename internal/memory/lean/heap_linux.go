@@ -7,8 +7,8 @@ import (
 
 const (
 	hugePage = 2 << 20
-	// firstHeap is about what the runtime has mapped for the heap before any package starts.
-	firstHeap = 4 * hugePage
+	// firstHeap is about what the small objects of a small job take.
+	firstHeap = 2 * hugePage
 	// collapse is MADV_COLLAPSE, which moves what is already there to a huge page.
 	collapse = 25
 )

@@ -9,8 +9,6 @@ import (
 
 // hold is what the columns' penalty parameters are made from.
 type hold struct {
-	// squares has the columns' mean squares.
-	squares []float64
 	// curvature is the one that they were last made for, and interceptStep is as in the request.
 	curvature, interceptStep float64
 }
@@ -25,7 +23,10 @@ func (s *state) holdColumns(curvature float64) {
 	// With the columns held, the intercept is held harder too: five times, and at least so that it makes up
 	// only this share of the coupling.
 	const interceptFactor, interceptCoupling = 5, 0.02
-	squares, coupling, rows := s.hold.squares, 0.0, float64(s.shard.X.Rows)
+	squares, coupling, rows := s.shard.Squares()[:s.shard.X.Cols], 0.0, float64(s.shard.X.Rows)
+	for j, mean := range s.means {
+		squares[j] = max(squares[j]-mean*mean, 0)
+	}
 	for _, square := range squares {
 		coupling += curvature * min(square, 1) / (s.l2 * rows)
 	}
@@ -57,11 +58,7 @@ func (s *state) loosen() bool {
 	if s.pull == nil || !s.classifier {
 		return false
 	}
-	size, outputs := 0.0, s.shard.Outputs
-	for i, weight := range s.shard.Weight {
-		size += weight * kernel.AbsSum(s.shard.Dual[i*outputs:][:outputs])
-	}
-	curvature := size / typicalMargin
+	curvature := kernel.AbsSum(s.shard.Dual) / float64(s.shard.X.Rows) / typicalMargin
 	if !(curvature > 0 && curvature < s.hold.curvature/worthLoosening) {
 		return false
 	}

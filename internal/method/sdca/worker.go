@@ -223,10 +223,7 @@ func (s *state) prepare(request *ascendRequest) {
 		kernel.Affine(s.v, 1/s.l2, s.weights(s.u), 0)
 		return
 	}
-	s.hold = hold{squares: s.shard.Squares()[:s.shard.X.Cols], interceptStep: request.InterceptStep}
-	for j, mean := range s.means {
-		s.hold.squares[j] = max(s.hold.squares[j]-mean*mean, 0)
-	}
+	s.hold.interceptStep = request.InterceptStep
 	s.holdColumns(request.Curvature)
 }
 
