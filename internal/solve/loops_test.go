@@ -2,6 +2,7 @@ package solve
 
 import (
 	"math/rand/v2"
+	"slices"
 	"testing"
 
 	"github.com/laconic-ml/laconic/data"
@@ -17,9 +18,9 @@ func loopShard(columns, perRow int) (s *Shard, values float64) {
 		block.Decimals[k] = kernel.NewDecimal(1+rng.Int32N(999), 4)
 	}
 	if spacing := columns / perRow; spacing > 1 {
-		block.Long = kernel.Alloc[uint32](rows * perRow)
-		for k := range block.Long {
-			block.Long[k] = uint32(k%perRow*spacing + rng.IntN(spacing))
+		block.Short = kernel.Alloc[uint16](rows * perRow)
+		for k := range block.Short {
+			block.Short[k] = uint16(k%perRow*spacing + rng.IntN(spacing))
 		}
 		for i := range rows + 1 {
 			block.Start = append(block.Start, uint32(i*perRow))
@@ -58,9 +59,9 @@ func BenchmarkLoops(b *testing.B) {
 		name            string
 		columns, perRow int
 		bytes           float64
-	}{{"dense", 1000, 1000, 4}, {"sparse", 48_000, 80, 8}} {
+	}{{"dense", 1000, 1000, 4}, {"sparse", 48_000, 80, 6}} {
 		s, values := loopShard(c.columns, c.perRow)
-		w, u := make([]float64, s.Size()), make([]float64, s.Size())
+		w, u := slices.Repeat([]float64{1e-3}, s.Size()), make([]float64, s.Size())
 		b.Run(c.name+" gradient", func(b *testing.B) {
 			report(b, "GB/s", c.bytes*values, func() { s.Evaluate(w, u, Smoothing{}) })
 		})
