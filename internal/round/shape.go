@@ -51,7 +51,7 @@ func (s *Shape) factorCost(n float64) float64 {
 	if s.Shards == 0 {
 		return (0.008*n + 3) * n * n
 	}
-	return float64(s.Shards) * (0.02*n + 3 + entryCost/2) * n * n
+	return float64(s.Shards) * (0.012*n + 3 + entryCost/2) * n * n
 }
 
 // HessianCost returns how many rows to draw for a Hessian of n coordinates, or 0 for all, and what it then
@@ -72,7 +72,7 @@ func (s *Shape) HessianCost(values, n, effort float64) (sample, passes float64) 
 		least *= 2
 	}
 	sample = effort * max(least, max(passShare*pass, min(pass, shortPass))/drawnRow)
-	if sample > 0 && worthSampling*sample >= s.Rows && drawnRow < row/2 && s.Shards == 0 && s.Rows*row > roundingCost {
+	if sample > 0 && worthSampling*sample >= s.Rows && drawnRow < row/2 && !s.Guarded && s.Rows*row > roundingCost {
 		return s.Rows, (s.Rows*drawnRow + s.factorCost(n)) / pass
 	}
 	if sample == 0 || s.Guarded || worthSampling*sample >= s.Rows || s.Rows*row < negligibleCost {
