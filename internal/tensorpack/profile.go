@@ -54,8 +54,13 @@ func sampleOf[T codec.Float](x []T) []T {
 func centreOf[T codec.Float](sample []T, n int) float64 {
 	const leastValues, quartilesApart = 16, 1.35 // for a Gaussian, in deviations
 	median := float64(sample[len(sample)/2])
-	spread := (float64(sample[3*len(sample)/4]) - float64(sample[len(sample)/4])) / quartilesApart
+	low, high := float64(sample[len(sample)/4]), float64(sample[3*len(sample)/4])
+	spread := (high - low) / quartilesApart
 	if n < leastValues || slices.Contains(sample, 0) || math.Abs(median) < spread/4 {
+		return 0
+	}
+	// Of values in two clusters around zero, such as signs, the median is one of them, and further from the rest than 0 is.
+	if (low+high)/median < 1 {
 		return 0
 	}
 	if saved := float64(n) * math.Log2(math.Hypot(1, median/spread)); saved < 8*centreBytes {

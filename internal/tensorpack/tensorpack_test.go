@@ -150,6 +150,17 @@ func TestStructureCostsFewBits(t *testing.T) {
 	}
 }
 
+// With too few bits to send anything, a tensor of signs must decode to no worse than zeros.
+func TestSignsGetNoCentre(t *testing.T) {
+	signs := make([]float64, 300)
+	for i := range signs {
+		signs[i] = []float64{1, -1, 1, -1, 1}[i%5]
+	}
+	if _, _, results := roundTrip(t, t, fileOf(t, tensor{"F16", signs}), codec.Options{Bits: 0.1}); results[0].NMSE() > 1 {
+		t.Errorf("got %+v", results[0])
+	}
+}
+
 func TestAnyFileGoesThrough(t *testing.T) {
 	rapid.Check(t, func(r *rapid.T) {
 		var tensors []tensor
